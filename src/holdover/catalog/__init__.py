@@ -1,0 +1,1 @@
+"""Templates, branches, tasks and secrets, as tables. Handed a transaction; never commits."""

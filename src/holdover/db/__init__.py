@@ -1,0 +1,1 @@
+"""Database drivers and the migrations that they share."""

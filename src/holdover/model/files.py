@@ -1,0 +1,103 @@
+"""Reading the small files that people hand over, and writing files whole or not at all."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from holdover.model import jsontext, wording
+from holdover.model.errors import InputError, TooLargeError
+
+StrPath: TypeAlias = str | os.PathLike[str]
+
+MIB = 1 << 20
+STDIN = "-"
+
+
+def label(source: StrPath) -> str:
+    """What to call a file in a message."""
+    return "standard input" if source == STDIN else os.fspath(source)
+
+
+def read_text(source: StrPath, max_bytes: int) -> str:
+    """The text of a file, or of standard input for `-`."""
+    try:
+        with nullcontext(sys.stdin.buffer) if source == STDIN else Path(source).open("rb") as file:
+            data = bytearray()
+            while len(data) <= max_bytes and (chunk := file.read(MIB)):
+                data += chunk
+        if len(data) > max_bytes:
+            raise TooLargeError(
+                f"{label(source)} is larger than the limit of {wording.size(max_bytes)}.",
+                "Check that it is the right input, or split it.",
+            )
+        return data.decode(json.detect_encoding(data))
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {label(source)}: {error.strerror}.", "Check the path."
+        ) from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{label(source)} is not Unicode text (line {line}).", "Save it as UTF-8."
+        ) from None
+
+
+def parse_toml(text: str) -> dict[str, Any]:
+    """Read TOML. As with `jsontext.parse`, a number that would lose digits is kept apart."""
+    import tomllib
+
+    try:
+        return tomllib.loads(text, parse_float=jsontext.exact_float)
+    except ValueError as error:
+        raise InputError(f"This is not TOML: {error}.", "Correct it and try again.") from None
+    except RecursionError:
+        raise InputError("The TOML is nested too deeply.", "Flatten it.") from None
+
+
+@contextmanager
+def replacing(path: Path, mode: int = 0o600) -> Iterator[Path]:
+    """Yield an empty file to fill, which then durably takes the place of `path`."""
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}.part")
+    draft.touch(mode, exist_ok=False)
+    try:
+        yield draft
+        sync(draft)
+        draft.replace(path)
+        sync(path.parent)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_private(path: StrPath, text: str) -> None:
+    """Write a file that only its owner can read."""
+    target = Path(path)
+    try:
+        # A device or a pipe is written to, never replaced.
+        special = target.exists() and not target.is_file()
+        with nullcontext(target) if special else replacing(target) as draft:
+            draft.write_bytes(text.encode())
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {target}: {error.strerror}.", "Check the folder and its permissions."
+        ) from None
+
+
+def sync(path: Path) -> None:
+    """Make a file, or a folder's list of files, survive a power cut."""
+    if sys.platform == "win32" and path.is_dir():
+        return  # Windows cannot open a folder; NTFS journals its entries
+    descriptor = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+    try:
+        if sys.platform == "darwin":
+            import fcntl
+
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+        else:
+            os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,93 @@
+"""JSON text, read and written without losing a digit."""
+
+import json
+from collections import Counter
+from typing import Any, NamedTuple, TypeAlias
+
+from holdover.model.errors import InputError, TooLargeError
+
+JSONValue: TypeAlias = "bool | int | float | str | list[JSONValue] | dict[str, JSONValue] | None"
+
+MAX_DIGITS = 65_536
+# Python can be told to convert as few digits as this between `int` and text, but never fewer.
+_ALWAYS_CONVERTIBLE_DIGITS = 640
+
+
+class InexactNumber(NamedTuple):
+    """A written number that no float equals, kept so that the refusal can say where it stands."""
+
+    text: str
+
+
+def exact_float(text: str) -> float | InexactNumber:
+    number = float(text)
+    if repr(number) == text:
+        return number
+    from decimal import Decimal, InvalidOperation
+
+    try:
+        return number if Decimal(repr(number)) == Decimal(text) else InexactNumber(text)
+    except InvalidOperation:
+        return InexactNumber(text)
+
+
+def _exact_int(text: str) -> int:
+    if len(text) <= _ALWAYS_CONVERTIBLE_DIGITS:
+        return int(text)
+    if len(text) > MAX_DIGITS:
+        raise TooLargeError(f"A number is longer than {MAX_DIGITS:,} digits.", "Keep it in a file.")
+    from decimal import Decimal
+
+    return int(Decimal(text))
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    result = dict(pairs)
+    if len(result) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise InputError(f"The key {key!r} appears twice in one object.", "Remove one of them.")
+    return result
+
+
+_read_given = json.JSONDecoder(
+    parse_float=exact_float, parse_int=_exact_int, object_pairs_hook=_unique_keys
+).decode
+_read_plain = json.JSONDecoder().raw_decode
+_write_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+def parse(text: str, remedy: str = "Correct it and try again.") -> Any:
+    """Read JSON that came from outside. The result still has to pass `values.check`."""
+    try:
+        return _read_given(text)
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        problem = error.msg.removesuffix(" at")
+        raise InputError(f"This is not JSON ({problem} at {place}).", remedy) from None
+    except RecursionError:
+        raise InputError("The JSON is nested too deeply.", "Flatten it.") from None
+
+
+def loads(text: str) -> Any:
+    """Read JSON that `dumps` wrote."""
+    try:
+        return _read_plain(text)[0]
+    except ValueError:  # an integer with more digits than `int` converts
+        return parse(text)
+
+
+def dumps(value: object) -> str:
+    """Compact JSON."""
+    try:
+        return _write_compact(value)
+    except ValueError:  # as in `loads`
+        from pydantic_core import to_json
+
+        return to_json(value).decode()
+
+
+def pretty(value: object) -> str:
+    """Indented JSON, for files that people open."""
+    from pydantic_core import to_json
+
+    return to_json(value, indent=2).decode() + "\n"

@@ -1,0 +1,138 @@
+"""What fits in a slot. Every way in comes through here."""
+
+import math
+from typing import Any
+
+from holdover.model import jsontext
+from holdover.model.errors import InputError, NotStorableError, TooLargeError
+
+MAX_VALUE_BYTES = 65_536
+MAX_NAMES = 64
+MAX_NAME_LENGTH = 128
+MAX_DEPTH = 128
+REFERENCE_KEY = "__REQUENCE_type"
+
+_ADVICE = {
+    "tuple": "Use a list.",
+    "set": "Use a sorted list.",
+    "bytes": "Decode it, or keep it in a file and store the path.",
+    "Decimal": "Store it as a string.",
+    **dict.fromkeys(("date", "datetime", "time"), "Store it as a string, such as its ISO form."),
+}
+
+
+def encode_name(name: object) -> bytes:
+    """A slot's name as it is stored: bytes, so that both databases hold and sort any text alike."""
+    if not isinstance(name, str):
+        raise InputError(f"A slot's name is a string, not {type(name).__name__}.", "Use str().")
+    if not 1 <= len(name) <= MAX_NAME_LENGTH:
+        raise InputError(
+            f"A slot's name has 1 to {MAX_NAME_LENGTH} characters; this one has {len(name):,}.",
+            "Choose another name.",
+        )
+    if not _is_unicode(name):
+        raise InputError("The slot's name is not valid Unicode.", "Choose another name.")
+    return name.encode()
+
+
+def encode(value: object) -> str:
+    """A value as it is stored, or a refusal that says which part is at fault."""
+    check(value, MAX_VALUE_BYTES)
+    text = jsontext.dumps(value)
+    if (size := len(text.encode())) > MAX_VALUE_BYTES:
+        raise _too_large(f"{size:,} bytes of JSON; the limit is {MAX_VALUE_BYTES:,}")
+    return text
+
+
+def check(value: object, max_bytes: int) -> None:
+    """Refuse what JSON would not give back unchanged, and give up early on a huge value."""
+    try:
+        _spend(value, max_bytes, MAX_DEPTH)
+    except OverflowError:
+        raise _too_large(f"over the limit of {max_bytes:,} bytes of JSON") from None
+    except RecursionError:
+        raise NotStorableError(
+            f"The value is nested more than {MAX_DEPTH} levels deep, or contains itself.",
+            "Flatten it.",
+        ) from None
+    except _PartError as fault:
+        path = "".join(map(_step, reversed(fault.path)))
+        raise NotStorableError(f"The value at ${path} {fault.problem}.", fault.remedy) from None
+
+
+def same(left: Any, right: Any) -> bool:
+    """Equality as JSON sees it: `true` is not `1`, and key order does not count."""
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(same(v, right[k]) for k, v in left.items())
+    if isinstance(left, list) and isinstance(right, list):
+        return len(left) == len(right) and all(map(same, left, right))
+    return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)
+
+
+class _PartError(Exception):
+    def __init__(self, problem: str, remedy: str) -> None:
+        self.problem, self.remedy = problem, remedy
+        self.path: list[str | int] = []
+
+
+def _spend(value: object, budget: int, depth: int) -> int:
+    """Check one part, and return the budget less the fewest bytes that the part can take."""
+    if isinstance(value, str):
+        budget -= len(value) + 2
+        if budget >= 0 and not _is_unicode(value):
+            raise _PartError("is not valid Unicode", "Remove the lone surrogate.")
+    elif isinstance(value, int):
+        budget -= 1 + value.bit_length() // 4
+    elif value is None or (isinstance(value, float) and math.isfinite(value)):
+        budget -= 3
+    elif isinstance(value, (dict, list)):
+        budget = _spend_on_members(value, budget - 2, depth - 1)
+    else:
+        raise _unfit(value)
+    if budget < 0:
+        raise OverflowError
+    return budget
+
+
+def _spend_on_members(container: dict[Any, Any] | list[Any], budget: int, depth: int) -> int:
+    if depth < 0:
+        raise RecursionError
+    if isinstance(container, dict):
+        for key in container:
+            if not isinstance(key, str):
+                raise _PartError(f"has a key of type {type(key).__name__}", "Use strings as keys.")
+            budget = _spend(key, budget, depth)
+        if REFERENCE_KEY in container:
+            raise _PartError(f"is a reference (it has a {REFERENCE_KEY} key)", "Store its id.")
+    for step, member in container.items() if isinstance(container, dict) else enumerate(container):
+        try:
+            budget = _spend(member, budget, depth)
+        except _PartError as fault:
+            fault.path.append(step)
+            raise
+    return budget
+
+
+def _unfit(value: object) -> _PartError:
+    if isinstance(value, jsontext.InexactNumber):
+        return _PartError("is a number that would lose digits", "Store it as a string.")
+    if isinstance(value, float):
+        return _PartError(f"is {value}, which JSON cannot hold", "Store null or a string.")
+    kind = type(value).__name__
+    remedy = _ADVICE.get(kind, "Use a string, number, boolean, null, list or dict.")
+    return _PartError(f"is of type {kind}, which JSON cannot hold", remedy)
+
+
+def _is_unicode(text: str) -> bool:
+    try:
+        return text.isascii() or bool(text.encode())
+    except UnicodeEncodeError:
+        return False
+
+
+def _step(step: str | int) -> str:
+    return f".{step}" if isinstance(step, str) and step.isidentifier() else f"[{step!r}]"
+
+
+def _too_large(how: str) -> TooLargeError:
+    return TooLargeError(f"The value is {how}.", "Keep it in a file and store the file's path.")

@@ -1,0 +1,24 @@
+"""Small pieces of the sentences that people read."""
+
+from collections.abc import Iterable
+
+
+def count(number: int, noun: str) -> str:
+    """`1 name`, `2,000 names`."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(items: Iterable[object], most: int = 8) -> str:
+    """`a, b, c and 4 more`."""
+    words = [str(item) for item in items]
+    rest = f" and {len(words) - most:,} more" if len(words) > most else ""
+    return ", ".join(words[:most]) + rest
+
+
+def size(byte_count: float) -> str:
+    """`512 B`, `1.5 KiB`, `64 MiB`."""
+    for unit in ("B", "KiB", "MiB"):
+        if byte_count < 1024:
+            return f"{round(byte_count, 1):g} {unit}"
+        byte_count /= 1024
+    return f"{round(byte_count, 1):g} GiB"

@@ -1,0 +1,1 @@
+"""The use cases, one a function. Only this layer opens transactions."""

@@ -1,0 +1,1 @@
+"""Running user code as the nodes of a task."""

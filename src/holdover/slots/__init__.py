@@ -1,0 +1,1 @@
+"""Boxes, their values and their history, as tables. Handed a transaction; never commits."""

@@ -1,0 +1,1 @@
+"""Template definitions: reading, comparing and merging them."""
