@@ -1,0 +1,1 @@
+"""Turning the files, frames and objects that users bring into typed rows."""
