@@ -12,11 +12,11 @@ MAIN = "main"
 SHARED = "shared"
 MAX_ID_LENGTH = 128
 
-_ID = rf"[A-Za-z0-9_-]{{1,{MAX_ID_LENGTH}}}"
+ID_PATTERN = rf"[A-Za-z0-9_-]{{1,{MAX_ID_LENGTH}}}"
 _NUMBER = "[0-9]{1,18}"
 _ADDRESS = re.compile(
-    rf"(?:task:(?P<task>{_NUMBER})|(?P<template>{_ID})(?:@(?P<branch>{_ID}))?)"
-    rf"(?:/(?P<node>{_ID})(?P<config>:config)?)?"
+    rf"(?:task:(?P<task>{_NUMBER})|(?P<template>{ID_PATTERN})(?:@(?P<branch>{ID_PATTERN}))?)"
+    rf"(?:/(?P<node>{ID_PATTERN})(?P<config>:config)?)?"
 )
 
 
@@ -109,7 +109,7 @@ def parse_number(given: int | str, noun: str) -> int:
 
 def check_id(text: str, noun: str) -> str:
     """Refuse a template, branch or node id that an address could not hold."""
-    if not re.fullmatch(_ID, text) or (noun, text) == ("node", SHARED):
+    if not re.fullmatch(ID_PATTERN, text) or (noun, text) == ("node", SHARED):
         raise InputError(
             f"{text!r} cannot be a {noun}'s id.",
             f"Use up to {MAX_ID_LENGTH} letters, digits, _ and -; no node is called {SHARED}.",

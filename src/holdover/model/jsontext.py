@@ -2,9 +2,10 @@
 
 import json
 from collections import Counter
+from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
-from holdover.model.errors import InputError, TooLargeError
+from holdover.model.errors import InputError, StoreError, TooLargeError
 
 JSONValue: TypeAlias = "bool | int | float | str | list[JSONValue] | dict[str, JSONValue] | None"
 
@@ -73,7 +74,9 @@ def loads(text: str) -> Any:
     try:
         return _read_plain(text)[0]
     except ValueError:  # an integer with more digits than `int` converts
-        return parse(text)
+        with suppress(InputError):
+            return parse(text)
+    raise StoreError("A stored value is damaged: it is not JSON.", "Run `holdover check`.")
 
 
 def dumps(value: object) -> str:

@@ -1,6 +1,7 @@
 """What fits in a slot. Every way in comes through here."""
 
 import math
+import re
 from typing import Any
 
 from holdover.model import jsontext
@@ -11,6 +12,8 @@ MAX_NAMES = 64
 MAX_NAME_LENGTH = 128
 MAX_DEPTH = 128
 REFERENCE_KEY = "__REQUENCE_type"
+MAX_TEXT_LENGTH = 256  # of a version, a service's name or a label
+SECRET_NAME_PATTERN = "[A-Za-z_][A-Za-z0-9_]{0,127}"
 
 _ADVICE = {
     "tuple": "Use a list.",
@@ -21,8 +24,8 @@ _ADVICE = {
 }
 
 
-def encode_name(name: object) -> bytes:
-    """A slot's name as it is stored: bytes, so that both databases hold and sort any text alike."""
+def check_name(name: object) -> str:
+    """Refuse what cannot be a slot's name."""
     if not isinstance(name, str):
         raise InputError(f"A slot's name is a string, not {type(name).__name__}.", "Use str().")
     if not 1 <= len(name) <= MAX_NAME_LENGTH:
@@ -32,7 +35,35 @@ def encode_name(name: object) -> bytes:
         )
     if not _is_unicode(name):
         raise InputError("The slot's name is not valid Unicode.", "Choose another name.")
-    return name.encode()
+    return name
+
+
+def check_version(version: object) -> str:
+    if not (
+        isinstance(version, str) and version.isprintable() and 0 < len(version) <= MAX_TEXT_LENGTH
+    ):
+        raise InputError(
+            f"A version is one line of text, of 1 to {MAX_TEXT_LENGTH} characters.",
+            'Give one such as "1.2.0".',
+        )
+    return version
+
+
+def check_limit(limit: int) -> int:
+    """How many entries a listing is asked for."""
+    if limit < 1:
+        raise InputError("A limit is 1 or more.", "Give one such as 100.")
+    return min(limit, 2**31)
+
+
+def check_secret_name(name: object) -> str:
+    if not (isinstance(name, str) and re.fullmatch(SECRET_NAME_PATTERN, name)):
+        # The text is not repeated: it may be the secret itself.
+        raise InputError(
+            "A secret is declared by the name of its environment variable.",
+            "Give a name such as API_TOKEN, not the value.",
+        )
+    return name
 
 
 def encode(value: object) -> str:

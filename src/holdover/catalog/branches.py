@@ -1,0 +1,124 @@
+"""Templates and their branches."""
+
+from holdover.db.driver import Row, Transaction
+from holdover.model import jsontext
+from holdover.model.addresses import MAIN, Address
+from holdover.model.errors import NotFoundError, suggestion
+from holdover.model.records import Branch
+from holdover.template.definition import Definition
+
+_SELECT = """
+    SELECT b.id, b.template_id, t.name, b.name, b.parent, b.revision, b.source, b.secret_names
+    FROM branches b JOIN templates t ON t.id = b.template_id
+"""
+
+
+def _branch(row: Row) -> Branch:
+    return Branch._make((*row[:-1], jsontext.loads(row[-1])))
+
+
+def find(tx: Transaction, address: Address) -> Branch | None:
+    rows = tx.rows(_SELECT + "WHERE t.name = ? AND b.name = ?", address.template, address.branch)
+    return _branch(rows[0]) if rows else None
+
+
+def get(tx: Transaction, address: Address) -> Branch:
+    if branch := find(tx, address):
+        return branch
+    if siblings := [str(branch.address) for branch in every(tx, address.template)]:
+        raise NotFoundError(
+            f"There is no branch {address.owner}.",
+            f"{suggestion(str(address.owner), siblings)}"
+            f"List them with `holdover branch ls {address.template}`.",
+        )
+    known = (name for (name,) in tx.rows("SELECT name FROM templates"))
+    raise NotFoundError(
+        f"There is no template {address.template}.",
+        f"{suggestion(address.template, known)}List them with `holdover template ls`.",
+    )
+
+
+def by_id(tx: Transaction, branch_id: int) -> Branch:
+    rows = tx.rows(_SELECT + "WHERE b.id = ?", branch_id)
+    if not rows:
+        raise NotFoundError("The branch has been deleted.", "See `holdover store ls`.")
+    return _branch(rows[0])
+
+
+def lock(tx: Transaction, branch: Branch) -> Branch:
+    """Keep saves, outside changes and task starts apart. Returns the branch as it now stands."""
+    tx.rows("SELECT 1 FROM branches WHERE id = ? {for_update}", branch.id)
+    return by_id(tx, branch.id)
+
+
+def lock_family(tx: Transaction, template: str) -> list[Branch]:
+    """Lock a template and all its branches, in one order for everybody."""
+    main = get(tx, Address(template))
+    tx.rows("SELECT 1 FROM templates WHERE id = ? {for_update}", main.template_id)
+    return [lock(tx, branch) for branch in every(tx, template)]
+
+
+def every(tx: Transaction, template: str | None = None) -> list[Branch]:
+    """The branches of one template or of all, by name, with main first."""
+    rows = tx.rows(_SELECT + "WHERE t.name = ?", template) if template else tx.rows(_SELECT)
+    return sorted(map(_branch, rows), key=lambda b: (b.template, b.name != MAIN, b.name))
+
+
+def create(tx: Transaction, address: Address, parent: Branch | None = None) -> bool:
+    """Add an empty branch, and its template if need be. False if the branch was there."""
+    tx.run("INSERT INTO templates (name) VALUES (?) ON CONFLICT DO NOTHING", address.template)
+    added = tx.run(
+        """
+        INSERT INTO branches (template_id, name, parent, revision, secret_names, definition, base)
+        SELECT id, ?, ?, 0, '[]', ?, ? FROM templates WHERE name = ? ON CONFLICT DO NOTHING
+        """,
+        address.branch,
+        parent.name if parent else None,
+        jsontext.dumps({"nodes": {}}),
+        jsontext.dumps(definition(tx, parent)) if parent else None,
+        address.template,
+    )
+    return bool(added)
+
+
+def definition(tx: Transaction, branch: Branch) -> Definition:
+    [(text,)] = tx.rows("SELECT definition FROM branches WHERE id = ?", branch.id)
+    stored: Definition = jsontext.loads(text)
+    return stored
+
+
+def base(tx: Transaction, branch: Branch) -> Definition:
+    """The definition that a branch started from."""
+    [(text,)] = tx.rows("SELECT base FROM branches WHERE id = ?", branch.id)
+    stored: Definition = jsontext.loads(text)
+    return stored
+
+
+def save(tx: Transaction, branch: Branch, new: Definition, source: str | None) -> Branch:
+    """Store a definition as the branch's next revision."""
+    tx.run(
+        """
+        UPDATE branches SET revision = revision + 1, source = ?, secret_names = ?, definition = ?
+        WHERE id = ?
+        """,
+        source,
+        jsontext.dumps(new.get("secrets", [])),
+        jsontext.dumps(new),
+        branch.id,
+    )
+    return by_id(tx, branch.id)
+
+
+def delete(tx: Transaction, branch: Branch) -> None:
+    """Delete a branch and all that it holds. Its parent takes over its children."""
+    tx.run(
+        "UPDATE branches SET parent = ? WHERE template_id = ? AND parent = ?",
+        branch.parent,
+        branch.template_id,
+        branch.name,
+    )
+    tx.run("DELETE FROM branches WHERE id = ?", branch.id)
+
+
+def delete_template(tx: Transaction, template_id: int) -> None:
+    tx.run("DELETE FROM templates WHERE id = ?", template_id)

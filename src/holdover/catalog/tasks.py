@@ -1,0 +1,139 @@
+"""Tasks: their rows, from start to retention."""
+
+from typing import Any
+
+from holdover.db.driver import Transaction
+from holdover.model import jsontext
+from holdover.model.errors import NotFoundError
+from holdover.model.records import Branch, Status, Task
+from holdover.template.definition import Definition
+
+_SELECT = f"SELECT {', '.join(Task._fields)} FROM tasks "
+
+
+def create(
+    tx: Transaction,
+    branch: Branch,
+    *,
+    status: Status,
+    origin: str,
+    temporary: bool,
+    exclusive: bool,
+    has_process: bool,
+    signature_digest: str,
+    definition: Definition | None,
+) -> Task:
+    [row] = tx.rows(
+        """
+        INSERT INTO tasks (branch_id, revision, status, origin, is_temporary, is_exclusive,
+            has_process, started_at, signature_digest, definition)
+        VALUES (?, ?, ?, ?, ?, ?, ?, {now}, ?, ?) RETURNING
+        """
+        + ", ".join(Task._fields),
+        branch.id,
+        branch.revision,
+        status,
+        origin,
+        int(temporary),
+        int(exclusive),
+        int(has_process),
+        signature_digest,
+        None if definition is None else jsontext.dumps(definition),
+    )
+    return Task(*row)
+
+
+def find(tx: Transaction, task_id: int) -> Task | None:
+    rows = tx.rows(_SELECT + "WHERE id = ?", task_id)
+    return Task(*rows[0]) if rows else None
+
+
+def get(tx: Transaction, task_id: int) -> Task:
+    if task := find(tx, task_id):
+        return task
+    near = tx.rows("SELECT id FROM tasks ORDER BY abs(id - ?) LIMIT 1", task_id)
+    raise NotFoundError(
+        f"There is no task {task_id}. It never ran, or was deleted, or retention dropped it.",
+        (f"Did you mean {near[0][0]}? " if near else "") + "List them with `holdover task ls`.",
+    )
+
+
+def lock(tx: Transaction, task_id: int) -> Task:
+    """Wait for the task's writes in flight, and keep others from changing its status."""
+    tx.rows("SELECT 1 FROM tasks WHERE id = ? {for_update}", task_id)
+    return get(tx, task_id)
+
+
+def keep_active(tx: Transaction, task_id: int) -> bool:
+    """Whether the task may write. If so, it stays active until this transaction ends."""
+    sql = "SELECT 1 FROM tasks WHERE id = ? AND ended_at IS NULL AND {task_is_held} {for_share}"
+    return bool(tx.rows(sql, task_id))
+
+
+def active(tx: Transaction, branch: Branch | None = None) -> list[Task]:
+    sql = _SELECT + "WHERE ended_at IS NULL"
+    rows = tx.rows(sql + " AND branch_id = ?", branch.id) if branch else tx.rows(sql)
+    return sorted(Task(*row) for row in rows)
+
+
+def newest(tx: Transaction, branch: Branch | None, status: Status | None, limit: int) -> list[Task]:
+    wanted = {"branch_id = ?": branch.id if branch else None, "status = ?": status}
+    given = {test: value for test, value in wanted.items() if value is not None}
+    where = " AND ".join(given) or "1 = 1"
+    rows = tx.rows(_SELECT + f"WHERE {where} ORDER BY id DESC LIMIT ?", *given.values(), limit)
+    return [Task(*row) for row in rows]
+
+
+def details(tx: Transaction, task_id: int) -> tuple[str | None, Any, Definition | None]:
+    """The task's error, its run's report, and the definition that it runs."""
+    [row] = tx.rows("SELECT error, report, definition FROM tasks WHERE id = ?", task_id)
+    error, report, definition = (text and jsontext.loads(text) for text in row)
+    return error, report, definition
+
+
+def set_state(tx: Transaction, task_id: int, status: Status, *, has_process: bool) -> None:
+    """Move an active task between pending and running, and into or out of a process."""
+    tx.run(
+        "UPDATE tasks SET status = ?, has_process = ? WHERE id = ? AND ended_at IS NULL",
+        status,
+        int(has_process),
+        task_id,
+    )
+
+
+def set_report(tx: Transaction, task_id: int, report: object) -> None:
+    tx.run("UPDATE tasks SET report = ? WHERE id = ?", jsontext.dumps(report), task_id)
+
+
+def end(tx: Transaction, task_id: int, status: Status, error: str | None) -> bool:
+    """False if the task had already ended."""
+    readable = error and jsontext.dumps(error.encode(errors="replace").decode())
+    ended = tx.run(
+        """
+        UPDATE tasks SET status = ?, error = ?, ended_at = {now}, has_process = 0, definition = NULL
+        WHERE id = ? AND ended_at IS NULL
+        """,
+        status,
+        readable or None,
+        task_id,
+    )
+    tx.run("DELETE FROM messages WHERE task_id = ?", task_id)
+    return bool(ended)
+
+
+def delete(tx: Transaction, task_id: int) -> None:
+    tx.run("DELETE FROM tasks WHERE id = ?", task_id)
+
+
+def prune(tx: Transaction, *, temporary: bool, age_ms: int, limit: int) -> int:
+    """Delete tasks that ended at least that long ago."""
+    return tx.run(
+        """
+        DELETE FROM tasks WHERE id IN (
+            SELECT id FROM tasks WHERE is_temporary = ? AND ended_at <= {now} - ?
+            LIMIT ? {skip_locked})
+        """,
+        int(temporary),
+        age_ms,
+        limit,
+    )

@@ -1,0 +1,76 @@
+"""What a database driver provides.
+
+Queries are written once, with `?` for parameters and these words for what the databases spell
+differently:
+
+- `{now}`: the time in milliseconds.
+- `{for_update}`, `{for_share}`, `{skip_locked}`: row locks, held until the transaction ends.
+- `{task_is_held}`: false for a row of `tasks` whose process has lost its lease.
+- `{id}`, `{bytes}`: column types, for migrations.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import Any, Literal, Protocol, TypeAlias
+
+Parameter: TypeAlias = int | str | bytes | None
+Parameters: TypeAlias = Sequence[Parameter]
+Row: TypeAlias = tuple[Any, ...]
+Leasable: TypeAlias = Literal["task", "dataset"]
+
+
+class Transaction(Protocol):
+    """Statements that see one state and land together."""
+
+    def rows(self, sql: str, *parameters: Parameter) -> list[Row]: ...
+
+    def run(self, sql: str, *parameters: Parameter) -> int:
+        """Run a statement and count the rows that it changed."""
+
+    def run_many(self, sql: str, rows: Iterable[Parameters]) -> None: ...
+
+    def script(self, sql: str) -> None: ...
+
+    def has_table(self, name: str) -> bool: ...
+
+    def is_held(self, kind: Leasable, number: int) -> bool:
+        """Whether a live process holds that lease. Reliable only in a writing transaction."""
+
+
+class Lease(Protocol):
+    """A lock that ends with its process, however that ends."""
+
+    def release(self) -> None: ...
+
+
+class Database(Protocol):
+    """A store, usable from any thread and after a fork. It connects on first use."""
+
+    @property
+    def dataset_folder(self) -> Path | None:
+        """Where datasets go unless the store records a place."""
+
+    def exists(self) -> bool: ...
+
+    def read(self) -> AbstractContextManager[Transaction]:
+        """A snapshot. A store that does not exist reads as empty."""
+
+    def write(
+        self, *, create: bool = False, commit: bool = True
+    ) -> AbstractContextManager[Transaction]:
+        """A durable transaction. Without `create`, a store that does not exist stays so."""
+
+    def reader(self, sql: str) -> Callable[[Parameters], list[Row]]:
+        """A query that runs by itself, in one round trip."""
+
+    def writer(self, sql: str) -> Callable[[Parameters], int]:
+        """A statement that commits by itself, in one round trip, and counts its rows."""
+
+    def lease(self, kind: Leasable, number: int) -> Lease:
+        """Take a lease, waiting for as long as another holds it."""
+
+    def erase_deleted(self) -> None:
+        """Remove what copies of deleted rows the database lets go of."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,81 @@
+"""Rows of the store, as the layers hand them to each other. Their text is not scrubbed."""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+from holdover.model.addresses import Address, Scope
+
+Status: TypeAlias = Literal["pending", "running", "successful", "failed", "stopped"]
+
+
+class Branch(NamedTuple):
+    id: int
+    template_id: int
+    template: str
+    name: str
+    parent: str | None
+    revision: int
+    source: str | None
+    secret_names: list[str]
+
+    @property
+    def address(self) -> Address:
+        return Address(self.template, self.name)
+
+
+class Node(NamedTuple):
+    name: str
+    kind: str
+    service: str | None
+    version: str | None
+    label: str | None
+
+
+class Task(NamedTuple):
+    id: int
+    branch_id: int
+    revision: int
+    status: Status
+    origin: str
+    is_temporary: int
+    is_exclusive: int
+    has_process: int
+    started_at: int
+    ended_at: int | None
+    signature_digest: str
+
+
+class Box(NamedTuple):
+    id: int
+    node: str
+    scope: Scope
+
+
+class Slot(NamedTuple):
+    name: str
+    updated_at: int
+    task_id: int | None
+    text: str
+
+
+class Edit(NamedTuple):
+    """One name's JSON text before and after a change; None where it is unset."""
+
+    node: str
+    scope: Scope
+    name: str
+    before: str | None
+    after: str | None
+
+
+class Change(NamedTuple):
+    id: int
+    branch_id: int
+    task_id: int | None
+    made_at: int
+    action: str
+
+
+class SealedSecret(NamedTuple):
+    name: str
+    slow_hash: bytes
+    sealed: bytes

@@ -1,0 +1,126 @@
+"""The names and values in a box."""
+
+from collections.abc import Collection, Mapping
+
+from holdover.db.driver import Transaction
+from holdover.model.addresses import Scope
+from holdover.model.errors import BoxFullError
+from holdover.model.records import Box, Branch, Edit, Slot, Task
+from holdover.model.values import MAX_NAMES
+
+# A running task's two hot paths. Each checks the task in the same statement.
+READ_AS_TASK = """
+    SELECT (SELECT value FROM slots WHERE box_id = ? AND name = ?)
+    FROM tasks WHERE id = ? AND ended_at IS NULL
+"""
+# A name that this task wrote last already has its place in the budget and its history row.
+REWRITE_AS_TASK = """
+    UPDATE slots SET value = ?, updated_at = {now} WHERE box_id = ? AND name = ? AND task_id = ?
+    AND EXISTS (
+        SELECT 1 FROM tasks WHERE id = slots.task_id AND ended_at IS NULL AND {task_is_held})
+"""
+
+_SELECT = "SELECT name, updated_at, task_id, value FROM slots WHERE box_id = ?"
+
+
+def read(tx: Transaction, box: Box) -> list[Slot]:
+    rows = tx.rows(_SELECT + " ORDER BY name", box.id)
+    return [Slot(name.decode(), *rest) for name, *rest in rows]
+
+
+def texts(tx: Transaction, box: Box) -> dict[str, str]:
+    """Each name's JSON text."""
+    return {slot.name: slot.text for slot in read(tx, box)}
+
+
+def find(tx: Transaction, box: Box, name: str, *, lock: bool = False) -> Slot | None:
+    sql = _SELECT + " AND name = ?" + (" {for_update}" if lock else "")
+    rows = tx.rows(sql, box.id, name.encode())
+    return Slot(name, *rows[0][1:]) if rows else None
+
+
+def names(tx: Transaction, box: Box) -> set[str]:
+    return {name.decode() for (name,) in tx.rows("SELECT name FROM slots WHERE box_id = ?", box.id)}
+
+
+def write(
+    tx: Transaction, box: Box, wanted: Mapping[str, str | None], task_id: int | None = None
+) -> list[Edit]:
+    """Set names to JSON texts, or remove them for None. The caller has locked box or branch."""
+    present = names(tx, box)
+    kept = {name for name, text in wanted.items() if text is not None}
+    check_budget(box.scope == "shared", kept | (present - wanted.keys()))
+    edits = []
+    for name, text in wanted.items():
+        old = find(tx, box, name) if name in present else None
+        before = old.text if old else None
+        # A task takes over the name even with an equal value, so that its next write is quick.
+        if before != text or (task_id and text):
+            edits.append(Edit(box.node, box.scope, name, before, text))
+    tx.run_many(
+        "DELETE FROM slots WHERE box_id = ? AND name = ?",
+        [(box.id, edit.name.encode()) for edit in edits if edit.after is None],
+    )
+    tx.run_many(
+        """
+        INSERT INTO slots (box_id, name, updated_at, task_id, value) VALUES (?, ?, {now}, ?, ?)
+        ON CONFLICT (box_id, name) DO UPDATE
+        SET updated_at = excluded.updated_at, task_id = excluded.task_id, value = excluded.value
+        """,
+        [(box.id, e.name.encode(), task_id, e.after) for e in edits if e.after is not None],
+    )
+    return edits
+
+
+def check_budget(shared: bool, wanted_names: Collection[str]) -> None:
+    if len(wanted_names) <= MAX_NAMES:
+        return
+    problem = f"A box holds at most {MAX_NAMES} names, and this would make {len(wanted_names):,}."
+    if shared:
+        problem += " All nodes share this box, so the names in it may be other nodes'."
+    raise BoxFullError(
+        problem, "Delete a name (writing null does not free it), or keep rows in a dataset."
+    )
+
+
+def usage(tx: Transaction) -> dict[int, tuple[int, int, int]]:
+    """For each branch with data: how many names, how many bytes, and the last write."""
+    rows = tx.rows(
+        """
+        SELECT b.branch_id, count(*), sum(octet_length(s.value)), max(s.updated_at)
+        FROM boxes b JOIN slots s ON s.box_id = b.id
+        WHERE b.task_id IS NULL AND b.retired IS NULL GROUP BY b.branch_id
+        """
+    )
+    return {branch_id: (count, size, last) for branch_id, count, size, last in rows}
+
+
+def any_written_by(tx: Transaction, task: Task) -> bool:
+    """Whether the task is the last writer of any of its template's names."""
+    sql = """
+        SELECT 1 FROM boxes b JOIN slots s ON s.box_id = b.id
+        WHERE b.branch_id = ? AND b.task_id IS NULL AND s.task_id = ? LIMIT 1
+    """
+    return bool(tx.rows(sql, task.branch_id, task.id))
+
+
+def counts(tx: Transaction, branch: Branch) -> dict[str, int]:
+    """How many names each node with any holds, in both its boxes."""
+    rows = tx.rows(
+        """
+        SELECT b.node, count(*) FROM boxes b JOIN slots s ON s.box_id = b.id
+        WHERE b.branch_id = ? AND b.task_id IS NULL AND b.retired IS NULL GROUP BY b.node
+        """,
+        branch.id,
+    )
+    return dict(rows)
+
+
+def differences(
+    node: str, scope: Scope, before: Mapping[str, str], after: Mapping[str, str]
+) -> list[Edit]:
+    return [
+        Edit(node, scope, name, before.get(name), after.get(name))
+        for name in sorted(before.keys() | after.keys())
+        if before.get(name) != after.get(name)
+    ]

@@ -1,0 +1,65 @@
+"""A saved template: plain JSON, so that reading one needs no validation.
+
+It has the shape of a template file (see `schema`) less its name, with defaults left out, each
+script's text in `code`, and in each node the `folder` that its paths are relative to.
+"""
+
+from typing import Any, NotRequired, TypeAlias, TypedDict
+
+from holdover.model.records import Node
+from holdover.model.values import same
+
+NodeDefinition: TypeAlias = dict[str, Any]
+
+DATA_STORAGE = "data_storage"
+
+
+class Definition(TypedDict):
+    nodes: dict[str, NodeDefinition]
+    mode: NotRequired[str]
+    secrets: NotRequired[list[str]]
+    exclusive: NotRequired[bool]
+
+
+def nodes_of(definition: Definition) -> dict[str, Node]:
+    """Each node's program: what its stored data belongs to."""
+    return {
+        name: Node(
+            name,
+            node["kind"],
+            node.get("service", name) if node["kind"] in ("service", "command") else None,
+            node.get("version"),
+            node.get("label"),
+        )
+        for name, node in definition["nodes"].items()
+    }
+
+
+def program_change(old: Node, new: Node) -> str | None:
+    """Why data written by `old` cannot be trusted to `new`, or None if it can."""
+    if old.kind != new.kind:
+        return f"kind {old.kind} → {new.kind}"
+    # A service that is named after its node follows a rename.
+    if old.service != new.service and (old.service, new.service) != (old.name, new.name):
+        return f"service {old.service} → {new.service}"
+    if old.version != new.version:
+        return f"version {old.version or 'none'} → {new.version or 'none'}"
+    return None
+
+
+def without_place(node: NodeDefinition) -> NodeDefinition:
+    """A node apart from where its file lay, so that a moved checkout is no edit."""
+    return {key: value for key, value in node.items() if key != "folder"}
+
+
+def settings(definition: Definition) -> dict[str, Any]:
+    """All but the nodes."""
+    return {key: value for key, value in definition.items() if key != "nodes"}
+
+
+def differs(left: Definition, right: Definition) -> bool:
+    def content(definition: Definition) -> list[Any]:
+        nodes = {name: without_place(node) for name, node in definition["nodes"].items()}
+        return [settings(definition), nodes]
+
+    return not same(content(left), content(right))

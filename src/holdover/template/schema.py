@@ -1,0 +1,151 @@
+"""What a template file may say."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from holdover.model.addresses import ID_PATTERN
+from holdover.model.values import MAX_TEXT_LENGTH, SECRET_NAME_PATTERN
+
+MAX_NODES = 10_000
+
+Id = Annotated[str, Field(pattern=f"^{ID_PATTERN}$")]
+Wire = Annotated[str, Field(pattern=rf"^{ID_PATTERN}(\.{ID_PATTERN})?$")]
+Line = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$", max_length=MAX_TEXT_LENGTH)]
+FilePath = Annotated[str, Field(pattern=r"^[^\x00]+$")]
+Language = Literal["python", "javascript", "typescript"]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+
+class Script(_Table):
+    """A function body, from a file or written in place."""
+
+    script: FilePath | None = Field(None, description="A file, relative to the template.")
+    code: str | None = Field(None, description="The body itself.")
+    language: Language | None = Field(None, description="By default the file's, else python.")
+
+    @model_validator(mode="after")
+    def _has_one_body(self) -> Self:
+        if (self.script is None) == (self.code is None):
+            raise ValueError("give either script or code")
+        return self
+
+
+class _Node(_Table):
+    label: Line | None = Field(None, description="A name for people. Changing it keeps the data.")
+    inputs: list[Wire] = Field([], description="Node ids, or node.output for a named output.")
+    on_fail: Id | None = Field(None, description="The node that gets this one's errors.")
+
+
+class _CodeNode(_Node):
+    config: dict[str, Any] = Field({}, description="Fixed configuration.")
+    computed: dict[str, Script] = Field(
+        {}, description="Configuration computed at each activation."
+    )
+    concurrency: bool = Field(True, description="False makes activations wait for each other.")
+
+
+class _VersionedNode(_CodeNode):
+    service: Line | None = Field(None, description="By default the node's id.")
+    version: Line | None = Field(None, description="Changing it clears the node's data.")
+
+
+class ServiceNode(_VersionedNode):
+    """A Python function or generator."""
+
+    kind: Literal["service"]
+    handler: Annotated[str, Field(pattern=r"^[^\x00]+:[\w.]+$")] | None = Field(
+        None, description="file.py:function or package.module:function."
+    )
+
+
+class CommandNode(_VersionedNode):
+    """Any program: its input as JSON on stdin, its output as JSON on stdout."""
+
+    kind: Literal["command"]
+    command: list[Annotated[str, Field(pattern=r"^[^\x00]*$")]] = Field(min_length=1)
+
+
+class LogicNode(_CodeNode, Script):
+    """A function body with `context` in scope."""
+
+    kind: Literal["logic"]
+
+
+class DataStorageNode(_Node):
+    """A table that grows across runs."""
+
+    kind: Literal["data_storage"]
+    mode: Literal["append", "replace", "upsert"] = "append"
+    keys: list[str] = Field([], description="The columns that an upsert matches on.")
+
+    @model_validator(mode="after")
+    def _upsert_has_keys(self) -> Self:
+        if self.mode == "upsert" and not self.keys:
+            raise ValueError("an upsert needs at least one column in keys")
+        return self
+
+
+class FileInputNode(_Node):
+    """Rows from a file, for this run alone."""
+
+    kind: Literal["file_input"]
+    path: FilePath
+
+
+class StaticDataNode(_Node):
+    """Rows written in the template."""
+
+    kind: Literal["static_data"]
+    rows: list[dict[str, Any]]
+
+
+class OperationNode(_Node):
+    """SQL over its inputs by node id, or a Python script on polars frames."""
+
+    kind: Literal["operation"]
+    sql: str | None = None
+    script: FilePath | None = None
+    code: str | None = None
+
+    @model_validator(mode="after")
+    def _has_one_body(self) -> Self:
+        if [self.sql, self.script, self.code].count(None) != 2:
+            raise ValueError("give one of sql, script and code")
+        return self
+
+
+class SaveFileNode(_Node):
+    """Writes its rows to a file."""
+
+    kind: Literal["save_file"]
+    path: FilePath
+
+
+AnyNode = (
+    ServiceNode
+    | CommandNode
+    | LogicNode
+    | DataStorageNode
+    | FileInputNode
+    | StaticDataNode
+    | OperationNode
+    | SaveFileNode
+)
+
+
+class Template(_Table):
+    """A Holdover template."""
+
+    name: Id
+    mode: Literal["linear", "continuous"] = "linear"
+    secrets: list[Annotated[str, Field(pattern=f"^{SECRET_NAME_PATTERN}$")]] = Field(
+        [], description="Names of environment variables, whose values are masked in every view."
+    )
+    exclusive: bool = Field(False, description="Refuse a second task while one is active.")
+    nodes: dict[Id, Annotated[AnyNode, Field(discriminator="kind")]] = Field(
+        {}, max_length=MAX_NODES
+    )

@@ -1,0 +1,38 @@
+"""Scripts: function bodies with a top-level `return`, and `await` on slots."""
+
+import ast
+import warnings
+from pathlib import PurePath
+from types import CodeType
+
+from holdover.model.errors import InputError
+
+_LANGUAGES = {
+    **dict.fromkeys((".js", ".mjs", ".cjs"), "javascript"),
+    **dict.fromkeys((".ts", ".mts", ".cts"), "typescript"),
+}
+
+
+def language_of(script: str | None) -> str:
+    return _LANGUAGES.get(PurePath(script or "").suffix.lower(), "python")
+
+
+def compile_body(code: str, filename: str, header: str = "async def script(context)") -> CodeType:
+    """Compile a module that defines one function around the body, keeping its line numbers."""
+    module = ast.parse(f"{header}: pass")
+    function = module.body[0]
+    assert isinstance(function, (ast.AsyncFunctionDef, ast.FunctionDef))
+    function.body = ast.parse(code, filename).body or function.body
+    return compile(module, filename, "exec", dont_inherit=True)
+
+
+def check_syntax(code: str, language: str, filename: str) -> None:
+    if language != "python":
+        return
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile_body(code, filename)
+    except SyntaxError as error:
+        raise InputError(f"{filename}, line {error.lineno}: {error.msg}.", "Correct it.") from None
+    except (ValueError, RecursionError, MemoryError):
+        raise InputError(f"{filename} cannot be compiled.", "Check that it is Python.") from None
