@@ -1,0 +1,92 @@
+"""The store's key, and sealing secrets so that only its holder can read them."""
+
+import hashlib
+import os
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from nacl.exceptions import CryptoError
+from nacl.public import PrivateKey, PublicKey, SealedBox
+
+from holdover.model import files
+from holdover.model.errors import SecretError
+from holdover.model.records import SealedSecret
+
+KEY_VARIABLE = "HOLDOVER_KEY"
+MIN_KEY_LENGTH = 32
+
+
+class Key:
+    """A key pair, made from a random text."""
+
+    def __init__(self, text: str) -> None:
+        private = PrivateKey.from_seed(hashlib.sha256(_bytes(text)).digest())
+        self._opener = SealedBox(private)
+        self.public = bytes(private.public_key).hex()
+
+    def unseal(self, secret: SealedSecret) -> tuple[str, str]:
+        try:
+            return secret.name, self._opener.decrypt(secret.sealed).decode(errors="surrogateescape")
+        except CryptoError:
+            raise SecretError(
+                f"The record of the secret {secret.name} is damaged, so nothing can be shown.",
+                "Drop it with `holdover secrets forget TEMPLATE`.",
+            ) from None
+
+
+def find(key_file: Path) -> Key | None:
+    text = _key_text(key_file)
+    return Key(text) if text else None
+
+
+def find_or_make(key_file: Path) -> Key:
+    """The key for a store that has none yet."""
+    if not _key_text(key_file):
+        _make_file(key_file)
+    text = _key_text(key_file)
+    if len(text) < MIN_KEY_LENGTH:
+        raise SecretError(
+            f"The key in {KEY_VARIABLE} or {key_file} is unreadable or too short to keep secrets.",
+            f"Use {MIN_KEY_LENGTH} or more random characters, as from `openssl rand -hex 32`.",
+        )
+    return Key(text)
+
+
+@lru_cache(maxsize=1024)
+def seal(name: str, value: str, public_key: str, salt: str) -> SealedSecret:
+    """Needs no private key. The hash tells a known secret from a new one, and is slow to guess."""
+    data = _bytes(value)
+    slow_hash = hashlib.scrypt(
+        data, salt=_bytes(salt + name), n=2**15, r=8, p=1, maxmem=2**26, dklen=32
+    )
+    sealed = SealedBox(PublicKey(bytes.fromhex(public_key))).encrypt(data)
+    return SealedSecret(name, slow_hash, sealed)
+
+
+def _key_text(key_file: Path) -> str:
+    if text := os.environ.get(KEY_VARIABLE, "").strip():
+        return text
+    with suppress(OSError):
+        return key_file.read_text(encoding="utf-8", errors="replace").strip()
+    return ""
+
+
+def _make_file(key_file: Path) -> None:
+    from filelock import FileLock
+
+    try:
+        key_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with FileLock(key_file.parent.with_suffix(".lock")):
+            if not key_file.exists():
+                with files.replacing(key_file) as draft:
+                    draft.write_text(os.urandom(32).hex() + "\n", encoding="utf-8")
+    except OSError as error:
+        raise SecretError(
+            f"Cannot make the key file {key_file}: {error.strerror}.",
+            f"Make its folder writable, or set {KEY_VARIABLE}.",
+        ) from None
+
+
+def _bytes(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
