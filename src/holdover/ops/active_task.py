@@ -1,0 +1,220 @@
+"""A task in progress, and its reads and writes."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cached_property, partial
+from types import TracebackType
+from typing import Any, Self
+
+from holdover.catalog import nodes, tasks
+from holdover.db.driver import Lease, Transaction
+from holdover.model import jsontext, values
+from holdover.model.addresses import SHARED, Binding, Scope
+from holdover.model.errors import InputError, StoreError, TaskOverError
+from holdover.model.records import Box, Branch, Status, Task
+from holdover.ops import liveness, masking
+from holdover.ops.session import Session
+from holdover.ops.slot_handles import UNCHANGED, NodeStore
+from holdover.scrub.scrubber import Scrubber
+from holdover.slots import boxes, contents, history
+
+
+class ActiveTask:
+    """Safe to share between threads. As a context manager, it ends the task on the way out."""
+
+    def __init__(
+        self,
+        session: Session,
+        task: Task,
+        branch: Branch,
+        *,
+        signature: str = "",
+        secrets: dict[str, str] | None = None,
+        lease: Lease | None = None,
+    ) -> None:
+        self.session = session
+        self.task = task
+        self.id = task.id
+        self.branch = branch
+        self.signature = signature
+        self.secrets = secrets or {}
+        self.closed = False
+        self._lease = lease
+        self._process = os.getpid()
+        self._boxes: dict[tuple[str, Scope, Binding], TaskBox] = {}
+
+    @cached_property
+    def scrubber(self) -> Scrubber:
+        """This task's secrets, and with the store's key the template's earlier ones."""
+        with self.session.db.read() as tx:
+            earlier = masking.scrubber_for_input(tx, self.branch).secrets
+        return Scrubber([*self.secrets.items(), *earlier])
+
+    def box(self, node: str, scope: Scope, binding: Binding) -> "TaskBox":
+        key = (SHARED if scope == "shared" else node, scope, binding)
+        return self._boxes.get(key) or self._boxes.setdefault(key, TaskBox(self, *key))
+
+    def store(self, node: str, *, configuration: bool = False) -> NodeStore:
+        return NodeStore(partial(self.box, node), configuration=configuration)
+
+    def is_over(self) -> bool:
+        """Whether the task has ended, here or by `task stop` elsewhere."""
+        if self.closed:
+            return True
+        with self.session.db.read() as tx:
+            task = tasks.find(tx, self.id)
+        return task is None or task.ended_at is not None
+
+    def kept_nothing(self) -> bool:
+        """Whether the task wrote slots of its own, and none that the next task will see."""
+        with self.session.db.read() as tx:
+            return bool(boxes.of_task(tx, self.task)) and not (
+                history.of_task(tx, self.id) or contents.any_written_by(tx, self.task)
+            )
+
+    def require_active(self, tx: Transaction) -> None:
+        """Refuse to write for an ended task, and keep it from ending until `tx` does."""
+        if self.closed or not tasks.keep_active(tx, self.id):
+            raise self.over()
+
+    def over(self) -> TaskOverError:
+        return TaskOverError(
+            f"Task {self.id} has ended, so its slots are closed.", "Start a new one."
+        )
+
+    def finish(self, status: Status, error: str | None = None, report: object = None) -> Status:
+        """End the task, and return its status: `stopped` if it had been stopped meanwhile."""
+
+        def end(tx: Transaction) -> None:
+            liveness.end(tx, self.task, status, error and self.scrubber.text(error))
+
+        return self._leave(end, report)
+
+    def park(self, report: object = None) -> Status:
+        """Leave the task pending with no process, still holding its branch's lock."""
+        return self._leave(
+            lambda tx: tasks.set_state(tx, self.id, "pending", has_process=False), report
+        )
+
+    def _leave(self, settle: Callable[[Transaction], None], report: object) -> Status:
+        try:
+            with self.session.db.write() as tx:
+                if tasks.find(tx, self.id) is None:
+                    return "stopped"  # and then deleted
+                settle(tx)
+                if report is not None:
+                    tasks.set_report(tx, self.id, report)
+                return tasks.get(tx, self.id).status
+        finally:
+            self.release()
+
+    def release(self) -> None:
+        """Let go. A task that was neither finished nor parked now counts as dead."""
+        self.closed = True
+        if lease := self._lease:
+            self._lease = None
+            lease.release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if self.closed or os.getpid() != self._process:  # a forked child does not end the task
+            return
+        if error is None or (isinstance(error, SystemExit) and not error.code):
+            self.finish("successful")
+            return
+        with suppress(StoreError):  # the job's own error is the one to show
+            if isinstance(error, KeyboardInterrupt):
+                self.finish("stopped")
+            else:
+                self.finish("failed", f"{type(error).__name__}: {error}")
+
+
+class TaskBox:
+    """One box of one task. A read, and a repeated write, are each a single statement."""
+
+    def __init__(self, owner: ActiveTask, node: str, scope: Scope, binding: Binding) -> None:
+        self._owner = owner
+        self._node = node
+        self._scope: Scope = scope
+        self._binding = binding
+        self._box: Box | None = None
+        self._read = owner.session.db.reader(contents.READ_AS_TASK)
+        self._rewrite = owner.session.db.writer(contents.REWRITE_AS_TASK)
+
+    def get(self, name: str) -> Any:
+        owner, key = self._owner, values.check_name(name).encode()
+        if owner.closed:
+            raise owner.over()
+        box = self._box or self._look_up()
+        rows = self._read((box.id if box else None, key, owner.id))
+        if not rows:
+            raise owner.over()
+        text = rows[0][0]
+        return None if text is None else jsontext.loads(text)
+
+    def set(self, name: str, value: object) -> None:
+        owner, key, text = self._owner, values.check_name(name).encode(), self._encode(value)
+        if owner.closed:
+            raise owner.over()
+        box = self._box or self._look_up()
+        if not (box and self._rewrite((text, box.id, key, owner.id))):
+            self._write(name, lambda _: text)
+
+    def delete(self, name: str) -> None:
+        self._write(values.check_name(name), lambda _: None)
+
+    def update(self, name: str, change: Callable[[Any], Any]) -> Any:
+        result = UNCHANGED
+
+        def changed(text: str | None) -> Any:
+            nonlocal result
+            result = change(None if text is None else jsontext.loads(text))
+            return result if result is UNCHANGED else self._encode(result)
+
+        self._write(values.check_name(name), changed)
+        return result
+
+    def _write(self, name: str, new_text: Callable[[str | None], Any]) -> None:
+        owner = self._owner
+        with owner.session.db.write() as tx:
+            owner.require_active(tx)
+            box = self._box or self._find(tx) or self._open(tx)
+            # Data of the task's own, or of a version since replaced, has no history.
+            has_history = boxes.lock(tx, box)
+            slot = contents.find(tx, box, name, lock=True)
+            text = new_text(slot.text if slot else None)
+            if text is not UNCHANGED:
+                edits = contents.write(tx, box, {name: text}, owner.id)
+                history.record_for_task(tx, owner.task, edits if has_history else [])
+        self._box = box
+
+    def _look_up(self) -> Box | None:
+        with self._owner.session.db.read() as tx:
+            self._box = self._find(tx)
+        return self._box
+
+    def _find(self, tx: Transaction) -> Box | None:
+        find = boxes.find_in_task if self._binding == "task" else boxes.at_revision
+        return find(tx, self._owner.task, self._node, self._scope)
+
+    def _open(self, tx: Transaction) -> Box:
+        if self._binding == "task":
+            boxes.open_in_task(tx, self._owner.task, self._node, self._scope)
+        if box := self._find(tx):
+            return box
+        raise nodes.missing(tx, self._owner.branch, self._node)
+
+    def _encode(self, value: object) -> str:
+        try:
+            return values.encode(value)
+        except InputError as error:
+            masking.mask_error(error, self._owner.scrubber)  # its path may hold a secret
+            raise

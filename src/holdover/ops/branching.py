@@ -1,0 +1,106 @@
+"""Creating, merging and discarding branches."""
+
+from collections.abc import Iterable
+
+from holdover.catalog import branches
+from holdover.db.driver import Transaction
+from holdover.model import addresses
+from holdover.model.addresses import MAIN, Address
+from holdover.model.errors import InputError
+from holdover.model.files import StrPath
+from holdover.model.records import Branch
+from holdover.ops import liveness, outcomes, saving, templates
+from holdover.ops.carrying import Carry, Migrate
+from holdover.ops.session import Session
+from holdover.ops.views import Deletion, Plan
+from holdover.template.merge import merge
+
+
+class MergePlan(Plan):
+    deleted: Deletion
+
+
+def create_branch(session: Session, address: str, *, parent: str = MAIN) -> str:
+    """Start a branch with its parent's definition and no data."""
+    target = _side_branch(address)
+    parent = addresses.check_id(parent.removeprefix(f"{target.template}@"), "branch")
+    with session.db.write() as tx:
+        original = _lock_with_family(tx, target._replace(branch=parent))
+        if not branches.create(tx, target, original):
+            raise InputError(f"There is already a branch {target}.", "Choose another name.")
+        templates.start_like(tx, target, original)
+    return str(target)
+
+
+def merge_branch(
+    session: Session,
+    address: str,
+    *,
+    carry: Iterable[str] = (),
+    migrate: Migrate | StrPath | None = None,
+    dry_run: bool = False,
+    yes: bool = True,
+    wait: float = 0,
+) -> MergePlan:
+    """Save a branch's changes onto its parent, then delete the branch and its data."""
+    target = _side_branch(address)
+    carried = Carry.of(carry, migrate)
+
+    def work(tx: Transaction) -> MergePlan:
+        branch = _lock_with_family(tx, target)
+        parent = branches.get(tx, target._replace(branch=branch.parent or MAIN))
+        deletion = templates.prepare_deletion(tx, target, [branch], dry_run=dry_run, yes=True)
+        merged = merge(
+            branches.base(tx, branch),
+            branches.definition(tx, parent),
+            branches.definition(tx, branch),
+        )
+        saved = saving.apply(
+            tx, parent, merged, parent.source or branch.source,
+            action=f"merge of {target}", carry=carried, dry_run=dry_run, yes=True,
+        )  # fmt: skip
+        plan: MergePlan = {**saved, "deleted": deletion}
+        plan["blocked_by"] += deletion["blocked_by"]
+        if not (yes or dry_run):
+            plan["change"] = None
+            held = templates.holdings(deletion)
+            raise outcomes.ask(
+                f"Merge {target} into {parent.address}, and delete it with {held}?", plan
+            )
+        branches.delete(tx, branch)
+        return plan
+
+    plan = liveness.transact(session, work, wait=wait, dry_run=dry_run)
+    if not dry_run:
+        session.db.erase_deleted()
+    return plan
+
+
+def discard_branch(
+    session: Session, address: str, *, dry_run: bool = False, yes: bool = True, wait: float = 0
+) -> Deletion:
+    """Delete a branch with its data, tasks and history."""
+    target = _side_branch(address)
+
+    def work(tx: Transaction) -> Deletion:
+        branch = _lock_with_family(tx, target)
+        deletion = templates.prepare_deletion(tx, target, [branch], dry_run=dry_run, yes=yes)
+        branches.delete(tx, branch)
+        return deletion
+
+    deletion = liveness.transact(session, work, wait=wait, dry_run=dry_run)
+    if not dry_run:
+        session.db.erase_deleted()
+    return deletion
+
+
+def _side_branch(address: str) -> Address:
+    target = addresses.parse_branch(address)
+    if target.branch == MAIN:
+        raise InputError(f"{target} is the main branch.", f"Name another, such as {target}@dev.")
+    return target
+
+
+def _lock_with_family(tx: Transaction, address: Address) -> Branch:
+    branches.lock_family(tx, address.template)
+    return branches.get(tx, address)

@@ -1,0 +1,143 @@
+"""Changing stored data from outside: set, remove and clear."""
+
+from collections.abc import Iterable
+
+from holdover.catalog import branches
+from holdover.db.driver import Transaction
+from holdover.model import addresses, jsontext, values, wording
+from holdover.model.addresses import Address
+from holdover.model.errors import NotFoundError
+from holdover.model.records import Box, Edit
+from holdover.ops import liveness, locating, masking, outcomes, retention, secrets
+from holdover.ops.locating import Place
+from holdover.ops.session import Session
+from holdover.ops.views import Outcome
+from holdover.scrub.scrubber import refuse_mask
+from holdover.slots import contents, history
+
+
+def locked_place(session: Session, tx: Transaction, address: Address) -> Place:
+    """Lock the address's branch for a change from outside."""
+    branch = branches.lock(tx, branches.get(tx, locating.writable(address)))
+    retention.sweep(session, tx)
+    return locating.in_branch(tx, branch, address)
+
+
+def encode_given(name: object, value: object) -> str:
+    """A value from outside, as it is stored."""
+    refuse_mask(values.check_name(name))
+    text = values.encode(value)
+    refuse_mask(text)
+    return text
+
+
+def emptied(tx: Transaction, boxes: Iterable[Box]) -> list[Edit]:
+    return [
+        edit
+        for box in boxes
+        for edit in contents.write(tx, box, dict.fromkeys(sorted(contents.names(tx, box))))
+    ]
+
+
+def set_slot(
+    session: Session,
+    address: str,
+    name: str,
+    value: object,
+    *,
+    create: bool = False,
+    wait: float = 0,
+) -> Outcome:
+    """Write one slot. With `create`, a missing template and node are made."""
+    target = locating.writable(addresses.parse_box(address))
+    text = encode_given(name, value)
+    notices: list[str] = []
+
+    def work(tx: Transaction) -> Outcome:
+        if create:
+            from holdover.ops import first_use
+
+            notices[:] = first_use.ensure_nodes(tx, target.owner, {str(target.node): {}})
+        place = locked_place(session, tx, target)
+        liveness.require_idle(tx, place.branch)
+        secrets.record_those_in(tx, place.branch, [text, jsontext.dumps(name)])
+        edits = contents.write(tx, place.boxes[0], {name: text})
+        return outcomes.conclude(tx, place.branch, target, edits, action="set")
+
+    outcome = liveness.transact(session, work, wait=wait, create=create)
+    for notice in notices:
+        session.notify(notice)
+    return outcome
+
+
+def remove_slots(
+    session: Session, address: str, *names: str, purge: bool = False, wait: float = 0
+) -> Outcome:
+    """Give names back. With `purge`, their history goes too, and there is no undo."""
+    target = addresses.parse_box(address)
+    unwanted = dict.fromkeys(map(values.check_name, names))
+
+    def work(tx: Transaction) -> Outcome:
+        place = locked_place(session, tx, target)
+        liveness.require_idle(tx, place.branch)
+        edits = contents.write(tx, place.boxes[0], unwanted)
+        if purge:
+            history.purge_names(tx, place.branch, place.boxes[0], unwanted)
+        outcome = outcomes.conclude(tx, place.branch, target, edits, action=None if purge else "rm")
+        removed = {edit.name for edit in edits}
+        outcome["absent"] = []
+        if absent := [name for name in unwanted if name not in removed]:
+            outcome["absent"] += map(masking.scrubber_for_input(tx, place.branch).text, absent)
+        return outcome
+
+    outcome = liveness.transact(session, work, wait=wait)
+    if purge:
+        session.db.erase_deleted()
+    return outcome
+
+
+def clear(
+    session: Session,
+    address: str,
+    *,
+    purge: bool = False,
+    missing_ok: bool = False,
+    dry_run: bool = False,
+    yes: bool = True,
+    wait: float = 0,
+) -> Outcome:
+    """Empty a node's boxes, the shared box, or all slots of a branch. Datasets stay."""
+    target = addresses.parse(address)
+
+    def work(tx: Transaction) -> Outcome:
+        place = locked_place(session, tx, target)
+        blocked_by = liveness.require_idle(tx, place.branch, dry_run=dry_run)
+        edits = emptied(tx, place.boxes)
+        if purge:
+            history.purge(tx, place.branch, target)
+        asking = bool(edits or purge) and not (yes or dry_run)
+        outcome = outcomes.conclude(
+            tx,
+            place.branch,
+            target,
+            edits,
+            action=None if purge else "clear",
+            dry_run=dry_run,
+            asking=asking,
+            blocked_by=blocked_by,
+        )
+        if asking:
+            extra = " and erase the history there, for good" if purge else ""
+            names = wording.count(len(edits), "name")
+            raise outcomes.ask(f"Clear {names} from {target}{extra}?", outcome)
+        return outcome
+
+    try:
+        outcome = liveness.transact(session, work, wait=wait, dry_run=dry_run)
+    except NotFoundError:
+        if missing_ok:
+            return outcomes.counted(target, [], dry_run=dry_run)
+        raise
+    if purge and not dry_run:
+        session.db.erase_deleted()
+    return outcome

@@ -1,0 +1,90 @@
+"""Which tasks are active, and the lock that they hold on their branch."""
+
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import TypeVar
+
+from holdover.catalog import tasks
+from holdover.db.driver import Transaction
+from holdover.model import wording
+from holdover.model.errors import BlockedError, InputError, StoreError
+from holdover.model.records import Branch, Status, Task
+from holdover.ops.session import Session
+from holdover.slots import boxes, history
+
+T = TypeVar("T")
+
+_POLL_SECONDS = 0.05
+
+
+def end(tx: Transaction, task: Task, status: Status, error: str | None = None) -> None:
+    """The one way in which a task ends. The first ending stands."""
+    if tasks.end(tx, task.id, status, error):
+        history.close_task(tx, task.id)
+        boxes.drop_unreachable(tx, task.branch_id)
+
+
+def has_died(tx: Transaction, task: Task) -> bool:
+    return bool(task.has_process) and not tx.is_held("task", task.id)
+
+
+def still_active(tx: Transaction, branch: Branch | None) -> list[Task]:
+    """The active tasks, after failing those whose process has died."""
+    alive = []
+    for task in tasks.active(tx, branch):
+        # Looked at again under lock, because it may just have ended or been deferred.
+        if has_died(tx, task) and has_died(tx, task := tasks.lock(tx, task.id)):
+            end(tx, task, "failed", "Its process died.")
+        elif task.ended_at is None:
+            alive.append(task)
+    return alive
+
+
+def notice_deaths(session: Session) -> None:
+    """Bring statuses up to date before a view, if this user may write to the store."""
+    with session.db.read() as tx:
+        running = [task for task in tasks.active(tx) if task.has_process]
+        with suppress(StoreError):
+            running = [task for task in running if has_died(tx, task)]
+    if running:
+        with suppress(StoreError), session.db.write() as tx:
+            still_active(tx, None)
+
+
+def require_idle(tx: Transaction, branch: Branch, *, dry_run: bool = False) -> list[int]:
+    """Refuse while the locked branch has active tasks. A dry run gets their ids instead."""
+    active = still_active(tx, branch)
+    if active and not dry_run:
+        raise blocked(branch, active, "would write its data straight back")
+    return [task.id for task in active]
+
+
+def blocked(branch: Branch, active: list[Task], why: str) -> BlockedError:
+    named = wording.listed((f"task {task.id} ({task.status})" for task in active), most=20)
+    return BlockedError(
+        f"{branch.address} is in use by {named}, which {why}.",
+        f"Wait, as with --wait SECONDS, or run `holdover task stop {active[0].id}`.",
+    )
+
+
+def transact(
+    session: Session,
+    work: Callable[[Transaction], T],
+    *,
+    wait: float = 0,
+    dry_run: bool = False,
+    create: bool = False,
+) -> T:
+    """Do `work` in one transaction, trying again for `wait` seconds while tasks block it."""
+    if not wait >= 0:
+        raise InputError("The time to wait must be 0 or more seconds.", "Give one such as 60.")
+    deadline = time.monotonic() + wait
+    while True:
+        try:
+            with session.db.write(create=create, commit=not dry_run) as tx:
+                return work(tx)
+        except BlockedError:
+            if time.monotonic() >= deadline:
+                raise
+        time.sleep(_POLL_SECONDS)

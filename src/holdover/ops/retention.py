@@ -1,0 +1,42 @@
+"""Dropping old tasks and history. A little runs with every task and every change."""
+
+from typing import TypedDict
+
+from holdover.catalog import tasks
+from holdover.db.driver import Transaction
+from holdover.ops import config, liveness
+from holdover.ops.session import Session
+from holdover.slots import history
+
+_BATCH = 200  # keeps the write lock short after a long pause
+
+
+class Pruned(TypedDict):
+    tasks: int
+    changes: int
+
+
+def sweep(session: Session, tx: Transaction, task_age_ms: int | None = None) -> Pruned:
+    def age(kind: str) -> int:
+        return config.retention_ms(session.settings, kind) if task_age_ms is None else task_age_ms
+
+    history_age = config.retention_ms(session.settings, "history")
+    return {
+        "tasks": tasks.prune(tx, temporary=True, age_ms=age("temporary"), limit=_BATCH)
+        + tasks.prune(tx, temporary=False, age_ms=age("tasks"), limit=_BATCH),
+        "changes": history.prune(tx, history_age, _BATCH),
+    }
+
+
+def prune_tasks(session: Session, *, older_than: str | None = None) -> Pruned:
+    """Apply retention now. `older_than`, such as "7d", stands in for the tasks' settings."""
+    task_age_ms = None if older_than is None else config.duration_ms(older_than)
+    liveness.notice_deaths(session)
+    total: Pruned = {"tasks": 0, "changes": 0}
+    while True:
+        with session.db.write() as tx:
+            batch = sweep(session, tx, task_age_ms)
+        if not any(batch.values()):
+            return total
+        total["tasks"] += batch["tasks"]
+        total["changes"] += batch["changes"]

@@ -1,0 +1,187 @@
+"""A save: a new definition, with the cold starts and carried data that go with it."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from holdover.catalog import branches, datasets, nodes
+from holdover.db.driver import Transaction
+from holdover.model import wording
+from holdover.model.addresses import SHARED, Scope
+from holdover.model.errors import InputError, SecretError
+from holdover.model.records import Branch, Edit, Node
+from holdover.ops import carrying, liveness, masking, outcomes
+from holdover.ops.carrying import Carry
+from holdover.ops.views import Action, Plan, Step
+from holdover.slots import boxes, contents, history
+from holdover.template.definition import DATA_STORAGE, Definition, nodes_of, program_change
+
+_Texts = dict[Scope, dict[str, str]]
+
+
+class _Move(NamedTuple):
+    """What becomes of one node."""
+
+    action: Action
+    old: Node | None
+    new: Node | None
+    reason: str | None = None
+
+    @property
+    def name(self) -> str:
+        node = self.new or self.old
+        assert node is not None
+        return node.name
+
+    @property
+    def carries(self) -> bool:
+        return self.action in ("carried", "migrated")
+
+    @property
+    def keeps_dataset(self) -> bool:
+        return bool(self.old and self.new and self.old.kind == self.new.kind == DATA_STORAGE)
+
+
+def apply(
+    tx: Transaction,
+    branch: Branch,
+    definition: Definition,
+    source: str | None,
+    *,
+    action: str = "save",
+    carry: Carry = Carry(),  # noqa: B008 - immutable
+    dry_run: bool = False,
+    yes: bool = False,
+) -> Plan:
+    """Save onto a locked branch. A dry run does it all too, and its caller rolls back."""
+    new_nodes = nodes_of(definition)
+    moves = _plan(nodes.of(tx, branch), new_nodes, carry)
+    blocked_by = []
+    if any(move.carries for move in moves):
+        blocked_by = liveness.require_idle(tx, branch, dry_run=dry_run)
+    steps = _describe(tx, branch, moves)
+    affected = [move for move in moves if move.action != "kept"]
+    before = {move.name: _texts(tx, branch, move.old) for move in affected}
+
+    first_save = branch.revision == 0
+    branch = branches.save(tx, branch, definition, source)
+    nodes.replace(tx, branch, new_nodes.values())
+    boxes.retire(tx, branch, [move.old.name for move in affected if move.old])
+    boxes.open_for(tx, branch, [SHARED] * first_save + [m.name for m in affected if m.new])
+    boxes.drop_unreachable(tx, branch.id)
+    edits = [e for move in affected for e in _hand_over(tx, branch, move, before[move.name], carry)]
+
+    lost = [
+        step for step, m in zip(steps, moves, strict=True) if step["rows"] and not m.keeps_dataset
+    ]
+    asking = bool(lost) and not (yes or dry_run)
+    outcome = outcomes.conclude(
+        tx, branch, branch.address, edits,
+        action=action, dry_run=dry_run, asking=asking, blocked_by=blocked_by,
+    )  # fmt: skip
+    plan: Plan = {**outcome, "nodes": steps}
+    if asking:
+        named = wording.listed(f"{s['node']} ({wording.count(s['rows'], 'row')})" for s in lost)
+        raise outcomes.ask(f"Delete the dataset of {named}, for good?", plan)
+    return plan
+
+
+def _plan(old: dict[str, Node], new: dict[str, Node], carry: Carry) -> list[_Move]:
+    origins = carry.origins(old, new)
+    moves = []
+    for name, node in new.items():
+        was = old.get(origins.get(name, name))
+        if was is None:
+            moves.append(_Move("new", None, node))
+            continue
+        change = program_change(was, node)
+        reasons = [f"renamed from {was.name}"] * (was.name != name) + [change or ""]
+        reason = ", ".join(filter(None, reasons)) or None
+        action: Action = "kept"
+        if change and carry.migrate:
+            action = "migrated"
+        elif reason:
+            action = "carried" if name in origins else "cold start"
+        moves.append(_Move(action, was, node, reason))
+    taken = {move.old.name for move in moves if move.old}
+    return moves + [
+        _Move("removed", node, None, "no longer in the template")
+        for name, node in old.items()
+        if name not in taken
+    ]
+
+
+def _describe(tx: Transaction, branch: Branch, moves: list[_Move]) -> list[Step]:
+    scrubber = masking.scrubber_for_input(tx, branch)
+    names, totals = contents.counts(tx, branch), datasets.totals(tx, branch)
+    added = [move.new for move in moves if move.new and not move.old]
+    steps: list[Step] = []
+    for move in moves:
+        old_name = move.old.name if move.old else ""
+        held, rows = names.get(old_name, 0), totals.get(old_name, datasets.Totals()).rows
+        keep_with = None
+        if move.action == "cold start" and held:
+            keep_with = f"--carry {old_name}"
+        elif move.old and move.action == "removed" and (held or rows):
+            heirs = [node.name for node in added if node.kind == move.old.kind]
+            keep_with = f"--carry {old_name}={heirs[0] if len(heirs) == 1 else 'NEW'}"
+        steps.append(
+            {
+                "node": move.name,
+                "action": move.action,
+                "reason": scrubber.optional(move.reason),
+                "names": held,
+                "rows": rows,
+                "keep_with": keep_with,
+            }
+        )
+    return steps
+
+
+def _texts(tx: Transaction, branch: Branch, node: Node | None) -> _Texts:
+    held = boxes.current(tx, branch, node.name) if node else []
+    return {box.scope: contents.texts(tx, box) for box in held}
+
+
+def _hand_over(
+    tx: Transaction, branch: Branch, move: _Move, before: _Texts, carry: Carry
+) -> list[Edit]:
+    """Fill a node's new boxes, and say how they differ from the old."""
+    if move.old is None:
+        return []
+    if not move.keeps_dataset:
+        datasets.delete(tx, branch, move.old.name)
+    after: _Texts = {}
+    if move.new and move.carries:
+        after = dict(before)
+        if move.old.name != move.name:
+            history.follow_rename(tx, branch, move.old.name, move.name)
+            datasets.rename(tx, branch, move.old.name, move.name)
+        if move.action == "migrated" and carry.migrate:
+            scrubber = None
+            with suppress(SecretError):
+                scrubber = masking.scrubber_for(tx, branch)
+            after["private"] = carrying.migrated(
+                carry.migrate, move.old, move.new, before["private"], scrubber
+            )
+        for box in boxes.current(tx, branch, move.name):
+            contents.write(tx, box, after[box.scope])
+    return [
+        edit
+        for scope, texts in before.items()
+        for edit in contents.differences(move.name, scope, texts, after.get(scope, {}))
+    ]
+
+
+def admit_unsaved(tx: Transaction, branch: Branch, edited: Definition) -> None:
+    """Let an edited file run on the saved data. Its new nodes get boxes until the next save."""
+    saved, wanted = nodes.of(tx, branch), nodes_of(edited)
+    for name, node in wanted.items():
+        if name in saved and (change := program_change(saved[name], node)):
+            raise InputError(
+                f"The file changes the program of {name} ({change}), so it cannot use the data "
+                f"of {branch.address}.",
+                "Save it first with `holdover template save`, or run it with --sandbox.",
+            )
+    if added := {name: node for name, node in wanted.items() if name not in saved}:
+        nodes.replace(tx, branch, (saved | added).values())
+        boxes.open_for(tx, branch, added)

@@ -1,0 +1,55 @@
+"""A session: the store in use, and why. Every operation takes one first."""
+
+import os
+from collections.abc import Callable
+from functools import cached_property
+
+from holdover.db import location
+from holdover.model.errors import InputError
+from holdover.model.files import StrPath
+from holdover.ops import config
+
+STORE_VARIABLE = "HOLDOVER_STORE"
+
+
+def _log(notice: str) -> None:
+    import logging
+
+    # A warning, because that is what Python shows when logging has not been set up.
+    logging.getLogger("holdover").warning(notice)
+
+
+class Session:
+    def __init__(self, store: StrPath | None = None, notify: Callable[[str], None] = _log) -> None:
+        self.notify = notify
+        self.secrets_in_use: set[tuple[str, str]] = set()
+        self.location, self.source = self._locate(store)
+        self.db = location.open_database(self.location)
+
+    @cached_property
+    def settings(self) -> dict[str, str]:
+        return config.read()
+
+    def undo_command(self, change: int) -> str:
+        """Change ids mean something else in another store, so the command names this one."""
+        import shlex
+
+        store = shlex.quote(location.without_password(self.location))
+        return f"holdover store undo {change}" + f" --store {store}" * (self.source == "--store")
+
+    def close(self) -> None:
+        self.db.close()
+
+    def _locate(self, store: StrPath | None) -> tuple[str, str]:
+        for given, source in ((store, "--store"), (os.environ.get(STORE_VARIABLE), STORE_VARIABLE)):
+            if given is None:
+                continue
+            if not os.fspath(given).strip():
+                raise InputError(
+                    f"{source} is empty, so it is not clear which store is meant.",
+                    "Give a path or URL, or leave it out to use the default store.",
+                )
+            return location.normalise(os.fspath(given)), source
+        if "store" in self.settings:
+            return self.settings["store"], "config file"
+        return config.default_store(), "default"

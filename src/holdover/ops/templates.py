@@ -1,0 +1,197 @@
+"""Saving, showing, copying and deleting templates."""
+
+import os
+from collections.abc import Iterable
+from pathlib import PurePath
+from typing import Any, TypedDict
+
+from holdover.catalog import branches, datasets, secrets
+from holdover.db.driver import Transaction
+from holdover.model import addresses, jsontext, wording
+from holdover.model.addresses import MAIN, Address
+from holdover.model.errors import InputError
+from holdover.model.files import StrPath
+from holdover.model.records import Branch
+from holdover.ops import first_use, liveness, masking, outcomes, reading, retention, saving
+from holdover.ops.carrying import Carry, Migrate
+from holdover.ops.secrets import record_those_in
+from holdover.ops.session import Session
+from holdover.ops.views import Deletion, Plan
+from holdover.scrub.scrubber import SafeJSON, SafeText, refuse_mask
+from holdover.slots import contents
+from holdover.template.definition import without_place
+
+
+class TemplateView(TypedDict):
+    address: str
+    source: SafeText | None
+    definition: SafeJSON
+    masked: bool
+
+
+def save_template(
+    session: Session,
+    file: StrPath,
+    *,
+    branch: str = MAIN,
+    carry: Iterable[str] = (),
+    migrate: Migrate | StrPath | None = None,
+    dry_run: bool = False,
+    yes: bool = False,
+    wait: float = 0,
+) -> Plan:
+    """Save a template file. `yes` agrees to deleting a dataset that has rows."""
+    from holdover.template import files
+
+    name, definition, source = files.read(file)
+    address = Address(name, addresses.check_id(branch.removeprefix(f"{name}@"), "branch"))
+    text = jsontext.dumps(definition)
+    refuse_mask(text)
+    carried = Carry.of(carry, migrate)
+
+    def work(tx: Transaction) -> Plan:
+        if address.branch == MAIN and not branches.find(tx, address):
+            branches.create(tx, address)
+        target = branches.lock(tx, branches.get(tx, address))
+        retention.sweep(session, tx)
+        plan = saving.apply(tx, target, definition, source, carry=carried, dry_run=dry_run, yes=yes)
+        if not dry_run:
+            record_those_in(tx, target, [text])
+        return plan
+
+    return liveness.transact(
+        session, work, wait=wait, dry_run=dry_run, create=address.branch == MAIN
+    )
+
+
+def bump(
+    session: Session,
+    address: str,
+    version: str,
+    *,
+    carry: bool = False,
+    migrate: Migrate | StrPath | None = None,
+    dry_run: bool = False,
+    wait: float = 0,
+) -> Plan:
+    """Give a new version to a node that has no template file. It starts cold unless carried."""
+    target = addresses.parse_node(address)
+    node = str(target.node)
+    carried = Carry.of([node] * carry, migrate)
+
+    def work(tx: Transaction) -> Plan:
+        branch = branches.lock(tx, branches.get(tx, target))
+        return first_use.change_version(tx, branch, node, version, carried, dry_run)
+
+    return liveness.transact(session, work, wait=wait, dry_run=dry_run)
+
+
+def show_template(session: Session, address: str) -> TemplateView:
+    """A branch's saved definition, scrubbed."""
+    with session.db.read() as tx:
+        branch = branches.get(tx, addresses.parse_branch(address))
+        scrubber = masking.scrubber_for(tx, branch)
+        definition, masked = scrubber.value(branches.definition(tx, branch))
+    return {
+        "address": str(branch.address),
+        "source": scrubber.optional(branch.source),
+        "definition": definition,
+        "masked": masked,
+    }
+
+
+def export_template(session: Session, address: str, *, reveal: bool = False) -> str:
+    """A branch's definition as a template file, with its scripts written in place."""
+    from holdover.template import files
+
+    with session.db.read() as tx:
+        branch = branches.get(tx, addresses.parse_branch(address))
+        definition = branches.definition(tx, branch)
+        exported = [without_place(node) for node in definition["nodes"].values()]
+        if not reveal and masking.scrubber_for(tx, branch).value(exported)[1]:
+            raise reading.holds_secret("The template")
+    return files.to_toml(branch.template, definition)
+
+
+def init_template(name: str = "example", output: StrPath | None = None) -> str:
+    """Write a template file to start from, by default NAME.toml, and return its path."""
+    from holdover.template import files
+
+    if name.lower().endswith(".toml"):
+        name, output = PurePath(name).stem, output or name
+    path = os.fspath(output or f"{name}.toml")
+    files.write_starter(name, path)
+    return path
+
+
+def template_schema() -> dict[str, Any]:
+    """The JSON Schema of a template file."""
+    from holdover.template import files
+
+    return files.json_schema()
+
+
+def duplicate_template(session: Session, address: str, name: str) -> str:
+    """Make a new template with a branch's definition and none of its data."""
+    copy = Address(addresses.check_id(name, "template"))
+    with session.db.write() as tx:
+        original = branches.get(tx, addresses.parse_branch(address))
+        if not branches.create(tx, copy):
+            raise InputError(f"There is already a template {name}.", "Choose another name.")
+        created = start_like(tx, copy, original)
+        # The definition may hold a secret, and data is likely to be imported from the original.
+        secrets.record(tx, created.template_id, secrets.of(tx, original.template_id))
+    return str(copy)
+
+
+def start_like(tx: Transaction, address: Address, original: Branch) -> Branch:
+    """Give a branch that was just created another's definition."""
+    branch = branches.get(tx, address)
+    saving.apply(tx, branch, branches.definition(tx, original), original.source)
+    return branch
+
+
+def delete_template(
+    session: Session, name: str, *, dry_run: bool = False, yes: bool = True, wait: float = 0
+) -> Deletion:
+    """Delete a template with all its branches, data, tasks and history."""
+    address = addresses.parse_branch(name)
+    if address.branch != MAIN:
+        raise InputError(f"{address} is a branch.", f"Use `holdover branch discard {address}`.")
+
+    def work(tx: Transaction) -> Deletion:
+        family = branches.lock_family(tx, address.template)
+        deletion = prepare_deletion(tx, address, family, dry_run=dry_run, yes=yes)
+        branches.delete_template(tx, family[0].template_id)
+        return deletion
+
+    deletion = liveness.transact(session, work, wait=wait, dry_run=dry_run)
+    if not dry_run:
+        session.db.erase_deleted()
+    return deletion
+
+
+def prepare_deletion(
+    tx: Transaction, address: Address, doomed: list[Branch], *, dry_run: bool, yes: bool
+) -> Deletion:
+    """Count what locked branches hold, and refuse unless they are idle and the user agrees."""
+    deletion: Deletion = {
+        "address": str(address),
+        "dry_run": dry_run,
+        "branches": len(doomed),
+        "names": sum(sum(contents.counts(tx, branch).values()) for branch in doomed),
+        "rows": sum(t.rows for branch in doomed for t in datasets.totals(tx, branch).values()),
+        "blocked_by": [
+            task for branch in doomed for task in liveness.require_idle(tx, branch, dry_run=dry_run)
+        ],
+    }
+    if not (yes or dry_run):
+        raise outcomes.ask(f"Delete {address} with {holdings(deletion)}, for good?")
+    return deletion
+
+
+def holdings(deletion: Deletion) -> str:
+    parts = [wording.count(deletion["names"], "name")]
+    parts += [wording.count(deletion["rows"], "dataset row")] * bool(deletion["rows"])
+    parts += [f"{deletion['branches']} branches"] * (deletion["branches"] > 1)
+    return f"{', '.join(parts)} and its history"

@@ -1,0 +1,196 @@
+"""What people and agents are shown. These are the `--json` shapes, and are scrubbed by type."""
+
+import time
+from typing import Literal, NotRequired, TypeAlias, TypedDict
+
+from holdover.model.addresses import Address, Scope
+from holdover.model.records import Edit, Slot, Status
+from holdover.scrub.scrubber import SafeJSON, SafeText, Scrubber
+
+Action: TypeAlias = Literal["new", "kept", "cold start", "carried", "migrated", "removed"]
+
+
+class ValueView(TypedDict):
+    value: SafeJSON
+    masked: bool
+
+
+class SlotView(ValueView):
+    name: SafeText
+    bytes: int
+    updated_at: str
+    task: int | None
+
+
+class BoxView(TypedDict):
+    address: str
+    node: str
+    scope: Scope
+    kind: str | None
+    version: SafeText | None
+    label: SafeText | None
+    slots: list[SlotView]
+
+
+class DatasetCard(TypedDict):
+    address: str
+    mode: str
+    keys: list[SafeText]
+    rows: int
+    bytes: int
+    updated_at: str | None
+
+
+class Listing(TypedDict):
+    address: str
+    boxes: list[BoxView]
+    datasets: list[DatasetCard]
+    active_tasks: list[int]
+    template_data_at: NotRequired[str]
+
+
+class BranchView(TypedDict):
+    address: str
+    template: str
+    branch: str
+    parent: str | None
+    nodes: int
+    names: int
+    bytes: int
+    updated_at: str | None
+    active_tasks: list[int]
+
+
+class EditView(TypedDict):
+    address: str
+    name: SafeText
+    change: Literal["added", "changed", "removed"]
+    before: SafeJSON
+    after: SafeJSON
+    masked: bool
+
+
+class Outcome(TypedDict):
+    """What a change from outside did, or in a dry run would do."""
+
+    address: str
+    change: int | None
+    dry_run: bool
+    added: int
+    changed: int
+    removed: int
+    edits: list[EditView] | None  # only in a preview, and only if it could be scrubbed
+    blocked_by: list[int]  # only in a dry run; a real one is refused
+    absent: NotRequired[list[SafeText]]  # names that `rm` did not find
+    skipped: NotRequired[list[str]]  # removed nodes that `undo` left out
+
+
+class Step(TypedDict):
+    """What a save does to one node."""
+
+    node: str
+    action: Action
+    reason: SafeText | None
+    names: int
+    rows: int
+    keep_with: str | None
+
+
+class Plan(Outcome):
+    nodes: list[Step]
+
+
+class Deletion(TypedDict):
+    address: str
+    dry_run: bool
+    branches: int
+    names: int
+    rows: int
+    blocked_by: list[int]
+
+
+class ChangeView(TypedDict):
+    id: int
+    action: SafeText
+    task: int | None
+    made_at: str
+    edits: list[EditView]
+
+
+class TaskView(TypedDict):
+    task: int
+    address: str
+    status: Status
+    origin: str
+    temporary: bool
+    started_at: str
+    ended_at: str | None
+
+
+class MessageView(ValueView):
+    node: str
+    reason: str
+
+
+class TaskDetails(TaskView):
+    error: SafeText | None
+    report: SafeJSON
+    change: int | None
+    edits: list[EditView]
+    boxes: list[BoxView]
+    messages: list[MessageView]
+    template_data_at: str
+
+
+def timestamp(milliseconds: int) -> str:
+    seconds, rest = divmod(milliseconds, 1000)
+    return time.strftime(f"%Y-%m-%dT%H:%M:%S.{rest:03}Z", time.gmtime(seconds))
+
+
+def optional_timestamp(milliseconds: int | None) -> str | None:
+    return None if milliseconds is None else timestamp(milliseconds)
+
+
+def of_slots(slots: list[Slot], scrubber: Scrubber) -> list[SlotView]:
+    for_values = scrubber.within(slot.text for slot in slots)
+    for_names = scrubber.within_plain(slot.name for slot in slots)
+    shown: list[SlotView] = []
+    for slot in slots:
+        name = for_names.text(slot.name)
+        value, masked = for_values.stored(slot.text)
+        shown.append(
+            {
+                "name": name,
+                "value": value,
+                "masked": masked or name != slot.name,
+                "bytes": len(slot.text.encode()),
+                "updated_at": timestamp(slot.updated_at),
+                "task": slot.task_id,
+            }
+        )
+    return shown
+
+
+def kind_of(edit: Edit) -> Literal["added", "changed", "removed"]:
+    return "added" if edit.before is None else "removed" if edit.after is None else "changed"
+
+
+def of_edits(owner: Address, edits: list[Edit], scrubber: Scrubber) -> list[EditView]:
+    for_values = scrubber.within(text for e in edits for text in (e.before, e.after) if text)
+    for_names = scrubber.within_plain(edit.name for edit in edits)
+    shown: list[EditView] = []
+    for edit in edits:
+        name = for_names.text(edit.name)
+        before, before_masked = for_values.stored(edit.before)
+        after, after_masked = for_values.stored(edit.after)
+        shown.append(
+            {
+                "address": str(owner.box(edit.node, edit.scope)),
+                "name": name,
+                "change": kind_of(edit),
+                "before": before,
+                "after": after,
+                "masked": before_masked or after_masked or name != edit.name,
+            }
+        )
+    return shown
