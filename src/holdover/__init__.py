@@ -1,3 +1,72 @@
-"""Holdover remembers where a job stopped."""
+"""Holdover remembers where a job stopped.
 
-__version__ = "0.1.0"
+with holdover.task("backup/uploader") as ctx:
+    cursor: holdover.StoreSlot[int] = ctx.store.private("offset", "taskTemplate")
+    cursor.set(upload_from(cursor.get() or 0))
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from holdover.model.errors import (
+    BlockedError,
+    BoxFullError,
+    ConfirmationError,
+    HoldoverError,
+    InputError,
+    MergeConflictError,
+    NotFoundError,
+    NotStorableError,
+    SecretError,
+    StoreError,
+    TaskOverError,
+    TooLargeError,
+)
+from holdover.model.version import VERSION
+
+__version__ = VERSION
+__all__ = [
+    "BlockedError",
+    "BoxFullError",
+    "ConfirmationError",
+    "Holdover",
+    "HoldoverError",
+    "InputError",
+    "JSONValue",
+    "MergeConflictError",
+    "NotFoundError",
+    "NotStorableError",
+    "SecretError",
+    "StoreError",
+    "StoreSlot",
+    "TaskContext",
+    "TaskOverError",
+    "TooLargeError",
+    "open",
+    "task",
+]
+
+# Loaded when first used, so that the command line does not pay for them at start-up.
+_HOMES = {
+    "Holdover": "api.store",
+    "JSONValue": "model.jsontext",
+    "StoreSlot": "ops.slot_handles",
+    "TaskContext": "api.context",
+    "open": "api.store",
+    "task": "api.context",
+}
+
+if TYPE_CHECKING:
+    from holdover.api.context import TaskContext, task
+    from holdover.api.store import Holdover, open
+    from holdover.model.jsontext import JSONValue
+    from holdover.ops.slot_handles import StoreSlot
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'holdover' has no attribute {name!r}")
+        return getattr(import_module(f"holdover.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

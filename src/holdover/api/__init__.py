@@ -1,0 +1,1 @@
+"""The Python front end: `holdover.open` and `holdover.task`. It only delegates."""

@@ -1,0 +1,59 @@
+"""`holdover.task`: a block of your own program, run as one node in a task of its own."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+
+from holdover.model import addresses
+from holdover.model.files import StrPath
+from holdover.ops import masking, starting
+from holdover.ops.active_task import ActiveTask
+from holdover.ops.secrets import Declared
+from holdover.ops.session import Session
+from holdover.ops.slot_handles import NodeStore
+
+
+class TaskContext:
+    """What `holdover.task` gives its block."""
+
+    def __init__(self, task: ActiveTask, node: str) -> None:
+        self._task = task
+        self.task_id: int = task.id
+        self.store: NodeStore = task.store(node)
+        self.secrets: Mapping[str, str] = task.secrets
+
+    @property
+    def terminated(self) -> bool:
+        """Whether the task has ended, as by `holdover task stop`."""
+        return self._task.is_over()
+
+
+@contextmanager
+def task(
+    address: str,
+    *,
+    store: StrPath | None = None,
+    version: str | None = None,
+    secrets: Declared = (),
+    exclusive: bool = False,
+    wait: float = 0,
+) -> Iterator[TaskContext]:
+    """Run a block as the node `template/node`, which is made on first use.
+
+    A changed `version` starts the node cold. `secrets` names environment variables, or maps names
+    to values, to mask in every view. `exclusive` refuses to run beside another task of the
+    template, after waiting for up to `wait` seconds.
+    """
+    with closing(Session(store)) as session:
+        with masking.masked_errors(session):
+            target = addresses.parse_node(address)
+            active = starting.start(
+                session,
+                target,
+                origin="python",
+                version=version,
+                extra_secrets=secrets,
+                exclusive=exclusive,
+                wait=wait,
+            )
+        with active:
+            yield TaskContext(active, str(target.node))

@@ -1,0 +1,97 @@
+"""`holdover.open`: everything that the command line does, for scripts."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Concatenate, ParamSpec, Self, TypeVar
+
+from holdover.model.files import StrPath
+from holdover.ops import (
+    branching,
+    editing,
+    info,
+    masking,
+    reading,
+    retention,
+    secrets,
+    tasks,
+    templates,
+    transfer,
+    undoing,
+)
+from holdover.ops.session import Session
+from holdover.runner import program
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def _method(
+    operation: Callable[Concatenate[Session, P], R],
+) -> Callable[Concatenate["Holdover", P], R]:
+    @wraps(operation)
+    def method(self: "Holdover", /, *args: P.args, **kwargs: P.kwargs) -> R:
+        with masking.masked_errors(self._session):
+            return operation(self._session, *args, **kwargs)
+
+    return method
+
+
+class Holdover:
+    """A store, seen from outside. Results have the shapes that `--json` prints."""
+
+    def __init__(self, store: StrPath | None = None) -> None:
+        self._session = Session(store)
+
+    def close(self) -> None:
+        """Let go of the store's connections."""
+        self._session.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.close()
+
+    info = _method(info.info)
+
+    ls = _method(reading.ls)
+    get = _method(reading.get)
+    peek = _method(reading.peek)
+    set = _method(editing.set_slot)
+    rm = _method(editing.remove_slots)
+    clear = _method(editing.clear)
+    export_slots = _method(transfer.export_slots)
+    import_slots = _method(transfer.import_slots)
+    diff = _method(transfer.diff)
+    log = _method(undoing.log)
+    undo = _method(undoing.undo)
+
+    save_template = _method(templates.save_template)
+    bump = _method(templates.bump)
+    show_template = _method(templates.show_template)
+    export_template = _method(templates.export_template)
+    duplicate_template = _method(templates.duplicate_template)
+    delete_template = _method(templates.delete_template)
+    init_template = staticmethod(templates.init_template)
+    template_schema = staticmethod(templates.template_schema)
+
+    list_branches = _method(reading.list_branches)
+    create_branch = _method(branching.create_branch)
+    merge_branch = _method(branching.merge_branch)
+    discard_branch = _method(branching.discard_branch)
+
+    start_task = _method(tasks.start_task)
+    list_tasks = _method(tasks.list_tasks)
+    show_task = _method(tasks.show_task)
+    stop_task = _method(tasks.stop_task)
+    delete_task = _method(tasks.delete_task)
+    prune_tasks = _method(retention.prune_tasks)
+    exec = _method(program.exec_program)
+
+    list_secrets = _method(secrets.list_secrets)
+    forget_secrets = _method(secrets.forget_secrets)
+
+
+def open(store: StrPath | None = None) -> Holdover:
+    """Open a store: this path or URL, else `HOLDOVER_STORE`, the config file's, or the default."""
+    return Holdover(store)

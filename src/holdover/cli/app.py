@@ -1,0 +1,118 @@
+"""The tree of commands. Only the one that was asked for is imported and built."""
+
+import gc
+from collections import UserDict
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+from typer.main import get_command_from_info
+from typer.models import CommandInfo
+
+from holdover.cli import failures, invocation, output
+from holdover.model.version import VERSION
+
+# Each module has a Typer `app`: a group if it has a name, else top-level commands.
+_MODULES = {
+    "store": "store",
+    "template": "template",
+    "branch": "branch",
+    "task": "task",
+    "exec": "exec",
+    "slot": "slot",
+    "secrets": "secrets",
+    "config": "config",
+    "info": "info",
+}
+
+
+class _Lazily(UserDict[str, Any]):
+    def __getitem__(self, name: str) -> Any:
+        return self.data[name]()
+
+
+def _group(loaders: dict[str, Callable[[], Any]], **settings: Any) -> TyperGroup:
+    group = TyperGroup(no_args_is_help=True, rich_markup_mode="markdown", **settings)
+    group.commands = _Lazily({name: cache(load) for name, load in loaders.items()})
+    return group
+
+
+def _build(info: CommandInfo) -> Any:
+    return get_command_from_info(info, pretty_exceptions_short=False, rich_markup_mode="markdown")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        output.line(f"holdover {VERSION}")
+        raise typer.Exit
+
+
+def _global_options(
+    store: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PATH|URL",
+            help="The store. By default HOLDOVER_STORE, the config file's, or your own.",
+            callback=invocation.choose_store,
+            expose_value=False,
+        ),
+    ] = None,
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version",
+            help="Print the version.",
+            callback=_print_version,
+            is_eager=True,
+            expose_value=False,
+        ),
+    ] = False,
+) -> None:
+    """Only its signature is used."""
+
+
+def _leaf(info: CommandInfo, store_option: Any) -> Any:
+    command = _build(info)
+    command.params.append(store_option)  # people put it on either side of the command
+    command.callback = partial(_after_start_up, command.callback)
+    return command
+
+
+def _after_start_up(callback: Callable[..., object], /, **arguments: object) -> None:
+    gc.freeze()
+    gc.enable()
+    callback(**arguments)
+
+
+def _load(name: str, store_option: Any) -> Any:
+    app: typer.Typer = import_module(f"holdover.cli.{_MODULES[name]}").app
+    loaders: dict[str, Callable[[], Any]] = {
+        str(info.name): partial(_leaf, info, store_option) for info in app.registered_commands
+    }
+    if app.info.name != name:
+        return loaders[name]()
+    return _group(loaders, name=name, help=app.info.help, params=[store_option])
+
+
+def root() -> TyperGroup:
+    options = _build(CommandInfo(callback=_global_options)).params
+    return _group(
+        {name: partial(_load, name, options[0]) for name in _MODULES},
+        name="holdover",
+        help="Remembers where a job stopped.",
+        params=options,
+    )
+
+
+def main(arguments: Sequence[str]) -> int:
+    """Run one command line and return its exit code."""
+    try:
+        code = root().main(arguments, prog_name="holdover", standalone_mode=False)
+        return code if isinstance(code, int) else 0
+    except Exception as error:
+        return failures.report(error)
+    finally:
+        invocation.end()

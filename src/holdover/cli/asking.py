@@ -1,0 +1,94 @@
+"""Asking before a change, and reporting it afterwards."""
+
+import sys
+from typing import Any, Protocol, TypeVar
+
+import typer
+
+from holdover.cli import invocation, output
+from holdover.model import wording
+from holdover.model.errors import ConfirmationError
+from holdover.ops.views import Deletion, Outcome, Plan
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+
+
+class Attempt(Protocol[T_co]):
+    def __call__(self, *, yes: bool) -> T_co: ...
+
+
+def confirmed(attempt: Attempt[T], yes: bool) -> T:
+    """Make the attempt. If it wants agreement and there is a terminal, ask, and make it again."""
+    try:
+        return attempt(yes=yes)
+    except ConfirmationError as error:
+        if not (sys.stdin and sys.stdin.isatty()):
+            raise ConfirmationError(
+                f"{error.message} There is no terminal to ask on.", "Add --yes to agree."
+            ) from None
+        if error.preview:
+            _show_preview(error.preview, stderr=True)
+        typer.confirm(output.literal(error.message), abort=True, err=True)
+    return attempt(yes=True)
+
+
+def report(outcome: Outcome, *, as_json: bool, quiet: bool = False) -> None:
+    """`quiet` says nothing unless something was overwritten."""
+    if as_json:
+        output.json(outcome)
+    elif outcome["dry_run"] or "nodes" in outcome:
+        _show_preview(outcome, stderr=False)
+    counts = {kind: outcome[kind] for kind in ("added", "changed", "removed")}
+    did = ", ".join(f"{wording.count(n, 'name')} {kind}" for kind, n in counts.items() if n)
+    if outcome["dry_run"]:
+        _end_dry_run(did or "no name changed", outcome["blocked_by"])
+    elif did and not (quiet and not outcome["changed"]):
+        change = outcome["change"]
+        undo = f" To undo: {invocation.session().undo_command(change)}" if change else ""
+        output.notice(f"{outcome['address']}: {did}.{undo}")
+    elif not (did or quiet):
+        output.notice(f"{outcome['address']}: no name changed.")
+
+
+def report_save(plan: Plan, *, as_json: bool) -> None:
+    report(plan, as_json=as_json, quiet=not plan["removed"])
+    if not plan["dry_run"]:
+        output.notice(f"Saved {plan['address']}.")
+
+
+def report_creation(address: str, *, as_json: bool) -> None:
+    if as_json:
+        output.json({"address": address})
+    output.notice(f"Created {address}, with no data.")
+
+
+def report_deletion(deletion: Deletion, *, as_json: bool) -> None:
+    from holdover.ops.templates import holdings
+
+    if as_json:
+        output.json(deletion)
+    did = f"{deletion['address']} deleted, with {holdings(deletion)}"
+    if deletion["dry_run"]:
+        _end_dry_run(did, deletion["blocked_by"])
+    else:
+        output.notice(f"{did}.")
+
+
+def mention_limit(shown: int, limit: int) -> None:
+    if shown == limit:
+        output.notice(f"These are the newest {limit:,}. For more, raise --limit.")
+
+
+def _end_dry_run(did: str, blocked_by: list[int]) -> None:
+    output.notice(f"Dry run, so nothing was kept. For real: {did}.")
+    if blocked_by:
+        output.notice(
+            f"Right now it would be refused: task {wording.listed(blocked_by)} is active."
+        )
+
+
+def _show_preview(preview: Any, *, stderr: bool) -> None:
+    from holdover.cli import change_tables, tables
+
+    tables.show(change_tables.preview(preview), stderr=stderr)

@@ -1,0 +1,84 @@
+"""Tables of what changed or would change: edits, plans and history."""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import Any
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from holdover.cli import tables
+from holdover.model import wording
+from holdover.ops.views import ChangeView, EditView, Step
+
+_EDITS_PER_LOGGED_CHANGE = 10
+_SIGNS = {"added": ("+", "green"), "changed": ("~", "yellow"), "removed": ("-", "red")}
+_ACTION_STYLES = {"cold start": "red", "removed": "red", "kept": "dim", "new": "green"}
+_SHORT_VALUE = 24
+
+
+def edits(found: list[EditView]) -> Iterator[RenderableType]:
+    for address, group in groupby(found, key=lambda edit: edit["address"]):
+        yield Text(address, "cyan", overflow="fold")
+        for edit in group:
+            yield from _edit(edit)
+
+
+def _edit(edit: EditView) -> Iterator[Text]:
+    sign, colour = _SIGNS[edit["change"]]
+    head = Text.assemble((f"  {sign} ", colour), tables.text(edit["name"], "bold"), "  ")
+    before, after = (tables.value(side, edit["masked"]) for side in (edit["before"], edit["after"]))
+    if edit["change"] != "changed":
+        lines = [head + (after if edit["change"] == "added" else before)]
+    elif before.cell_len <= _SHORT_VALUE:
+        lines = [Text.assemble(head, before, (" → ", "dim"), after)]
+    else:
+        lines = [head + before, Text.assemble(" " * (head.cell_len - 2), ("→ ", "dim"), after)]
+    for line in lines:
+        line.no_wrap, line.overflow = True, "ellipsis"
+        yield line
+
+
+def preview(outcome: Any) -> Iterator[RenderableType]:
+    """An outcome's plan, if it is a save's, and its values, if it has them."""
+    if steps := outcome.get("nodes"):
+        yield from _plan(steps)
+    if outcome.get("edits"):
+        if steps:
+            yield ""
+        yield from edits(outcome["edits"])
+
+
+def _plan(steps: list[Step]) -> Iterator[RenderableType]:
+    table = tables.table("Node", "Its data", "Holds", "Why")
+    for step in steps:
+        holds = [
+            wording.count(n, noun)
+            for n, noun in ((step["names"], "name"), (step["rows"], "row"))
+            if n
+        ]
+        table.add_row(
+            Text(step["node"], "cyan"),
+            Text(step["action"], _ACTION_STYLES.get(step["action"], "yellow")),
+            ", ".join(holds),
+            tables.text(step["reason"] or ""),
+        )
+    yield table
+    for step in steps:
+        if flag := step["keep_with"]:
+            yield Text(f"The data of {step['node']} is kept only with {flag}.", "yellow")
+
+
+def log(changes: list[ChangeView]) -> Iterator[RenderableType]:
+    if not changes:
+        yield Text("No changes.", "dim")
+    for position, change in enumerate(changes):
+        yield Text.assemble(
+            "\n" * bool(position),
+            (f"change {change['id']}  ", "bold"),
+            tables.text(f"task {change['task']}" if change["task"] else change["action"]),
+            (f"  {tables.ago(change['made_at'])}, {change['made_at'][:19]}Z", "dim"),
+        )
+        yield from edits(change["edits"][:_EDITS_PER_LOGGED_CHANGE])
+        if (more := len(change["edits"]) - _EDITS_PER_LOGGED_CHANGE) > 0:
+            yield Text(f"  and {wording.count(more, 'more name')}, which --json lists", "dim")

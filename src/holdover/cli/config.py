@@ -1,0 +1,52 @@
+"""`holdover config`."""
+
+from typing import Annotated
+
+import typer
+
+from holdover.cli import options as o
+from holdover.cli import output
+from holdover.ops import config
+
+app = typer.Typer(name="config", help="Your default store, and how long tasks and history stay.")
+
+Key = Annotated[str, typer.Argument(metavar="KEY", help=f"One of {', '.join(config.KEYS)}.")]
+
+
+@app.command("ls")
+def ls(as_json: o.AsJson = False) -> None:
+    """List the settings."""
+    settings = config.settings()
+    if as_json:
+        output.json({"settings": settings})
+        return
+    from holdover.cli import tables
+
+    table = tables.table("Key", "Value", "From")
+    for setting in settings:
+        table.add_row(setting["key"], tables.text(setting["value"]), setting["source"])
+    tables.show([table])
+
+
+@app.command("get")
+def get(key: Key, as_json: o.AsJson = False) -> None:
+    """Print a setting."""
+    setting = config.setting(key)
+    output.value(setting if as_json else setting["value"], raw=True)
+
+
+@app.command("set")
+def set_(
+    key: Key,
+    value: Annotated[
+        str, typer.Argument(metavar="VALUE", help="A path or URL, or a duration such as 30d.")
+    ],
+) -> None:
+    """Change a setting."""
+    config.change(key, value)
+
+
+@app.command("unset")
+def unset(key: Key) -> None:
+    """Go back to a setting's default."""
+    config.change(key, None)

@@ -1,0 +1,54 @@
+"""Errors, as messages and exit codes."""
+
+from contextlib import suppress
+
+import typer
+
+from holdover.cli import invocation, output
+from holdover.model import errors
+from holdover.ops import masking
+from holdover.scrub.scrubber import Scrubber
+
+FAILED = 1
+BAD_USAGE = 2
+MASKED = 5
+BUG = 70
+
+_EXIT_CODES: dict[type[errors.HoldoverError], int] = {
+    errors.NotFoundError: 3,
+    errors.BlockedError: 4,
+    errors.MergeConflictError: 4,
+    errors.SecretError: MASKED,
+    errors.StoreError: 6,
+}
+
+
+def report(error: Exception) -> int:
+    """Say what went wrong, scrubbed, and return the exit code."""
+    if isinstance(error, typer.Abort):
+        output.notice("Nothing was changed.")
+        return FAILED
+    if isinstance(error, errors.HoldoverError):
+        message, remedy = error.message, error.remedy
+        codes = (code for kind, code in _EXIT_CODES.items() if isinstance(error, kind))
+        code = next(codes, BAD_USAGE)
+    elif isinstance(error, typer.TyperException):
+        context = getattr(error, "ctx", None)
+        command = context.command_path if context else "holdover"
+        message, remedy, code = error.format_message(), f"See `{command} --help`.", BAD_USAGE
+        if not message:
+            return code  # a group with no command has printed its help
+    else:
+        message, remedy, code = _describe_bug(error), "This is a bug. Please report it.", BUG
+    scrubber = Scrubber()
+    with suppress(errors.HoldoverError):
+        scrubber = masking.scrubber_for_error(invocation.session(), error)
+    output.error(masking.mask_message(message, scrubber), masking.mask_message(remedy, scrubber))
+    return code
+
+
+def _describe_bug(error: Exception) -> str:
+    import traceback
+
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{type(error).__name__} in {frame.filename}, line {frame.lineno}: {error}"

@@ -1,0 +1,70 @@
+"""`store ls`, once or live."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from holdover.cli import output
+from holdover.cli.invocation import session
+from holdover.ops import reading
+
+if TYPE_CHECKING:
+    from rich.console import Group
+
+_REFRESH_SECONDS = 0.5
+
+
+def show(address: str | None, *, as_json: bool) -> None:
+    _print(_view(address), as_json)
+
+
+def watch(address: str | None, *, as_json: bool) -> None:
+    """Redraw on a terminal; elsewhere, print again at each change. Ends at Ctrl-C."""
+    from rich.live import Live
+
+    from holdover.cli import tables
+
+    console = tables.console()
+    with suppress(KeyboardInterrupt):
+        if console.is_terminal and not as_json:
+            with Live(console=console, auto_refresh=False) as live:
+                for view in _views(address):
+                    live.update(_table(view), refresh=True)
+        last = None
+        for view in _views(address):
+            if view != last:
+                _print(last := view, as_json)
+            if output.reader_has_gone():
+                return
+
+
+def _view(address: str | None) -> Any:
+    if address is None:
+        return {"templates": reading.list_branches(session())}
+    return reading.ls(session(), address)
+
+
+def _views(address: str | None) -> Iterator[Any]:
+    while True:
+        yield _view(address)
+        time.sleep(_REFRESH_SECONDS)
+
+
+def _print(view: Any, as_json: bool) -> None:
+    if as_json:
+        output.json(view)
+    else:
+        from holdover.cli import tables
+
+        tables.show([_table(view)])
+
+
+def _table(view: Any) -> "Group":
+    from rich.console import Group
+
+    from holdover.cli import store_tables
+
+    if "templates" in view:
+        return Group(*store_tables.branches(view["templates"]))
+    return Group(*store_tables.listing(view))

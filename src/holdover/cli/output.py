@@ -1,0 +1,76 @@
+"""Plain output: data to stdout, everything else to stderr, and no control codes from anyone."""
+
+import os
+import re
+import sys
+from typing import TextIO
+
+from holdover.model import jsontext
+
+# Control codes, line separators and the marks that reverse the direction of text.
+_UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
+_SHORT_ESCAPES = {"\n": "\\n", "\t": "\\t", "\r": "\\r"}
+
+_discarded: set[TextIO] = set()
+
+
+def literal(text: str, keep: str = "") -> str:
+    """Text in which such characters, except those in `keep`, are spelt out as JSON spells them."""
+    if text.isprintable():
+        return text
+
+    def spelt(match: re.Match[str]) -> str:
+        found = match[0]
+        return found if found in keep else _SHORT_ESCAPES.get(found, f"\\u{ord(found):04x}")
+
+    return re.sub(_UNSAFE, spelt, text)
+
+
+def data(text: str) -> None:
+    """Exactly this text for a program; for a terminal, with its control codes spelt out."""
+    _write(sys.stdout, literal(text, keep="\n\t") if sys.stdout.isatty() else text)
+
+
+def line(text: str) -> None:
+    _write(sys.stdout, literal(text) + "\n")
+
+
+def json(value: object) -> None:
+    line(jsontext.dumps(value))
+
+
+def value(shown: object, *, raw: bool) -> None:
+    """One slot's value. `raw` drops a string's quotes."""
+    if raw and isinstance(shown, str):
+        data(shown + "\n")
+    else:
+        json(shown)
+
+
+def notice(text: str) -> None:
+    _write(sys.stderr, literal(text, keep="\n\t") + "\n")
+
+
+def error(message: str, remedy: str) -> None:
+    coloured = sys.stderr.isatty() and not os.environ.get("NO_COLOR")
+    _write(sys.stderr, "\x1b[1;31mError:\x1b[0m " if coloured else "Error: ")
+    notice(f"{message}\n{remedy}".rstrip())
+
+
+def _write(stream: TextIO, text: str) -> None:
+    try:
+        stream.flush()
+        stream.buffer.write(text.encode(errors="backslashreplace"))
+        stream.buffer.flush()
+    except BrokenPipeError:
+        discard(stream)
+
+
+def discard(stream: TextIO) -> None:
+    """The reader has gone, which is no failure of the command."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    _discarded.add(stream)
+
+
+def reader_has_gone() -> bool:
+    return sys.stdout in _discarded

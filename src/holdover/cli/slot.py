@@ -1,0 +1,81 @@
+"""`holdover slot`."""
+
+from typing import Annotated, Any
+
+import typer
+
+from holdover.cli import failures, output
+from holdover.cli import options as o
+from holdover.cli.invocation import session
+from holdover.model import jsontext
+from holdover.model.addresses import Binding
+from holdover.ops import node_environment
+from holdover.ops.slot_handles import StoreSlot
+
+app = typer.Typer(name="slot", help="A node's own slots, inside `exec` or a command node.")
+
+Shared = Annotated[bool, typer.Option("--shared", help="A slot of all nodes, not this one's.")]
+Lifetime = Annotated[Binding, typer.Option(help="taskTemplate keeps it for the next run.")]
+
+
+def _slot(name: str, shared: bool, binding: Binding) -> StoreSlot[Any]:
+    store = node_environment.own_store(session())
+    return store.shared(name, binding) if shared else store.private(name, binding)
+
+
+@app.command("get")
+def get(
+    name: o.Name,
+    shared: Shared = False,
+    binding: Lifetime = "task",
+    raw: o.Raw = False,
+    default: o.Default = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Print the real value as JSON, or null if it is unset."""
+    fallback = o.given_json(default, "--default")
+    value = _slot(name, shared, binding).get()
+    output.value(fallback if value is None else value, raw=raw and not as_json)
+
+
+@app.command("set", context_settings=o.ALLOWS_NEGATIVE_NUMBERS)
+def set_(
+    name: o.Name,
+    value: o.Value,
+    shared: Shared = False,
+    binding: Lifetime = "task",
+    as_string: o.AsString = False,
+) -> None:
+    """Write a value."""
+    _slot(name, shared, binding).set(o.given_value(value, as_string=as_string))
+
+
+@app.command("rm")
+def rm(name: o.Name, shared: Shared = False, binding: Lifetime = "task") -> None:
+    """Give a name back."""
+    _slot(name, shared, binding).delete()
+
+
+@app.command("incr", context_settings=o.ALLOWS_NEGATIVE_NUMBERS)
+def incr(
+    name: o.Name,
+    by: Annotated[str, typer.Argument(metavar="[VALUE]", help="How much to add.")] = "1",
+    shared: Shared = False,
+    binding: Lifetime = "task",
+    as_json: o.AsJson = False,
+) -> None:
+    """Add to a number atomically, and print the sum."""
+    output.json(_slot(name, shared, binding).increment(jsontext.parse(by, "Give a number.")))
+
+
+@app.command("advance", context_settings=o.ALLOWS_NEGATIVE_NUMBERS)
+def advance(
+    name: o.Name,
+    value: o.Value,
+    shared: Shared = False,
+    binding: Lifetime = "task",
+    as_string: o.AsString = False,
+) -> None:
+    """Move a cursor forward atomically. Exits with 1 if it is already there or past it."""
+    if not _slot(name, shared, binding).advance(o.given_value(value, as_string=as_string)):
+        raise typer.Exit(failures.FAILED)

@@ -1,0 +1,125 @@
+"""The tables of `store ls`."""
+
+from collections.abc import Iterator
+
+from rich.cells import cell_len
+from rich.console import RenderableType
+from rich.text import Text
+
+from holdover.cli import output, tables
+from holdover.model import addresses, wording
+from holdover.model.values import MAX_NAMES
+from holdover.ops.views import BoxView, BranchView, DatasetCard, Listing
+
+_NAME_COLUMN = 32
+
+
+def branches(found: list[BranchView]) -> Iterator[RenderableType]:
+    if not found:
+        yield Text("No templates yet. `holdover template init` writes one to start from.", "dim")
+        return
+    table = tables.table(
+        "Address", *map(tables.figures, ("Nodes", "Names", "Size")), "Last write", "Active tasks"
+    )
+    for branch in found:
+        table.add_row(
+            Text(branch["address"], "cyan"),
+            f"{branch['nodes']:,}",
+            f"{branch['names']:,}",
+            wording.size(branch["bytes"]),
+            Text(tables.ago(branch["updated_at"]), "dim"),
+            wording.listed(branch["active_tasks"], most=3),
+        )
+    yield table
+
+
+def listing(found: Listing) -> Iterator[RenderableType]:
+    boxes = found["boxes"]
+    if addresses.parse(found["address"]).node:
+        boxes = boxes[:1] + [box for box in boxes[1:] if box["slots"]]
+    yield Text(found["address"], "bold")
+    if boxes:
+        yield _index(boxes)
+    elif not found["datasets"]:
+        yield Text("Nothing stored.", "dim")
+    yield from contents(boxes)
+    if found["datasets"]:
+        yield ""
+        yield datasets(found["datasets"])
+    if active := found["active_tasks"]:
+        yield Text(f"\nLocked while task {wording.listed(active)} is active.", "yellow")
+    if "template_data_at" in found:
+        yield template_half(found["template_data_at"])
+
+
+def template_half(address: str) -> Text:
+    return Text(f"\nData kept between runs is on the template: holdover store ls {address}", "dim")
+
+
+def _index(boxes: list[BoxView]) -> RenderableType:
+    table = tables.table("Node", "Kind", *map(tables.figures, ("Names", "Size")), "Last write")
+    for box in boxes:
+        slots = box["slots"]
+        if box["scope"] == "shared" and table.row_count:
+            table.add_section()
+        table.add_row(
+            _title(box),
+            _kind(box),
+            Text(f"{len(slots)}/{MAX_NAMES}", "red" if len(slots) == MAX_NAMES else ""),
+            wording.size(sum(slot["bytes"] for slot in slots)) if slots else "",
+            _last_write(box),
+            style="" if slots else "dim",
+        )
+    return table
+
+
+def _title(box: BoxView) -> Text:
+    title = Text(box["node"], "cyan")
+    if box["scope"] == "config":
+        return title.append(" — configuration")
+    return title + tables.text(f" ({box['label']})", "dim") if box["label"] else title
+
+
+def _kind(box: BoxView) -> Text:
+    if box["scope"] != "private":
+        return Text("all nodes" if box["scope"] == "shared" else "", "dim")
+    return tables.text(" ".join(filter(None, (box["kind"], box["version"]))))
+
+
+def _last_write(box: BoxView) -> str:
+    if not box["slots"]:
+        return ""
+    last = max(box["slots"], key=lambda slot: slot["updated_at"])
+    writer = f"task {last['task']}" if last["task"] else "outside"
+    return f"{tables.ago(last['updated_at'])}, {writer}"
+
+
+def contents(boxes: list[BoxView]) -> Iterator[RenderableType]:
+    """Each box's address, then its names and values, a line each."""
+    for box in boxes:
+        if not box["slots"]:
+            continue
+        names = [output.literal(slot["name"]) for slot in box["slots"]]
+        width = min(_NAME_COLUMN, max(map(cell_len, names)))
+        yield Text(f"\n{box['address']}", "cyan", overflow="fold")
+        for name, slot in zip(names, box["slots"], strict=True):
+            if cell_len(name) > width:  # a name is never cut: it may have to be typed
+                yield Text(f"  {name}", "bold", overflow="fold")
+                name = ""
+            row = Text(no_wrap=True, overflow="ellipsis")
+            row.append(f"  {name}{' ' * (width - cell_len(name))}  ", "bold")
+            yield row.append_text(tables.value(slot["value"], slot["masked"]))
+
+
+def datasets(cards: list[DatasetCard]) -> RenderableType:
+    table = tables.table("Dataset", "Mode", *map(tables.figures, ("Rows", "Size")), "Last load")
+    for card in cards:
+        keys = f" on {', '.join(card['keys'])}" if card["mode"] == "upsert" else ""
+        table.add_row(
+            Text(card["address"], "cyan"),
+            tables.text(card["mode"] + keys),
+            f"{card['rows']:,}",
+            wording.size(card["bytes"]),
+            tables.ago(card["updated_at"]),
+        )
+    return table

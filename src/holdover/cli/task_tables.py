@@ -1,0 +1,69 @@
+"""The tables of `task ls` and `task show`."""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from holdover.cli import change_tables, store_tables, tables
+from holdover.ops.views import TaskDetails, TaskView
+
+
+def listing(found: list[TaskView]) -> Iterator[RenderableType]:
+    if not found:
+        yield Text("No tasks.", "dim")
+        return
+    table = tables.table(
+        tables.figures("Task"), "Template", "Status", "Origin", "Started", tables.figures("Took")
+    )
+    for task in found:
+        table.add_row(
+            str(task["task"]),
+            Text(task["address"], "cyan"),
+            tables.status(task["status"]),
+            _origin(task),
+            tables.ago(task["started_at"]),
+            _duration(task) or "",
+        )
+    yield table
+
+
+def details(task: TaskDetails) -> Iterator[RenderableType]:
+    yield Text.assemble(
+        (f"Task {task['task']} of {task['address']}: ", "bold"), tables.status(task["status"])
+    )
+    yield tables.fields(
+        [
+            ("origin", _origin(task)),
+            ("started", f"{task['started_at'][:19]}Z, {tables.ago(task['started_at'])}"),
+            ("took", _duration(task)),
+            ("error", task["error"]),
+        ]
+    )
+    if task["edits"]:
+        yield Text(f"\nChange {task['change']}", "bold")
+        yield from change_tables.edits(task["edits"])
+    yield from store_tables.contents(task["boxes"])
+    if task["messages"]:
+        table = tables.table("Stored at", "Why", "Message")
+        for message in task["messages"]:
+            table.add_row(
+                message["node"],
+                message["reason"],
+                tables.value(message["value"], message["masked"]),
+            )
+        yield from ("", table)
+    yield store_tables.template_half(task["template_data_at"])
+
+
+def _origin(task: TaskView) -> str:
+    return task["origin"] + ", temporary" * task["temporary"]
+
+
+def _duration(task: TaskView) -> str | None:
+    if task["ended_at"] is None:
+        return None
+    took = datetime.fromisoformat(task["ended_at"]) - datetime.fromisoformat(task["started_at"])
+    seconds = max(0, took.total_seconds())
+    return f"{seconds:.2f} s" if seconds < 60 else str(took).partition(".")[0]

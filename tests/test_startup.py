@@ -1,0 +1,21 @@
+import subprocess
+import sys
+
+import pytest
+
+HEAVY = ("holdover.runner", "holdover.datasets", "polars", "starlette", "psycopg", "rich", "mcp")
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("command", [("get", "a/b", "k"), ("set", "a/b", "k", "2")])
+def test_get_and_set_import_nothing_heavy(hold, command):
+    hold.set("a/b", "k", 1, create=True)
+    traced = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "holdover", "store", *command],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    imported = {line.rpartition("|")[2].strip() for line in traced.stderr.splitlines()}
+    assert "holdover.db.sqlite" in imported
+    assert imported.isdisjoint(HEAVY)
