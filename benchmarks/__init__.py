@@ -1,0 +1,1 @@
+"""Holdover beside its peers: `python -m benchmarks`."""
