@@ -30,9 +30,11 @@ _WORDS = {
     "id": "INTEGER PRIMARY KEY AUTOINCREMENT",
     "bytes": "BLOB",
 }
+# Syncing a log that grows costs about twice as much as syncing one that is reused, so it is
+# checkpointed, and then reused, early.
 _SETTINGS = """
     PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;
-    PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 8388608;
+    PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 8388608;
 """
 
 
@@ -115,7 +117,8 @@ class SQLiteDatabase:
 
         def read(parameters: Parameters) -> list[Row]:
             try:
-                return self._cursor().execute(spelled, parameters).fetchall()
+                cursor = getattr(self._local, "cursor", None) or self._cursor()  # saves a call
+                return cursor.execute(spelled, parameters).fetchall()
             except _FAULTS as error:
                 raise sqlite_file.explain(error, self.path) from None
 

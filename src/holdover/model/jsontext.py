@@ -5,6 +5,8 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
 
+from pydantic_core import from_json, to_json
+
 from holdover.model.errors import InputError, StoreError, TooLargeError
 
 JSONValue: TypeAlias = "bool | int | float | str | list[JSONValue] | dict[str, JSONValue] | None"
@@ -53,8 +55,6 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 _read_given = json.JSONDecoder(
     parse_float=exact_float, parse_int=_exact_int, object_pairs_hook=_unique_keys
 ).decode
-_read_plain = json.JSONDecoder().raw_decode
-_write_compact = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
 
 
 def parse(text: str, remedy: str = "Correct it and try again.") -> Any:
@@ -72,8 +72,8 @@ def parse(text: str, remedy: str = "Correct it and try again.") -> Any:
 def loads(text: str) -> Any:
     """Read JSON that `dumps` wrote."""
     try:
-        return _read_plain(text)[0]
-    except ValueError:  # an integer with more digits than `int` converts
+        return from_json(text)
+    except ValueError:  # an integer of thousands of digits
         with suppress(InputError):
             return parse(text)
     raise StoreError("A stored value is damaged: it is not JSON.", "Run `holdover check`.")
@@ -82,15 +82,11 @@ def loads(text: str) -> Any:
 def dumps(value: object) -> str:
     """Compact JSON."""
     try:
-        return _write_compact(value)
-    except ValueError:  # as in `loads`
-        from pydantic_core import to_json
-
         return to_json(value).decode()
+    except ValueError:  # lone surrogates, as in a path that is not UTF-8; never in a stored value
+        return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
 def pretty(value: object) -> str:
     """Indented JSON, for files that people open."""
-    from pydantic_core import to_json
-
     return to_json(value, indent=2).decode() + "\n"

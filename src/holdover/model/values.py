@@ -15,6 +15,7 @@ REFERENCE_KEY = "__REQUENCE_type"
 MAX_TEXT_LENGTH = 256  # of a version, a service's name or a label
 SECRET_NAME_PATTERN = "[A-Za-z_][A-Za-z0-9_]{0,127}"
 
+_LONG_LIST = 8
 _ADVICE = {
     "tuple": "Use a list.",
     "set": "Use a sorted list.",
@@ -33,7 +34,7 @@ def check_name(name: object) -> str:
             f"A slot's name has 1 to {MAX_NAME_LENGTH} characters; this one has {len(name):,}.",
             "Choose another name.",
         )
-    if not _is_unicode(name):
+    if not (name.isascii() or _is_unicode(name)):
         raise InputError("The slot's name is not valid Unicode.", "Choose another name.")
     return name
 
@@ -70,7 +71,7 @@ def encode(value: object) -> str:
     """A value as it is stored, or a refusal that says which part is at fault."""
     check(value, MAX_VALUE_BYTES)
     text = jsontext.dumps(value)
-    if (size := len(text.encode())) > MAX_VALUE_BYTES:
+    if (size := len(text if text.isascii() else text.encode())) > MAX_VALUE_BYTES:
         raise _too_large(f"{size:,} bytes of JSON; the limit is {MAX_VALUE_BYTES:,}")
     return text
 
@@ -128,6 +129,10 @@ def _spend(value: object, budget: int, depth: int) -> int:
 def _spend_on_members(container: dict[Any, Any] | list[Any], budget: int, depth: int) -> int:
     if depth < 0:
         raise RecursionError
+    if len(container) > budget:
+        raise OverflowError
+    if isinstance(container, list) and (size := _flat_size(container)) is not None:
+        return budget - size
     if isinstance(container, dict):
         for key in container:
             if not isinstance(key, str):
@@ -142,6 +147,18 @@ def _spend_on_members(container: dict[Any, Any] | list[Any], budget: int, depth:
             fault.path.append(step)
             raise
     return budget
+
+
+def _flat_size(members: list[Any]) -> int | None:
+    """A shortcut for long lists of ids: their least size, if they need no closer look."""
+    if len(members) < _LONG_LIST:
+        return None
+    kinds = set(map(type, members))
+    if kinds == {int}:
+        return len(members) + sum(map(int.bit_length, members)) // 4
+    if kinds == {str} and all(map(str.isascii, members)):
+        return sum(map(len, members))
+    return None
 
 
 def _unfit(value: object) -> _PartError:
