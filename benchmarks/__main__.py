@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import logging
 import tempfile
 from pathlib import Path
 
@@ -24,6 +25,7 @@ def main() -> None:
     if unknown := set(arguments.names) - set(NAMES):
         parser.error(f"there is no benchmark {', '.join(unknown)}")
 
+    logging.getLogger("holdover").setLevel(logging.ERROR)
     print("| Work | Measured | Ratio | Target | |\n|---|---|---|---|---|")
     for name in arguments.names or NAMES:
         with tempfile.TemporaryDirectory(dir=arguments.folder) as scratch:
