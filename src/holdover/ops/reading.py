@@ -138,7 +138,7 @@ def list_branches(session: Session, template: str | None = None) -> list[BranchV
     with session.db.read() as tx:
         if template is not None:
             template = branches.get(tx, addresses.parse_branch(template)).template
-        usage, node_counts = contents.usage(tx), nodes.counts(tx)
+        usage, node_counts = contents.usage(tx, template), nodes.counts(tx)
         active = defaultdict(list)
         for task in tasks.active(tx):
             active[task.branch_id].append(task.id)

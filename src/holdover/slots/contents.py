@@ -20,6 +20,8 @@ REWRITE_AS_TASK = """
         SELECT 1 FROM tasks WHERE id = slots.task_id AND ended_at IS NULL AND {task_is_held})
 """
 
+_IN_TEMPLATE = """AND b.branch_id IN (
+    SELECT id FROM branches WHERE template_id = (SELECT id FROM templates WHERE name = ?))"""
 _SELECT = "SELECT name, updated_at, task_id, value FROM slots WHERE box_id = ?"
 
 
@@ -83,14 +85,16 @@ def check_budget(shared: bool, wanted_names: Collection[str]) -> None:
     )
 
 
-def usage(tx: Transaction) -> dict[int, tuple[int, int, int]]:
-    """For each branch with data: how many names, how many bytes, and the last write."""
+def usage(tx: Transaction, template: str | None) -> dict[int, tuple[int, int, int]]:
+    """For each branch with data, of one template or all: its names, bytes and last write."""
     rows = tx.rows(
-        """
+        f"""
         SELECT b.branch_id, count(*), sum(octet_length(s.value)), max(s.updated_at)
         FROM boxes b JOIN slots s ON s.box_id = b.id
-        WHERE b.task_id IS NULL AND b.retired IS NULL GROUP BY b.branch_id
-        """
+        WHERE b.task_id IS NULL AND b.retired IS NULL {_IN_TEMPLATE if template else ""}
+        GROUP BY b.branch_id
+        """,
+        *([template] if template else []),
     )
     return {branch_id: (count, size, last) for branch_id, count, size, last in rows}
 
