@@ -1,0 +1,167 @@
+"""A secret is planted wherever data can be, and the output of every command is searched for it.
+
+A new command fails this file until it has a row in `CASES`.
+"""
+
+import base64
+import json
+import shlex
+from contextlib import suppress
+from typing import NamedTuple
+
+import pytest
+
+import holdover
+
+SECRET = "Zq7vXk2Jw9RbT4mYhC8dLp3N"
+MASK = "[secret:API_TOKEN]"
+ENCODED = base64.b64encode(SECRET.encode()).decode()
+FRAGMENTS = {text[at : at + 6] for text in (SECRET, ENCODED) for at in range(len(text) - 5)}
+
+TEMPLATE = """
+    name = "mail"
+    secrets = ["API_TOKEN"]
+
+    [nodes.receiver]
+    kind = "service"
+    version = "{version}"
+    label = "as {secret}"
+    config = {{ password = "{secret}" }}
+
+    [nodes.forward]
+    kind = "command"
+    command = ["notify", "--token", "{secret}"]
+"""
+
+
+class Case(NamedTuple):
+    """What follows the command's name, with $SECRET for the secret, and what must come of it."""
+
+    arguments: str = ""
+    code: int = 0
+    masks: bool = False  # the output holds a mask, which proves that the secret was within reach
+
+
+def masked(arguments="", code=0):
+    return Case(arguments, code, masks=True)
+
+
+# The cases of one command run in order, on what `plant` leaves. A function in place of a case is
+# called with the test's `request`, and returns all that the command showed.
+CASES = {
+    "branch create": [Case("mail@new"), masked("mail@new --from $SECRET", 3)],
+    "branch discard": [Case("mail@dev --dry-run"), Case("mail@dev --yes")],
+    "branch ls": [Case("mail"), masked("$SECRET", 3)],
+    "branch merge": [masked("mail@dev --dry-run"), Case("mail@dev", 2), masked("mail@dev --yes")],
+    "config get": [Case("store"), masked("$SECRET", 2)],
+    "config ls": [Case()],
+    "config set": [Case("retention.tasks 7d"), masked("retention.tasks $SECRET", 2)],
+    "config unset": [Case("retention.tasks"), masked("$SECRET", 2)],
+    "exec": [Case("job/step --version 2 -- true"), masked("job/step -- ./$SECRET", 2)],
+    "info": [Case(), masked("--$SECRET", 2)],
+    "secrets forget": [Case("mail", 2), Case("mail --yes")],
+    "secrets ls": [Case("mail")],
+    # Inside a task these are the node's own handle, and give real values. Outside they give none.
+    "slot advance": [Case("token '\"$SECRET\"'", 2)],
+    "slot get": [Case("token --binding taskTemplate", 2)],
+    "slot incr": [Case("token", 2)],
+    "slot rm": [Case("$SECRET", 2)],
+    "slot set": [Case("token $SECRET", 2)],
+    "store clear": [masked("mail --dry-run"), Case("mail", 2), Case("mail --yes")],
+    "store diff": [masked("mail mail@dev"), masked("mail/receiver plain.json")],
+    "store export": [Case("mail", 5), Case("task:1", 5), Case("mail --output out.json", 5)],
+    "store get": [
+        masked("mail/receiver token", 5),
+        masked("mail/receiver token --raw", 5),
+        masked("mail/receiver:config nested", 5),
+        masked("mail/shared encoded", 5),
+        masked("task:1/receiver token", 5),
+    ],
+    "store import": [
+        masked("mail/receiver plain.json --replace --dry-run"),
+        Case("mail/receiver plain.json --replace", 2),
+        Case("mail/receiver plain.json"),
+        masked("mail/receiver broken.json", 2),
+    ],
+    "store log": [masked("mail"), masked("mail/shared"), masked("task:1")],
+    "store ls": [Case(), masked("mail"), masked("mail/receiver"), masked("task:1")],
+    "store rm": [Case("mail/receiver token $SECRET"), masked("mail/receiver $SECRET")],
+    "store set": [
+        Case("mail/receiver $SECRET $SECRET --string"),
+        Case("mail/receiver token $SECRET", 2),
+        masked("mail/receiver token '{\"$SECRET\": NaN}'", 2),
+        masked("mail/receiver token 1 $SECRET", 2),
+    ],
+    "store undo": [masked("task:1 --dry-run"), Case("task:1 --yes")],
+    "task ls": [Case(), Case("mail")],
+    "task prune": [Case("--older-than 0s"), masked("--older-than $SECRET", 2)],
+    "task rm": [Case("1"), masked("$SECRET", 2)],
+    "task show": [masked("1")],
+    "task start": [Case("job"), Case("mail", 2)],
+    "task stop": [Case("1")],
+    "template bump": [masked("job/step 2 --dry-run"), masked("job/step $SECRET")],
+    "template duplicate": [Case("mail copy"), masked("$SECRET copy", 3)],
+    "template export": [Case("mail", 5)],
+    "template init": [Case("fresh")],
+    "template ls": [Case()],
+    "template rm": [Case("mail --dry-run"), Case("mail", 2), Case("mail --yes")],
+    "template save": [masked("next.toml --dry-run"), masked("next.toml")],
+    "template schema": [Case()],
+    "template show": [masked("mail"), masked("mail@dev")],
+}
+
+
+def fill(ctx):
+    for binding in ("task", "taskTemplate"):
+        ctx.store.private("token", binding).set(SECRET)
+        ctx.store.private(SECRET, binding).set({SECRET: [f"{'x' * 30} Bearer {SECRET}"]})
+        ctx.store.shared("encoded", binding).set(ENCODED)
+
+
+@pytest.fixture
+def plant(hold, write):
+    """Task 1 of `mail` failed, and task 2 of `job` succeeded. No environment holds the secret."""
+    secrets = {"API_TOKEN": SECRET}
+    hold.save_template(write("mail.toml", TEMPLATE.format(version="1", secret=SECRET)))
+    with suppress(OSError), holdover.task("mail/receiver", secrets=secrets) as ctx:
+        fill(ctx)
+        raise OSError(f"{SECRET} was refused")
+    with holdover.task("job/step", version="1", secrets=secrets) as ctx:
+        fill(ctx)
+    hold.set("mail/receiver:config", "nested", {"auth": {"header": f"Bearer {SECRET}"}})
+    hold.create_branch("mail@dev")
+    write("next.toml", TEMPLATE.format(version=f"2-{SECRET}", secret=SECRET))
+    hold.save_template("next.toml", branch="dev")
+    write("plain.json", json.dumps({"token": f"new {SECRET}"}))
+    write("broken.json", f'{{"{SECRET}": NaN}}')
+
+
+def has_json(command):
+    return any("--json" in parameter.opts for parameter in command.params)
+
+
+def test_every_command_has_a_case(commands):
+    assert sorted(CASES) == sorted(commands)
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("flags", [[], ["--json"]], ids=["text", "json"])
+def test_no_command_shows_a_secret(name, flags, commands, main, request):
+    if flags and not has_json(commands[name]):
+        main(*name.split(), *flags, code=2)
+        return
+    request.getfixturevalue("plant")
+    for case in CASES[name]:
+        if callable(case):
+            shown = case(request)
+        else:
+            arguments = shlex.split(case.arguments.replace("$SECRET", SECRET))
+            shown = main(*name.split(), *flags, *arguments, code=case.code).output
+            assert not case.masks or MASK in shown, f"{case} shows no mask:\n{shown}"
+        unwrapped = "".join(shown.split())
+        assert not [part for part in FRAGMENTS if part in unwrapped], f"{case} leaks:\n{shown}"
+
+
+def test_the_search_would_find_a_leak(plant, main):
+    shown = main("store", "get", "mail/receiver", "token", "--reveal").output
+    assert [part for part in FRAGMENTS if part in shown]
