@@ -139,3 +139,11 @@ CREATE TABLE datasets (
     previous TEXT,             -- the manifest that an undo returns to
     UNIQUE (branch_id, node)
 );
+
+-- The files that Append has taken, each with the serial number of its load.
+CREATE TABLE dataset_inputs (
+    dataset_id BIGINT NOT NULL REFERENCES datasets ON DELETE CASCADE,
+    digest TEXT NOT NULL,
+    serial BIGINT NOT NULL,
+    PRIMARY KEY (dataset_id, digest, serial)
+);
