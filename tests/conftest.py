@@ -1,5 +1,6 @@
 """Every test gets a home, a working folder and a store of its own."""
 
+import gc
 import io
 import json
 import os
@@ -7,11 +8,13 @@ import subprocess
 import sys
 import sysconfig
 import textwrap
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 import holdover
+from holdover.cli import app
 
 settings.register_profile(
     "seeded",
@@ -71,6 +74,29 @@ def cli(store, script_runner):
         result.json = lambda: json.loads(result.stdout)
         assert code in (None, result.returncode), f"exit {result.returncode}:\n{result.output}"
         return result
+
+    return run
+
+
+@pytest.fixture
+def main(store, capfd, monkeypatch):
+    """Like `cli`, but in this process: for tests in which the process itself plays no part."""
+
+    def run(*arguments, code=0, stdin=""):
+        capfd.readouterr()
+        with monkeypatch.context() as patch:
+            patch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+            returncode = app.main(list(map(str, arguments)))
+        gc.unfreeze()
+        stdout, stderr = capfd.readouterr()
+        assert code in (None, returncode), f"exit {returncode}:\n{stdout}{stderr}"
+        return SimpleNamespace(
+            returncode=returncode,
+            stdout=stdout,
+            stderr=stderr,
+            output=stdout + stderr,
+            json=lambda: json.loads(stdout),
+        )
 
     return run
 

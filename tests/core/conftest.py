@@ -1,38 +1,9 @@
 """Fixtures for the tests of slots, templates, tasks and scrubbing."""
 
-import gc
-import io
-import json
-import sys
-from types import SimpleNamespace
-
 import pytest
 import tomli_w
 
 from holdover.cli import app
-
-
-@pytest.fixture
-def main(store, capfd, monkeypatch):
-    """Like `cli`, but in this process: for tests in which the process itself plays no part."""
-
-    def run(*arguments, code=0, stdin=""):
-        capfd.readouterr()
-        with monkeypatch.context() as patch:
-            patch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
-            returncode = app.main(list(map(str, arguments)))
-        gc.unfreeze()
-        stdout, stderr = capfd.readouterr()
-        assert code in (None, returncode), f"exit {returncode}:\n{stdout}{stderr}"
-        return SimpleNamespace(
-            returncode=returncode,
-            stdout=stdout,
-            stderr=stderr,
-            output=stdout + stderr,
-            json=lambda: json.loads(stdout),
-        )
-
-    return run
 
 
 @pytest.fixture
