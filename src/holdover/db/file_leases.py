@@ -5,6 +5,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from holdover.db import fork_gate
+
+fork_gate.shut_before_other_hooks()
+
 
 class FileLease:
     def __init__(self, path: Path, *, single_use: bool, wait: bool = True) -> None:

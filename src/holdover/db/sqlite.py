@@ -11,7 +11,7 @@ from pathlib import Path
 
 import apsw
 
-from holdover.db import schema, sqlite_file
+from holdover.db import fork_gate, schema, sqlite_file
 from holdover.db.driver import Leasable, Lease, Parameter, Parameters, Row, Transaction
 from holdover.model import files
 from holdover.model.errors import InputError
@@ -75,7 +75,15 @@ class _Transaction:
             return is_held(_lock_path(self._path, f"{kind}-{number}"), single_use=kind == "task")
 
 
+class _PerThread(threading.local):
+    cursor: apsw.Cursor | None = None
+
+    def __init__(self) -> None:
+        self.gate = fork_gate.gate()
+
+
 class SQLiteDatabase:
+    _local: _PerThread
     _writing: "threading.RLock"
 
     def __init__(self, path: Path) -> None:
@@ -94,7 +102,7 @@ class SQLiteDatabase:
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        with self._cursor_or_blank() as cursor:
+        with self._local.gate, self._cursor_or_blank() as cursor:
             if cursor.connection.in_transaction:
                 yield _Transaction(cursor, self.path)
             else:
@@ -103,7 +111,7 @@ class SQLiteDatabase:
 
     @contextmanager
     def write(self, *, create: bool = False, commit: bool = True) -> Iterator[Transaction]:
-        with self._writing:
+        with self._local.gate, self._writing:
             if create and commit and not self.exists():
                 with _translated(self.path):
                     self._create()
@@ -116,9 +124,10 @@ class SQLiteDatabase:
         spelled = _spell(sql)
 
         def read(parameters: Parameters) -> list[Row]:
+            local = self._local
             try:
-                cursor = getattr(self._local, "cursor", None) or self._cursor()  # saves a call
-                return cursor.execute(spelled, parameters).fetchall()
+                with local.gate:
+                    return (local.cursor or self._cursor()).execute(spelled, parameters).fetchall()
             except _FAULTS as error:
                 raise sqlite_file.explain(error, self.path) from None
 
@@ -129,7 +138,7 @@ class SQLiteDatabase:
 
         def write(parameters: Parameters) -> int:
             try:
-                with self._writing:
+                with self._local.gate, self._writing:
                     cursor = self._cursor()
                     _refuse_nesting(cursor.connection)
                     return cursor.execute(spelled, parameters).connection.changes()
@@ -145,33 +154,32 @@ class SQLiteDatabase:
             return FileLease(_lock_path(self.path, f"{kind}-{number}"), single_use=kind == "task")
 
     def erase_deleted(self) -> None:
-        with _translated(self.path), self._writing:
+        with _translated(self.path), self._local.gate, self._writing:
             self._cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
     def close(self) -> None:
-        with self._writing:
-            self._local = threading.local()
+        with self._local.gate, self._writing:
+            self._local = _PerThread()
             for connection in list(self._connections):
                 with suppress(apsw.Error):
                     connection.close(True)
 
     def _forget_connections(self) -> None:
-        self._local = threading.local()
+        self._local = _PerThread()
         self._connections: weakref.WeakSet[apsw.Connection] = weakref.WeakSet()
         # Threads queue here, which is fairer and quicker than polling SQLite's own lock.
         self._writing = threading.RLock()
 
     def _cursor(self) -> apsw.Cursor:
-        try:
-            cursor: apsw.Cursor = self._local.cursor
-        except AttributeError:
+        local = self._local
+        if local.cursor is None:
             with _translated(self.path):
-                cursor = self._local.cursor = self._connect()
-        return cursor
+                local.cursor = self._connect()
+        return local.cursor
 
     @contextmanager
     def _cursor_or_blank(self) -> Iterator[apsw.Cursor]:
-        if hasattr(self._local, "cursor") or self.exists():
+        if self._local.cursor or self.exists():
             yield self._cursor()
             return
         with closing(apsw.Connection(":memory:")) as blank:
@@ -247,31 +255,15 @@ def _refuse_nesting(connection: apsw.Connection) -> None:
 
 
 _open_databases: weakref.WeakSet[SQLiteDatabase] = weakref.WeakSet()
-_forking = threading.local()
-
-
-def _before_fork() -> None:
-    _forking.databases = sorted(_open_databases, key=id)
-    for database in _forking.databases:
-        database._writing.acquire()
-
-
-def _after_fork_in_parent() -> None:
-    for database in vars(_forking).pop("databases"):
-        database._writing.release()
 
 
 def _after_fork_in_child() -> None:
     # File locks are not inherited, but SQLite's belief that it holds them is, until these close.
-    for database in vars(_forking).pop("databases"):
+    for database in list(_open_databases):
         for connection in list(database._connections):
             sqlite_file.abandon(connection)
         database._forget_connections()
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_before_fork,
-        after_in_parent=_after_fork_in_parent,
-        after_in_child=_after_fork_in_child,
-    )
+    os.register_at_fork(after_in_child=_after_fork_in_child)
