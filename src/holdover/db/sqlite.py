@@ -125,11 +125,14 @@ class SQLiteDatabase:
 
         def read(parameters: Parameters) -> list[Row]:
             local = self._local
+            gate = local.gate
             try:
-                with local.gate:
-                    return (local.cursor or self._cursor()).execute(spelled, parameters).fetchall()
+                gate.acquire()  # `with` would add a twentieth to a read
+                return (local.cursor or self._cursor()).execute(spelled, parameters).fetchall()
             except _FAULTS as error:
                 raise sqlite_file.explain(error, self.path) from None
+            finally:
+                gate.release()
 
         return read
 

@@ -8,7 +8,7 @@ from types import TracebackType
 from typing import Any, Self
 
 from holdover.catalog import nodes, tasks
-from holdover.db.driver import Lease, Transaction
+from holdover.db.driver import Lease, Parameters, Transaction
 from holdover.model import jsontext, values
 from holdover.model.addresses import SHARED, Binding, Scope
 from holdover.model.errors import InputError, StoreError, TaskOverError
@@ -146,17 +146,20 @@ class TaskBox:
         self._scope: Scope = scope
         self._binding = binding
         self._box: Box | None = None
+        self._read_parameters: dict[str, Parameters] = {}
         self._read = owner.session.db.reader(contents.READ_AS_TASK)
         self._rewrite = owner.session.db.writer(contents.REWRITE_AS_TASK)
 
     def get(self, name: str) -> Any:
-        owner, key = self._owner, values.check_name(name).encode()
-        if owner.closed:
-            raise owner.over()
-        box = self._box or self._look_up()
-        rows = self._read((box.id if box else None, key, owner.id))
+        if self._owner.closed:
+            raise self._owner.over()
+        try:
+            parameters = self._read_parameters[name]
+        except (KeyError, TypeError):
+            parameters = self._prepare_read(name)
+        rows = self._read(parameters)
         if not rows:
-            raise owner.over()
+            raise self._owner.over()
         text = rows[0][0]
         return None if text is None else jsontext.loads(text)
 
@@ -195,6 +198,14 @@ class TaskBox:
                 edits = contents.write(tx, box, {name: text}, owner.id)
                 history.record_for_task(tx, owner.task, edits if has_history else [])
         self._box = box
+
+    def _prepare_read(self, name: str) -> Parameters:
+        key = values.check_name(name).encode()
+        box = self._box or self._look_up()
+        parameters = (box.id if box else None, key, self._owner.id)
+        if box and len(self._read_parameters) < values.MAX_NAMES:
+            self._read_parameters[name] = parameters
+        return parameters
 
     def _look_up(self) -> Box | None:
         with self._owner.session.db.read() as tx:
