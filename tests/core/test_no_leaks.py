@@ -61,6 +61,7 @@ CASES = {
     "info": [Case(), masked("--$SECRET", 2)],
     "secrets forget": [Case("mail", 2), Case("mail --yes")],
     "secrets ls": [Case("mail")],
+    "serve": [masked("--port $SECRET", 2)],  # its routes are searched in tests/clients
     # Inside a task these are the node's own handle, and give real values. Outside they give none.
     "slot advance": [Case("token '\"$SECRET\"'", 2)],
     "slot get": [Case("token --binding taskTemplate", 2)],
@@ -108,6 +109,9 @@ CASES = {
     "template save": [masked("next.toml --dry-run"), masked("next.toml")],
     "template schema": [Case()],
     "template show": [masked("mail"), masked("mail@dev")],
+    "token create": [Case("mail --rights view --label $SECRET"), Case("mail --rights $SECRET", 2)],
+    "token ls": [Case(), masked("$SECRET", 3)],
+    "token revoke": [Case("$SECRET", 3)],
 }
 
 

@@ -15,6 +15,7 @@ from holdover.ops import (
     secrets,
     tasks,
     templates,
+    tokens,
     transfer,
     undoing,
 )
@@ -90,6 +91,10 @@ class Holdover:
 
     list_secrets = _method(secrets.list_secrets)
     forget_secrets = _method(secrets.forget_secrets)
+
+    create_token = _method(tokens.create_token)
+    list_tokens = _method(tokens.list_tokens)
+    revoke_token = _method(tokens.revoke_token)
 
 
 def open(store: StrPath | None = None) -> Holdover:

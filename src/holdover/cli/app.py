@@ -24,6 +24,8 @@ _MODULES = {
     "exec": "exec",
     "slot": "slot",
     "secrets": "secrets",
+    "serve": "serve",
+    "token": "token",
     "config": "config",
     "info": "info",
 }

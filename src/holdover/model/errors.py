@@ -71,6 +71,10 @@ class UnauthorizedError(HoldoverError):
     """The signature or token is missing or is not one that this store gave out."""
 
 
+class ForbiddenError(HoldoverError):
+    """The token is good, but its rights do not reach this far."""
+
+
 class SecretError(HoldoverError):
     """A secret stands in the way: the data holds one, or cannot be checked for them."""
 

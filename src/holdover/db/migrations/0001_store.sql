@@ -123,6 +123,7 @@ CREATE TABLE tokens (
     id {id},
     template_id BIGINT NOT NULL REFERENCES templates ON DELETE CASCADE,
     rights TEXT NOT NULL,
+    label TEXT,
     created_at BIGINT NOT NULL,
     digest TEXT NOT NULL UNIQUE
 );
