@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from pydantic_core import from_json, to_json
 
-from holdover.model.errors import InputError, StoreError, TooLargeError
+from holdover.model.errors import InputError, NotStorableError, StoreError, TooLargeError
 
 JSONValue: TypeAlias = "bool | int | float | str | list[JSONValue] | dict[str, JSONValue] | None"
 
@@ -66,7 +66,7 @@ def parse(text: str, remedy: str = "Correct it and try again.") -> Any:
         problem = error.msg.removesuffix(" at")
         raise InputError(f"This is not JSON ({problem} at {place}).", remedy) from None
     except RecursionError:
-        raise InputError("The JSON is nested too deeply.", "Flatten it.") from None
+        raise NotStorableError("The JSON is nested too deeply.", "Flatten it.") from None
 
 
 def loads(text: str) -> Any:
