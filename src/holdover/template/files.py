@@ -11,6 +11,7 @@ from holdover.model import addresses, files, values
 from holdover.model.errors import InputError, suggestion
 from holdover.template import schema, scripts, wiring
 from holdover.template.definition import Definition, NodeDefinition, settings, without_place
+from holdover.template.javascript import syntax
 
 MAX_FILE_BYTES = 16 * files.MIB
 
@@ -35,9 +36,11 @@ def read(path: files.StrPath) -> TemplateFile:
     absolute = Path(path).absolute()
     try:
         name, definition = validate(files.parse_toml(text))
+        for_node_js = []
         for node_id, node in definition["nodes"].items():
-            _capture_scripts(node, f"nodes.{node_id}", absolute.parent)
+            for_node_js += _capture_scripts(node, f"nodes.{node_id}", absolute.parent)
             node["folder"] = str(absolute.parent)
+        syntax.check(for_node_js)
     except InputError as error:
         raise error.at(files.label(path)) from None
     return TemplateFile(name, definition, str(absolute))
@@ -77,7 +80,9 @@ def _inline(holder: dict[str, Any]) -> dict[str, Any]:
     return inlined
 
 
-def _capture_scripts(node: NodeDefinition, place: str, folder: Path) -> None:
+def _capture_scripts(node: NodeDefinition, place: str, folder: Path) -> list[syntax.Source]:
+    """Returns the scripts that only Node.js can check."""
+    unchecked = []
     fields = {f"{place}.computed.{name}": f for name, f in node.get("computed", {}).items()}
     for where, holder in {place: node, **fields}.items():
         script = holder.get("script")
@@ -87,11 +92,16 @@ def _capture_scripts(node: NodeDefinition, place: str, folder: Path) -> None:
                 holder["code"] = text.replace("\r\n", "\n")
             if "code" in holder:
                 language = holder.pop("language", None) or scripts.language_of(script)
-                scripts.check_syntax(holder["code"], language, script or "code")
-                if language != "python":
+                code, name = holder["code"], script or "code"
+                if language == "python":
+                    scripts.check_syntax(code, name)
+                else:
                     holder["language"] = language
+                    path = str(folder / name)
+                    unchecked.append(syntax.Source(code, language, path, f"{where}: {name}"))
         except InputError as error:
             raise error.at(where) from None
+    return unchecked
 
 
 def _explain(error: ErrorDetails) -> InputError:

@@ -26,9 +26,7 @@ def compile_body(code: str, filename: str, header: str = "async def script(conte
     return compile(module, filename, "exec", dont_inherit=True)
 
 
-def check_syntax(code: str, language: str, filename: str) -> None:
-    if language != "python":
-        return
+def check_syntax(code: str, filename: str) -> None:
     try:
         with warnings.catch_warnings(action="ignore"):
             compile_body(code, filename)

@@ -1,0 +1,62 @@
+// From the text of a script, which is a function body, to a function of `context`.
+'use strict'
+
+const { createRequire } = require('node:module')
+const vm = require('node:vm')
+const { ScriptError } = require('./script-error.cjs')
+const { removeTypes } = require('./typescript.cjs')
+
+// Strict, since an undeclared variable would be one global that parallel activations share.
+const OPENING = "(function (require) { 'use strict'; return async function (context) {\n"
+const CLOSING = '\n}})'
+
+/**
+ * Compiles without running anything. `locate` takes a line and column of the compiled code, as
+ * in a stack trace, and gives the user's.
+ */
+async function compile({ code, language, path }) {
+  let javascript = OPENING + code + CLOSING
+  let unmap = (line, column) => [line, column]
+  try {
+    if (language === 'typescript') {
+      ;({ javascript, unmap = unmap } = await removeTypes(javascript, path))
+    }
+    const script = parse(javascript, path, unmap)
+    return {
+      instantiate: () => script.runInThisContext()(createRequire(path)),
+      locate(line, column) {
+        const [wrappedLine, ownColumn] = unmap(line, column)
+        return [wrappedLine - 1, ownColumn]
+      },
+    }
+  } catch (error) {
+    throw error instanceof ScriptError && error.line ? inUsersTerms(error, code) : error
+  }
+}
+
+function parse(javascript, filename, unmap) {
+  try {
+    const importModuleDynamically = vm.constants?.USE_MAIN_CONTEXT_DEFAULT_LOADER
+    return new vm.Script(javascript, { filename, importModuleDynamically })
+  } catch (error) {
+    // Only the stack has the place: "file:line", the line itself, and carets under the fault.
+    const [heading, , carets = ''] = error.stack.slice(filename.length).split('\n')
+    const line = Number(heading.slice(1)) || 2
+    throw new ScriptError(error.message, { line: unmap(line, carets.indexOf('^') + 1)[0] })
+  }
+}
+
+function inUsersTerms(error, code) {
+  const lines = code.trimEnd().split('\n')
+  const line = Math.max(error.line - 1, 1)
+  if (line > lines.length) {
+    const problem = 'The script ends too early, or its brackets do not pair up'
+    return new ScriptError(problem, { line: lines.length })
+  }
+  const remedy = /^\s*(import|export)\s/.test(lines[line - 1])
+    ? 'A script is a function body: load modules with require() or await import(), and return its result.'
+    : error.remedy
+  return new ScriptError(error.message, { line, remedy })
+}
+
+module.exports = { compile }

@@ -1,0 +1,98 @@
+// TypeScript to JavaScript, by Node.js itself if it can, else by a package of the user's.
+'use strict'
+
+const nodeModule = require('node:module')
+const path = require('node:path')
+const { pathToFileURL } = require('node:url')
+const { stripVTControlCharacters } = require('node:util')
+const { ScriptError } = require('./script-error.cjs')
+
+const NEEDS_COMPILER = /not supported in strip-only mode/
+const INSTALL = "run `npm install typescript` in the template's folder"
+
+/** Gives `{ javascript }`, and with it `unmap(line, column)` if places have moved. */
+async function removeTypes(source, file) {
+  let refusal = new ScriptError(`Node.js ${process.versions.node} here cannot run TypeScript by itself`, {
+    remedy: `Use an official build of Node.js 22.13 or later, or ${INSTALL}.`,
+  })
+  try {
+    const javascript = stripWithNode(source) ?? stripWithAmaro(source, file)
+    if (javascript !== undefined) return { javascript }
+  } catch (error) {
+    refusal = explain(error)
+    if (!NEEDS_COMPILER.test(refusal.message)) throw refusal
+    refusal.remedy = `Write it without that, or ${INSTALL}.`
+  }
+  const compiled = await transpile(source, file)
+  if (!compiled) throw refusal
+  return compiled
+}
+
+function stripWithNode(source) {
+  try {
+    return nodeModule.stripTypeScriptTypes?.(source)
+  } catch (error) {
+    if (error.code !== 'ERR_NO_TYPESCRIPT') throw error // as in Debian's builds
+  }
+}
+
+function stripWithAmaro(source, file) {
+  const amaro = find('amaro', file)
+  return amaro && require(amaro).transformSync(source, { mode: 'strip-only' }).code
+}
+
+/** Amaro, which is also inside Node.js, gives the line as a field, in the stack or in a drawing. */
+function explain(error) {
+  const text = stripVTControlCharacters(error.message ?? String(error))
+  const message = text.trim().split('\n')[0].replace(/^[x×] /, '')
+  const line =
+    error.startLine ?? /^.*:(\d+)\n/.exec(error.stack)?.[1] ?? /(\d+) \|.*\n +:/.exec(text)?.[1]
+  return new ScriptError(message, { line: Number(line) || null })
+}
+
+async function transpile(source, file) {
+  const compilerOptions = { target: 9 /* ES2022 */, module: 99 /* as it is */, sourceMap: true }
+  const options = { compilerOptions, fileName: 'script.ts', reportDiagnostics: true }
+  const output = await transpileModule(source, options, file)
+  if (!output) return undefined
+  const [fault] = output.diagnostics ?? []
+  if (fault) {
+    const line = source.slice(0, fault.pos ?? fault.start).split('\n').length
+    throw new ScriptError(fault.text ?? fault.messageText.messageText ?? fault.messageText, { line })
+  }
+  const map = new nodeModule.SourceMap(JSON.parse(output.sourceMapText))
+  return {
+    javascript: output.outputText,
+    unmap(line, column) {
+      const { originalLine = 1, originalColumn = 0 } = map.findEntry(line - 1, Math.max(column - 1, 0))
+      return [originalLine + 1, originalColumn + 1]
+    },
+  }
+}
+
+async function transpileModule(source, options, file) {
+  const native = find('typescript/sync', file) // from version 7, the compiler is another process
+  if (!native) {
+    const typescript = find('typescript', file)
+    return typescript && require(typescript).transpileModule?.(source, options)
+  }
+  const { API } = await import(pathToFileURL(native))
+  const api = new API({})
+  try {
+    return api.transpileModule?.(source, options)
+  } finally {
+    api.close()
+  }
+}
+
+/** A package beside or above the script, on NODE_PATH, or installed with `npm install -g`. */
+function find(name, file) {
+  const globalPackages = path.resolve(process.execPath, '../../lib')
+  try {
+    return require.resolve(name, { paths: [path.dirname(file), globalPackages] })
+  } catch {
+    return undefined
+  }
+}
+
+module.exports = { removeTypes }
