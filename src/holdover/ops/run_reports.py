@@ -1,0 +1,78 @@
+"""What each node of a run did: counted while it runs, kept with its task, and shown later."""
+
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
+
+from holdover.scrub.scrubber import SafeJSON, SafeText, Scrubber
+
+_MOST_NOTES = 20
+_LONGEST_NOTE = 2000
+_MORE = "Further notes were left out."
+
+
+@dataclass
+class Tally:
+    kind: str
+    received: int = 0
+    sent: int = 0
+    errors: int = 0
+    store_errors: int = 0
+    retries: int = 0
+    reconnects: int = 0
+    deferred: int = 0
+    notes: dict[str, int] = field(default_factory=dict)
+
+    def note(self, text: SafeText) -> None:
+        """Only the first few texts are kept, so that an endless run has a report of fixed size."""
+        line = text[:_LONGEST_NOTE]
+        if line not in self.notes and len(self.notes) >= _MOST_NOTES:
+            line = _MORE
+        self.notes[line] = self.notes.get(line, 0) + 1
+
+    def as_json(self) -> dict[str, Any]:
+        return {**vars(self), "notes": self.notes.copy()}
+
+
+class Report(TypedDict):
+    """As it is stored."""
+
+    nodes: dict[str, dict[str, Any]]
+    result: Any
+
+
+class NoteView(TypedDict):
+    text: SafeText
+    count: int
+
+
+class NodeView(TypedDict):
+    node: str
+    kind: str
+    received: int
+    sent: int
+    errors: int
+    store_errors: int
+    retries: int
+    reconnects: int
+    deferred: int
+    notes: list[NoteView]
+
+
+class ReportView(TypedDict):
+    nodes: list[NodeView]
+    result: SafeJSON
+    masked: bool
+
+
+def view(report: Report, scrubber: Scrubber | None) -> ReportView:
+    """With no scrubber, the counts alone."""
+    result, masked = scrubber.value(report["result"]) if scrubber else (SafeJSON(None), True)
+    nodes: list[Any] = [
+        {"node": node, **tally, "notes": _notes(tally["notes"], scrubber) if scrubber else []}
+        for node, tally in report["nodes"].items()
+    ]
+    return {"nodes": nodes, "result": result, "masked": masked}
+
+
+def _notes(notes: dict[str, int], scrubber: Scrubber) -> list[NoteView]:
+    return [{"text": scrubber.text(text), "count": count} for text, count in notes.items()]

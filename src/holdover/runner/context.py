@@ -1,0 +1,112 @@
+"""What node code is given: `ctx` in a service, `context` in a script."""
+
+import threading
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, NoReturn
+
+from holdover.model.errors import InputError
+from holdover.ops.slot_handles import NodeStore
+
+DEFAULT_RETRY_MS = 1000
+MAX_RETRY_MS = 86_400_000
+
+
+class Output(NamedTuple):
+    """A value bound for a named output."""
+
+    name: str | None
+    value: Any
+
+
+# These are no `Exception`s, so that a node's own `except Exception` lets them through.
+class Retry(BaseException):
+    """The node asked for its message again."""
+
+    def __init__(self, delay_ms: float) -> None:
+        super().__init__(delay_ms)
+        self.delay_ms = delay_ms
+
+
+class Abort(BaseException):
+    """The node gave up on its message."""
+
+
+class Interrupted(BaseException):
+    """The run is ending, and what the node was about to do must not happen."""
+
+
+class Terminated(threading.Event):
+    """Set when the node should stop. It is an event to wait on, and true once set."""
+
+    def __bool__(self) -> bool:
+        return self.is_set()
+
+
+class Debug:
+    """`ctx.debug`: lines for whoever watches the run, scrubbed."""
+
+    def __init__(self, log: Callable[[str], None]) -> None:
+        self._log = log
+
+    def log(self, *data: object) -> None:
+        self._log(" ".join(map(str, data)))
+
+    __call__ = info = log
+
+    def warn(self, *data: object) -> None:
+        self.log("warning:", *data)
+
+    def error(self, *data: object) -> None:
+        self.log("error:", *data)
+
+
+class Context:
+    """One activation of one node."""
+
+    def __init__(
+        self,
+        *,
+        input: Any,
+        configuration: dict[str, Any],
+        store: NodeStore,
+        secrets: Mapping[str, str],
+        task_id: int,
+        debug: Debug,
+        terminated: Terminated,
+        resumed: bool = False,
+    ) -> None:
+        self.input = input
+        self.configuration = configuration
+        self.store = store
+        self.secrets = secrets
+        self.task_id = task_id
+        self.debug = debug
+        self.terminated = terminated
+        self.resumed = resumed
+        """Whether this message was deferred, and `task resume` has brought it back."""
+        self.deferred: str | None = None
+        """The reason given to `defer`, once that has been called."""
+
+    def to_output(self, name: str | None, value: Any) -> Output:
+        """Return or yield this to send `value` down the wires `node.name` alone."""
+        if not (name is None or isinstance(name, str)):
+            raise InputError("An output's name is a string.", "Call to_output(name, value).")
+        return Output(name, value)
+
+    def retry(self, delay: float | None = None) -> NoReturn:
+        """Stop here, and get the same message and configuration again in `delay` milliseconds."""
+        delay = DEFAULT_RETRY_MS if delay is None else delay
+        if not (isinstance(delay, (int, float)) and 0 <= delay <= MAX_RETRY_MS):
+            raise InputError(
+                f"A retry's delay is 0 to {MAX_RETRY_MS:,} milliseconds.",
+                "To wait for longer, use defer().",
+            )
+        raise Retry(delay)
+
+    def abort(self, reason: object = "") -> NoReturn:
+        """Stop here, and fail the node."""
+        raise Abort(str(reason or ""))
+
+    def defer(self, reason: object = "") -> None:
+        """Once the node returns, store its message until `holdover task resume`."""
+        self.deferred = str(reason or "")

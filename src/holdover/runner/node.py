@@ -1,0 +1,133 @@
+"""A node of a run in progress, as the code of its kind sees it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+from holdover.model.errors import HoldoverError
+from holdover.ops.active_task import ActiveTask
+from holdover.ops.run_reports import Tally
+from holdover.ops.slot_handles import NodeStore
+from holdover.runner import store_calls
+from holdover.runner.context import Context, Debug, Terminated
+from holdover.template.definition import Definition, NodeDefinition
+
+T = TypeVar("T")
+
+Body: TypeAlias = Callable[[Context], Awaitable[object]]
+"""Runs one activation on the event loop and returns its output. Many may be under way at once."""
+
+
+class NodeError(Exception):
+    """A failure of the user's code that has already been put into words."""
+
+    def __init__(self, message: str, trace: str = "") -> None:
+        super().__init__(message)
+        self.trace = trace
+
+
+class Script(NamedTuple):
+    """A function body, and where its first line stands in which file."""
+
+    code: str
+    filename: str
+    first_line: int
+    language: str
+
+
+class Limits(NamedTuple):
+    """Where a run is cut short or made to fail on purpose."""
+
+    max_messages: int | None = None
+    reconnect_after: int | None = None
+    fail_store: int | None = None
+
+
+@dataclass
+class Run:
+    """What the nodes of one run have in common."""
+
+    task: ActiveTask
+    definition: Definition
+    source: str | None
+    """The template's file, if it has one."""
+    log: Callable[[str | None, str], None]
+    """Scrubs and shows text, as a node's or as nobody's. Any thread may call it."""
+    limits: Limits = field(default_factory=Limits)
+    sandboxed: bool = False
+    terminated: Terminated = field(default_factory=Terminated)
+    cleanup: AsyncExitStack = field(default_factory=AsyncExitStack)
+    """Unwound on the event loop when the run ends, however it ends."""
+    _shared: dict[object, Any] = field(default_factory=dict)
+
+    @property
+    def continuous(self) -> bool:
+        return self.definition.get("mode") == "continuous"
+
+    def shared(self, make: Callable[["Run"], T]) -> T:
+        """The one thing that `make` makes for this run, such as a helper process."""
+        if make not in self._shared:
+            self._shared[make] = make(self)
+        made: T = self._shared[make]
+        return made
+
+
+def _store_faults(run: Run) -> list[store_calls.Before]:
+    return [store_calls.failing_call(run.limits.fail_store)] if run.limits.fail_store else []
+
+
+class Node:
+    def __init__(self, run: Run, node_id: str, tally: Tally) -> None:
+        self.run = run
+        self.id = node_id
+        self.definition: NodeDefinition = run.definition["nodes"][node_id]
+        self.folder = Path(self.definition.get("folder", ".")).absolute()
+        self.tally = tally
+        self.store = self.watched_store()
+        self.configuration_store = self.watched_store(configuration=True)
+        self._debug = Debug(self.log)
+        self._secrets = MappingProxyType(run.task.secrets)
+
+    def log(self, text: str) -> None:
+        """Show text now, scrubbed. Any thread may call it."""
+        self.run.log(self.id, text)
+
+    def note(self, text: str) -> None:
+        """Put a line in the summary, scrubbed. Repeats are counted. Any thread may call it."""
+        self.tally.note(self.run.task.scrubber.text(text))
+
+    async def in_thread(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Do blocking work away from the event loop."""
+        return await asyncio.get_running_loop().run_in_executor(None, function, *arguments)
+
+    def watched_store(self, *before: store_calls.Before, configuration: bool = False) -> NodeStore:
+        return store_calls.watched_store(
+            self.run.task,
+            self.id,
+            *before,
+            *self.run.shared(_store_faults),
+            on_error=self._note_store_error,
+            configuration=configuration,
+        )
+
+    def context(self, given: Any, configuration: dict[str, Any], resumed: bool) -> Context:
+        return Context(
+            input=given,
+            configuration=configuration,
+            store=self.store,
+            secrets=self._secrets,
+            task_id=self.run.task.id,
+            debug=self._debug,
+            terminated=self.run.terminated,
+            resumed=resumed,
+        )
+
+    def _note_store_error(self, error: HoldoverError) -> None:
+        """Noted where it is raised, because the node may catch it and carry on."""
+        if not self.run.terminated:
+            self.tally.store_errors += 1
+            self.note(f"Store error: {error.message}")

@@ -1,0 +1,56 @@
+"""Threads for blocking work. They are daemons, so that code which never returns can be left."""
+
+import contextvars
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from queue import SimpleQueue
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class Threads(ThreadPoolExecutor):  # asyncio takes no other type as its default executor
+    """Starts a thread whenever none is idle. Jobs keep their caller's context variables."""
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
+        self._counting = threading.Lock()
+        self._started = self._idle = 0
+
+    @property
+    def busy(self) -> bool:
+        return self._idle < self._started
+
+    def submit(self, function: Callable[..., T], /, *args: Any, **kwargs: Any) -> Future[T]:
+        future: Future[T] = Future()
+        with self._counting:
+            if self._idle:
+                self._idle -= 1
+            else:
+                threading.Thread(target=self._work, name="holdover-node", daemon=True).start()
+                self._started += 1
+        self._jobs.put((future, partial(contextvars.copy_context().run, function, *args, **kwargs)))
+        return future
+
+    def shutdown(self, wait: bool = False, *, cancel_futures: bool = False) -> None:
+        """Let each thread end after its job. This never waits."""
+        for _ in range(self._started):
+            self._jobs.put(None)
+
+    def _work(self) -> None:
+        while job := self._jobs.get():
+            future, function = job
+            settle: Callable[[], object] = bool
+            if future.set_running_or_notify_cancel():
+                try:
+                    settle = partial(future.set_result, function())
+                except StopIteration as error:  # which an asyncio future cannot hold
+                    stand_in = RuntimeError("StopIteration").with_traceback(error.__traceback__)
+                    settle = partial(future.set_exception, stand_in)
+                except BaseException as error:
+                    settle = partial(future.set_exception, error)
+            with self._counting:
+                self._idle += 1
+            settle()
