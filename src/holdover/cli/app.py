@@ -29,6 +29,11 @@ _MODULES = {
     "config": "config",
     "info": "info",
 }
+_EXAMPLES = """
+    holdover exec logs/follow -- ./follow.sh   # run a job that keeps a cursor
+    holdover store ls logs                     # see what it remembers
+    holdover store clear logs/follow           # make it start over
+"""
 
 
 class _Lazily(UserDict[str, Any]):
@@ -36,14 +41,24 @@ class _Lazily(UserDict[str, Any]):
         return self.data[name]()
 
 
-def _group(loaders: dict[str, Callable[[], Any]], **settings: Any) -> TyperGroup:
-    group = TyperGroup(no_args_is_help=True, rich_markup_mode="markdown", **settings)
+def _group(loaders: dict[str, Callable[[], Any]], **settings: Any) -> Any:
+    group = TyperGroup(no_args_is_help=True, rich_markup_mode=None, **settings)
     group.commands = _Lazily({name: cache(load) for name, load in loaders.items()})
-    return group
+    return _with_help_page(group)
+
+
+def _with_help_page(command: Any) -> Any:
+    def format_help(context: Any, _formatter: object) -> None:
+        from holdover.cli import help_page
+
+        help_page.show(command, context)
+
+    command.format_help = format_help
+    return command
 
 
 def _build(info: CommandInfo) -> Any:
-    return get_command_from_info(info, pretty_exceptions_short=False, rich_markup_mode="markdown")
+    return get_command_from_info(info, pretty_exceptions_short=False, rich_markup_mode=None)
 
 
 def _print_version(asked: bool) -> None:
@@ -57,7 +72,7 @@ def _global_options(
         str | None,
         typer.Option(
             metavar="PATH|URL",
-            help="The store. By default HOLDOVER_STORE, the config file's, or your own.",
+            help="The store to use. `holdover info` shows the default.",
             callback=invocation.choose_store,
             expose_value=False,
         ),
@@ -80,7 +95,7 @@ def _leaf(info: CommandInfo, store_option: Any) -> Any:
     command = _build(info)
     command.params.append(store_option)  # people put it on either side of the command
     command.callback = partial(_after_start_up, command.callback)
-    return command
+    return _with_help_page(command)
 
 
 def _after_start_up(callback: Callable[..., object], /, **arguments: object) -> None:
@@ -101,12 +116,15 @@ def _load(name: str, store_option: Any) -> Any:
 
 def root() -> TyperGroup:
     options = _build(CommandInfo(callback=_global_options)).params
-    return _group(
+    group: TyperGroup = _group(
         {name: partial(_load, name, options[0]) for name in _MODULES},
         name="holdover",
         help="Remembers where a job stopped.",
         params=options,
+        context_settings={"help_option_names": ["-h", "--help"]},
+        epilog=_EXAMPLES,
     )
+    return group
 
 
 def main(arguments: Sequence[str]) -> int:

@@ -42,7 +42,7 @@ def report(outcome: Outcome, *, as_json: bool, quiet: bool = False) -> None:
     counts = {kind: outcome[kind] for kind in ("added", "changed", "removed")}
     did = ", ".join(f"{wording.count(n, 'name')} {kind}" for kind, n in counts.items() if n)
     if outcome["dry_run"]:
-        _end_dry_run(did or "no name changed", outcome["blocked_by"])
+        _end_dry_run([did or "no name changed", *_deleted_by(outcome)], outcome["blocked_by"])
     elif did and not (quiet and not outcome["changed"]):
         change = outcome["change"]
         undo = f" To undo: {invocation.session().undo_command(change)}" if change else ""
@@ -54,7 +54,7 @@ def report(outcome: Outcome, *, as_json: bool, quiet: bool = False) -> None:
 def report_save(plan: Plan, *, as_json: bool) -> None:
     report(plan, as_json=as_json, quiet=not plan["removed"])
     if not plan["dry_run"]:
-        output.notice(f"Saved {plan['address']}.")
+        output.notice(". ".join([f"Saved {plan['address']}", *_deleted_by(plan)]) + ".")
 
 
 def report_creation(address: str, *, as_json: bool) -> None:
@@ -64,15 +64,12 @@ def report_creation(address: str, *, as_json: bool) -> None:
 
 
 def report_deletion(deletion: Deletion, *, as_json: bool) -> None:
-    from holdover.ops.templates import holdings
-
     if as_json:
         output.json(deletion)
-    did = f"{deletion['address']} deleted, with {holdings(deletion)}"
     if deletion["dry_run"]:
-        _end_dry_run(did, deletion["blocked_by"])
+        _end_dry_run([_deleted(deletion)], deletion["blocked_by"])
     else:
-        output.notice(f"{did}.")
+        output.notice(f"{_deleted(deletion)}.")
 
 
 def mention_limit(shown: int, limit: int) -> None:
@@ -80,12 +77,21 @@ def mention_limit(shown: int, limit: int) -> None:
         output.notice(f"These are the newest {limit:,}. For more, raise --limit.")
 
 
-def _end_dry_run(did: str, blocked_by: list[int]) -> None:
-    output.notice(f"Dry run, so nothing was kept. For real: {did}.")
+def _deleted(deletion: Deletion) -> str:
+    from holdover.ops.templates import holdings
+
+    return f"{deletion['address']} deleted, with {holdings(deletion)}"
+
+
+def _deleted_by(outcome: Any) -> list[str]:
+    """The branch that a merge takes with it."""
+    return [_deleted(outcome["deleted"])] if "deleted" in outcome else []
+
+
+def _end_dry_run(effects: list[str], blocked_by: list[int]) -> None:
+    output.notice(f"Dry run, so nothing was changed. For real: {'; '.join(effects)}.")
     if blocked_by:
-        output.notice(
-            f"Right now it would be refused: task {wording.listed(blocked_by)} is active."
-        )
+        output.notice(f"Right now it would be refused: {wording.active(blocked_by)}.")
 
 
 def _show_preview(preview: Any, *, stderr: bool) -> None:

@@ -64,7 +64,6 @@ def merge(
         yes,
     )
     asking.report_save(plan, as_json=as_json)
-    asking.report_deletion({**plan["deleted"], "blocked_by": []}, as_json=False)
 
 
 @app.command("discard")

@@ -6,6 +6,7 @@ import sys
 from typing import TextIO
 
 from holdover.model import jsontext
+from holdover.model.errors import InputError
 
 # Control codes, line separators and the marks that reverse the direction of text.
 _UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
@@ -33,6 +34,11 @@ def data(text: str) -> None:
 
 def line(text: str) -> None:
     _write(sys.stdout, literal(text) + "\n")
+
+
+def styled(text: str, stderr: bool) -> None:
+    """What Rich has laid out, from pieces that were made literal."""
+    _write(sys.stderr if stderr else sys.stdout, text)
 
 
 def json(value: object) -> None:
@@ -64,11 +70,19 @@ def _write(stream: TextIO, text: str) -> None:
         stream.buffer.flush()
     except BrokenPipeError:
         discard(stream)
+    except OSError as error:
+        discard(stream)
+        # A notice that cannot be shown undoes nothing, but data that was cut short is a failure.
+        if stream is sys.stdout:
+            raise InputError(
+                f"Cannot write the output: {error.strerror}.", "Send it somewhere else."
+            ) from None
 
 
 def discard(stream: TextIO) -> None:
-    """The reader has gone, which is no failure of the command."""
-    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    """Drop all further output. A reader that has gone is no failure of the command."""
+    with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+        os.dup2(nowhere.fileno(), stream.fileno())
     _discarded.add(stream)
 
 

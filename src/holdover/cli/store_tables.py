@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from rich.cells import cell_len
 from rich.console import RenderableType
+from rich.table import Column, Table
 from rich.text import Text
 
 from holdover.cli import output, tables
@@ -35,19 +36,20 @@ def branches(found: list[BranchView]) -> Iterator[RenderableType]:
 
 def listing(found: Listing) -> Iterator[RenderableType]:
     boxes = found["boxes"]
-    if addresses.parse(found["address"]).node:
-        boxes = boxes[:1] + [box for box in boxes[1:] if box["slots"]]
+    is_one_node = bool(addresses.parse(found["address"]).node)
+    if is_one_node:
+        boxes = [box for box in boxes if box["slots"]] or boxes[: 0 if found["datasets"] else 1]
     yield Text(found["address"], "bold")
     if boxes:
         yield _index(boxes)
     elif not found["datasets"]:
         yield Text("Nothing stored.", "dim")
-    yield from contents(boxes)
+    yield from contents(boxes, in_full=is_one_node)
     if found["datasets"]:
         yield ""
         yield datasets(found["datasets"])
     if active := found["active_tasks"]:
-        yield Text(f"\nLocked while task {wording.listed(active)} is active.", "yellow")
+        yield Text(f"\nLocked while {wording.active(active)}.", "yellow")
     if "template_data_at" in found:
         yield template_half(found["template_data_at"])
 
@@ -90,25 +92,34 @@ def _last_write(box: BoxView) -> str:
     if not box["slots"]:
         return ""
     last = max(box["slots"], key=lambda slot: slot["updated_at"])
-    writer = f"task {last['task']}" if last["task"] else "outside"
-    return f"{tables.ago(last['updated_at'])}, {writer}"
+    writer = f"by task {last['task']}" if last["task"] else "from outside"
+    return f"{tables.ago(last['updated_at'])} {writer}"
 
 
-def contents(boxes: list[BoxView]) -> Iterator[RenderableType]:
-    """Each box's address, then its names and values, a line each."""
+def contents(boxes: list[BoxView], *, in_full: bool = False) -> Iterator[RenderableType]:
+    """Each box's address, then its names and values: a line each, or `in_full` several."""
+    most = min(_NAME_COLUMN, tables.console().width * 2 // 5)
     for box in boxes:
         if not box["slots"]:
             continue
         names = [output.literal(slot["name"]) for slot in box["slots"]]
-        width = min(_NAME_COLUMN, max(map(cell_len, names)))
+        width = min(most, max(map(cell_len, names)))
         yield Text(f"\n{box['address']}", "cyan", overflow="fold")
         for name, slot in zip(names, box["slots"], strict=True):
             if cell_len(name) > width:  # a name is never cut: it may have to be typed
                 yield Text(f"  {name}", "bold", overflow="fold")
                 name = ""
-            row = Text(no_wrap=True, overflow="ellipsis")
-            row.append(f"  {name}{' ' * (width - cell_len(name))}  ", "bold")
-            yield row.append_text(tables.value(slot["value"], slot["masked"]))
+            head = Text.assemble((f"  {name}{' ' * (width - cell_len(name))}  ", "bold"))
+            yield _row(head, tables.value(slot["value"], slot["masked"]), in_full)
+
+
+def _row(head: Text, value: Text, in_full: bool) -> RenderableType:
+    if not in_full:
+        return Text.assemble(head, value, no_wrap=True, overflow="ellipsis")
+    value.no_wrap, value.overflow = False, "fold"
+    grid = Table.grid(Column(width=head.cell_len, no_wrap=True), Column())
+    grid.add_row(head, value)
+    return grid
 
 
 def datasets(cards: list[DatasetCard]) -> RenderableType:

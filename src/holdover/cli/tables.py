@@ -1,11 +1,12 @@
 """The pieces that every table is made of. Stored text only ever enters as plain `Text`."""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
 from rich import box
-from rich.console import Console, Group, RenderableType
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -14,6 +15,7 @@ from holdover.model import jsontext
 
 # More than any terminal shows of one cell, and far less than a value can be.
 _MOST_SHOWN = 1000
+_NARROW = 60  # columns
 _AGES = ((86_400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
 
@@ -23,18 +25,42 @@ class _Console(Console):
         output.discard(sys.stderr if self.stderr else sys.stdout)
 
 
+class _Table(Table):
+    """On a terminal too narrow for its columns, each row becomes a few labelled lines."""
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        room = options.max_width
+        if room < _NARROW and console.measure(self, options=options.update_width(999))[1] > room:
+            return self._stacked()
+        return super().__rich_console__(console, options)
+
+    def _stacked(self) -> Iterator[RenderableType]:
+        titles = [str(column.header).lower() for column in self.columns]
+        for first, *rest in zip(*(column.cells for column in self.columns), strict=True):
+            yield first
+            for title, cell in zip(titles[1:], rest, strict=True):
+                if isinstance(cell, (str, Text)) and str(cell):
+                    yield Padding.indent(Text.assemble((f"{title}: ", "dim"), cell), 2)
+
+
 def console(*, stderr: bool = False) -> Console:
     (sys.stderr if stderr else sys.stdout).reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     return _Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 
 
 def show(parts: Iterable[RenderableType], *, stderr: bool = False) -> None:
-    console(stderr=stderr).print(Group(*parts))
+    screen = console(stderr=stderr)
+    with screen.capture() as captured:
+        screen.print(Group(*parts))
+    # Rich pads every line, which is noise in a file, a diff or a pasted address.
+    output.styled(
+        "".join(f"{line.rstrip(' ')}\n" for line in captured.get().split("\n")[:-1]), stderr
+    )
 
 
 def table(*columns: str | Column) -> Table:
     """A column given by its title alone wraps, so that an address is never cut."""
-    return Table(
+    return _Table(
         *(Column(c, overflow="fold") if isinstance(c, str) else c for c in columns),
         box=box.SIMPLE_HEAD,
         show_edge=False,
@@ -64,7 +90,8 @@ def text(plain: object, style: str = "", keep: str = "") -> Text:
 
 def value(shown: object, masked: bool = False) -> Text:
     """A scrubbed value as one line of JSON, cut short where the room ends."""
-    cell = text(jsontext.dumps(shown)[:_MOST_SHOWN])
+    written = jsontext.dumps(shown)
+    cell = text(written[:_MOST_SHOWN] + "…" * (len(written) > _MOST_SHOWN))
     cell.no_wrap, cell.overflow = True, "ellipsis"
     if masked:
         cell.highlight_regex(r"\[secret:\w*\]?", "yellow")

@@ -1,6 +1,6 @@
 """Small pieces of the sentences that people read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 def count(number: int, noun: str) -> str:
@@ -13,6 +13,12 @@ def listed(items: Iterable[object], most: int = 8) -> str:
     words = [str(item) for item in items]
     rest = f" and {len(words) - most:,} more" if len(words) > most else ""
     return ", ".join(words[:most]) + rest
+
+
+def active(task_ids: Sequence[int]) -> str:
+    """`task 3 is active`, `tasks 3, 4 are active`."""
+    noun, verb = ("task", "is") if len(task_ids) == 1 else ("tasks", "are")
+    return f"{noun} {listed(task_ids)} {verb} active"
 
 
 def size(byte_count: float) -> str:

@@ -1,0 +1,81 @@
+"""The page that `--help` prints. A command's `epilog` is its examples, one a line."""
+
+import inspect
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from rich.console import RenderableType
+from rich.padding import Padding
+from rich.table import Column, Table
+from rich.text import Text
+
+from holdover.cli import tables
+
+_ROOMY = 60  # columns; below that, a description goes under its term
+_MOST_TERM_WIDTH = 26
+
+
+def show(command: Any, context: Any) -> None:
+    tables.show(_page(command, context))
+
+
+def _page(command: Any, context: Any) -> Iterator[RenderableType]:
+    parameters = [p for p in command.get_params(context) if not p.hidden]
+    arguments = [p for p in parameters if p.param_type_name == "argument"]
+    commands = getattr(command, "commands", {})
+    operands = ["COMMAND ..."] if commands else map(_placeholder, arguments)
+    yield Text.assemble(
+        ("Usage: ", "bold"), " ".join([context.command_path, "[OPTIONS]", *operands])
+    )
+    for paragraph in _paragraphs(command):
+        yield from ("", _prose(paragraph))
+    yield from _section("Commands", ((name, _paragraphs(commands[name])[0]) for name in commands))
+    yield from _section("Arguments", ((_placeholder(p), p.help or "") for p in arguments))
+    yield from _section("Options", (_option(p) for p in parameters if p not in arguments))
+    if command.epilog:
+        yield Text("\nExamples", "bold")
+        for example in inspect.cleandoc(command.epilog).splitlines():
+            yield Padding.indent(Text(example), 2)
+
+
+def _paragraphs(command: Any) -> list[str]:
+    return [" ".join(paragraph.split()) for paragraph in (command.help or "").split("\n\n")]
+
+
+def _prose(words: str) -> Text:
+    prose = Text(words)
+    prose.highlight_regex("`[^`]+`", "cyan")
+    return prose
+
+
+def _placeholder(parameter: Any) -> str:
+    return str(parameter.metavar or parameter.name.upper())
+
+
+def _option(option: Any) -> tuple[str, str]:
+    term = ", ".join(sorted([*option.opts, *option.secondary_opts], key=len))
+    if option.is_flag:
+        return term, option.help or ""
+    sentences = [option.help or ""]
+    choices = option.type_descriptor.choices
+    if choices and not option.metavar:
+        sentences.append(f"One of {', '.join(getattr(c, 'value', c) for c in choices)}.")
+    if option.default:
+        sentences.append(f"By default {getattr(option.default, 'value', option.default)}.")
+    return f"{term} {option.metavar or term.rpartition('--')[2].upper()}", " ".join(sentences)
+
+
+def _section(title: str, entries: Iterable[tuple[str, str]]) -> Iterator[RenderableType]:
+    rows = [(Text(term, "cyan"), _prose(description)) for term, description in entries]
+    if not rows:
+        return
+    yield Text(f"\n{title}", "bold")
+    if tables.console().width < _ROOMY:
+        for term, description in rows:
+            yield from (Padding.indent(term, 2), Padding.indent(description, 4))
+        return
+    width = min(_MOST_TERM_WIDTH, max(term.cell_len for term, _ in rows))
+    grid = Table.grid(Column(width=width, overflow="fold"), Column(overflow="fold"), padding=(0, 2))
+    for row in rows:
+        grid.add_row(*row)
+    yield Padding.indent(grid, 2)
