@@ -1,12 +1,17 @@
 """The `holdover` command."""
 
 import gc
+import os
 import sys
 
 
 def main() -> None:
     # Start-up makes many objects and no garbage, so collecting during it is wasted time.
     gc.disable()
+    # A daemon may start us with a stream closed, and the next file opened would take its place.
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115
     from holdover.cli import app
 
     code = app.main(sys.argv[1:])

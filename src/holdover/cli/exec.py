@@ -1,8 +1,9 @@
 """`holdover exec`."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from holdover.cli import options as o
 from holdover.cli.invocation import session
@@ -10,7 +11,34 @@ from holdover.cli.invocation import session
 app = typer.Typer()
 
 
-@app.command("exec")
+class _OptionsEndAtProgram(TyperCommand):
+    """With the `--` left out, a program's own `--version 2` must not start the node cold."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        takes_value = {
+            name for p in self.params if not getattr(p, "is_flag", True) for name in p.opts
+        }
+        words, has_address = enumerate(args), False
+        for position, word in words:
+            if word == "--":
+                break
+            if word in takes_value:
+                next(words, None)
+            elif not word.startswith("-"):
+                if has_address:
+                    return super().parse_args(ctx, [*args[:position], "--", *args[position:]])
+                has_address = True
+        return super().parse_args(ctx, args)
+
+
+@app.command(
+    "exec",
+    cls=_OptionsEndAtProgram,
+    epilog="""
+        holdover exec logs/follow --exclusive -- ./follow.sh /var/log/app.log
+        holdover exec shop/orders --version 2 --secret API_TOKEN -- ./sync.sh
+    """,
+)
 def exec_(
     address: o.NodeAddress,
     command: Annotated[
@@ -28,7 +56,11 @@ def exec_(
     ] = False,
     wait: o.Wait = 0,
 ) -> None:
-    """Run any program as a node, in a new task, and exit with its code."""
+    """Run any program as a node, and exit with its code.
+
+    The program reads and writes its slots with `holdover slot`. The template and the node are
+    made on first use.
+    """
     from holdover.runner.program import exec_program
 
     raise typer.Exit(

@@ -38,10 +38,14 @@ def report(error: Exception) -> int:
         message, remedy, code = error.format_message(), f"See `{command} --help`.", BAD_USAGE
         if not message:
             return code  # a group with no command has printed its help
+    elif isinstance(error, OSError):
+        place = f" {error.filename}" if error.filename else ""
+        message = f"The system refused{place}: {error.strerror or error}."
+        remedy, code = "Check the working folder, the paths and their permissions.", BAD_USAGE
     else:
         message, remedy, code = _describe_bug(error), "This is a bug. Please report it.", BUG
     scrubber = Scrubber()
-    with suppress(errors.HoldoverError):
+    with suppress(Exception):  # opening the store may be the very thing that failed
         scrubber = masking.scrubber_for_error(invocation.session(), error)
     output.error(masking.mask_message(message, scrubber), masking.mask_message(remedy, scrubber))
     return code

@@ -4,12 +4,12 @@ from typing import Annotated, Any
 
 import typer
 
-from holdover.model import files, jsontext
+from holdover.model import files, jsontext, values
 
 MAX_STDIN_BYTES = 16 * files.MIB
 
-# Lets a value such as -5 through as an argument.
-ALLOWS_NEGATIVE_NUMBERS = {"ignore_unknown_options": True}
+# Lets a value such as -5 through as an argument. With -h, a text such as -hello would not pass.
+ALLOWS_NEGATIVE_NUMBERS = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
 
 Address = Annotated[
     str, typer.Argument(metavar="ADDRESS", help="Such as mail, mail@dev or mail/receiver.")
@@ -64,4 +64,6 @@ def given_value(text: str, *, as_string: bool) -> Any:
 
 def given_json(text: str | None, option: str) -> Any:
     remedy = f"""{option} takes JSON, so put text in double quotes: '"text"'."""
-    return None if text is None else jsontext.parse(text, remedy)
+    value = None if text is None else jsontext.parse(text, remedy)
+    values.check(value, MAX_STDIN_BYTES)
+    return value
