@@ -9,6 +9,11 @@ from holdover.model.records import Branch, Status, Task
 from holdover.template.definition import Definition
 
 _SELECT = f"SELECT {', '.join(Task._fields)} FROM tasks "
+# The server's hot path: a row if a signature opens an active task that has no process.
+FIND_OPEN_BY_HAND = """
+    SELECT 1 FROM tasks
+    WHERE id = ? AND signature_digest = ? AND ended_at IS NULL AND has_process = 0
+"""
 
 
 def create(

@@ -7,8 +7,10 @@ import base64
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import NamedTuple
 
+from holdover.catalog import tasks
 from holdover.model import addresses, jsontext
 from holdover.model.errors import InputError, NotFoundError, UnauthorizedError
 from holdover.ops import masking, starting
@@ -51,19 +53,37 @@ def _decode(encoded: str) -> object:
         return None
 
 
+class _JoinedNode:
+    """A node whose capability was good when this was made. It remembers where its boxes are."""
+
+    def __init__(self, session: Session, capability: str) -> None:
+        signature, task_id, node, configuration = parse_capability(capability)
+        try:
+            self.task = starting.join(session, task_id, signature, node)
+        except NotFoundError:
+            raise UnauthorizedError(
+                f"The capability names a node that task {task_id} does not have.",
+                "Check its nodeId against `holdover store ls TEMPLATE`.",
+            ) from None
+        self.store = self.task.store(node, configuration=configuration)
+        self._find = session.db.reader(tasks.FIND_OPEN_BY_HAND)
+
+    def is_surely_valid(self) -> bool:
+        """One statement can tell, unless the task has a process, which may have died."""
+        return bool(self._find((self.task.id, self.task.task.signature_digest)))
+
+
+_remembered = lru_cache(maxsize=1024)(_JoinedNode)
+
+
 @contextmanager
 def node_store(session: Session, capability: str) -> Iterator[NodeStore]:
     """The `ctx.store` of the node that a capability names. Its values are raw."""
-    signature, task_id, node, configuration = parse_capability(capability)
+    joined = _remembered(session, capability)
+    if not joined.is_surely_valid():
+        joined = _JoinedNode(session, capability)
     try:
-        task = starting.join(session, task_id, signature, node)
-    except NotFoundError:
-        raise UnauthorizedError(
-            f"The capability names a node that task {task_id} does not have.",
-            "Check its nodeId against `holdover store ls TEMPLATE`.",
-        ) from None
-    try:
-        yield task.store(node, configuration=configuration)
+        yield joined.store
     except InputError as error:
-        masking.mask_error(error, task.scrubber)
+        masking.mask_error(error, joined.task.scrubber)
         raise

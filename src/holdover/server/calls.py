@@ -33,7 +33,7 @@ class Call(NamedTuple):
 
     def arguments(self, shape: type[A]) -> A:
         """From the query string and the JSON body together."""
-        pairs = [*self.request.query_params.multi_items(), *self._fields().items()]
+        pairs = [*self.request.query_params.multi_items(), *self._body_fields().items()]
         given = dict(pairs)
         if len(given) < len(pairs):
             raise InputError("An argument is given twice.", "Give each once.")
@@ -42,7 +42,7 @@ class Call(NamedTuple):
         except ValidationError as error:
             raise _explain(error, shape) from None
 
-    def _fields(self) -> dict[str, Any]:
+    def _body_fields(self) -> dict[str, Any]:
         try:
             fields = jsontext.parse(self.body.decode("utf-8-sig") or "{}")
         except UnicodeDecodeError:
