@@ -83,6 +83,10 @@ class StoreError(HoldoverError):
     """The store is unreachable, full, damaged or of a newer format."""
 
 
+class DamagedError(StoreError):
+    """The store can be reached, but does not hold what Holdover wrote."""
+
+
 def suggestion(wanted: str, known: Iterable[str]) -> str:
     """`Did you mean …? ` for the nearest known word, or nothing if none is near."""
     from difflib import get_close_matches
