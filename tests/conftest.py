@@ -1,17 +1,23 @@
-"""Every test gets a home, a working folder and a store of its own."""
+"""Every test gets a home, a working folder and a store of its own.
+
+A test that uses a store runs once on each database in TEST_DATABASES, by default both.
+"""
 
 import gc
 import io
+import itertools
 import json
 import os
 import subprocess
 import sys
 import sysconfig
 import textwrap
+from importlib.util import find_spec
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
+from postgres_cluster import Cluster, find_programs
 
 import holdover
 from holdover.cli import app
@@ -26,10 +32,42 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+DATABASES = ("sqlite", "postgresql")
+WANTED = (
+    (os.environ.get("TEST_DATABASES") or "both").replace("both", ",".join(DATABASES)).split(",")
+)
+NO_SERVER = "postgresql" in WANTED and not (find_programs() and find_spec("psycopg"))
+USABLE = [name for name in DATABASES if name in WANTED and not (NO_SERVER and name != "sqlite")]
+_schemas = (f"test_{number}" for number in itertools.count())
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "postgresql_only: about the server, so not run on SQLite")
+    if not set(WANTED) <= set(DATABASES):
+        raise pytest.UsageError("TEST_DATABASES is sqlite, postgresql or both.")
+    if NO_SERVER and os.environ.get("CI", "").lower() in ("true", "1"):
+        raise pytest.UsageError("CI has to test on PostgreSQL, and initdb or psycopg is missing.")
+
+
+def pytest_generate_tests(metafunc):
+    if "database" in metafunc.fixturenames:
+        only = [n for n in DATABASES if metafunc.definition.get_closest_marker(f"{n}_only")]
+        # A test with no database left is still listed, and the fixture skips it.
+        chosen = [name for name in USABLE if name in (only or DATABASES)] or only or WANTED
+        metafunc.parametrize("database", chosen, indirect=True)
+
+
+def pytest_terminal_summary(terminalreporter):
+    if NO_SERVER:
+        terminalreporter.write_line(
+            "Skipped every test on PostgreSQL: its server (initdb) or psycopg is not installed.",
+            yellow=True,
+        )
+
 
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
-    for name in [name for name in os.environ if name.startswith(("HOLDOVER_", "XDG_"))]:
+    for name in [name for name in os.environ if name.startswith(("HOLDOVER_", "XDG_", "PG"))]:
         monkeypatch.delenv(name)
     for name in ("COLUMNS", "FORCE_COLOR", "NO_COLOR"):
         monkeypatch.delenv(name, raising=False)
@@ -39,10 +77,51 @@ def isolated(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def new_store(tmp_path):
-    """Gives the location of another store that does not exist yet."""
-    numbers = iter(range(1_000_000))
+def database(request):
+    """Which database this run of the test is on: "sqlite" or "postgresql"."""
+    if request.param not in USABLE:
+        pytest.skip(f"needs {request.param}")
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """This process's own server. What it has written survives its crash without `fsync`."""
+    if "postgresql" not in USABLE:
+        pytest.skip("needs postgresql")
+    with Cluster(fsync="off", full_page_writes="off", max_connections=300) as started:
+        yield started
+
+
+@pytest.fixture
+def new_sqlite_store(tmp_path):
+    numbers = itertools.count()
     return lambda: str(tmp_path / "stores" / f"{next(numbers)}.db")
+
+
+@pytest.fixture
+def new_postgresql_store(cluster, isolated, tmp_path, monkeypatch):
+    monkeypatch.setenv("PGPASSWORD", cluster.password)
+    (tmp_path / "shared").mkdir(exist_ok=True)
+    monkeypatch.setenv("HOLDOVER_DATASET_FOLDER", str(tmp_path / "shared"))
+    used = [next(_schemas)]
+
+    def new():
+        used.append(next(_schemas))
+        return cluster.url(used[-1])
+
+    yield new
+    with cluster.connect() as admin:
+        admin.execute(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'holdover'"
+        )
+        admin.execute(f"DROP SCHEMA IF EXISTS {', '.join(used)} CASCADE")
+
+
+@pytest.fixture
+def new_store(database, request):
+    """Gives the location of another store that does not exist yet."""
+    return request.getfixturevalue(f"new_{database}_store")
 
 
 @pytest.fixture

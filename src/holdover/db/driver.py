@@ -5,14 +5,23 @@ differently:
 
 - `{now}`: the time in milliseconds.
 - `{for_update}`, `{for_share}`, `{skip_locked}`: row locks, held until the transaction ends.
-- `{task_is_held}`: false for a row of `tasks` whose process has lost its lease.
+- `{task_is_held}`: for a task's writes. False for a row of `tasks` whose process lost its lease.
+- `{task_is_quiet}`: true once that row's writes in flight have landed. Later ones wait.
 - `{id}`, `{bytes}`: column types, for migrations.
+
+SQLite admits one writer at a time. PostgreSQL admits many, so every transaction locks in one order:
+a template, its branches, their tasks, a box, a slot, the store's key. Whatever changes a branch or
+the state of its tasks holds that branch. A task's own writes start at the task.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeAlias
+
+from holdover.model.errors import InputError
+
+BUSY_SECONDS = 60
 
 Parameter: TypeAlias = int | str | bytes | None
 Parameters: TypeAlias = Sequence[Parameter]
@@ -32,10 +41,25 @@ class Transaction(Protocol):
 
     def script(self, sql: str) -> None: ...
 
-    def has_table(self, name: str) -> bool: ...
+    def has_table(self, name: str) -> bool:
+        """Whether the store has a table, or an index, of that name."""
 
     def is_held(self, kind: Leasable, number: int) -> bool:
         """Whether a live process holds that lease. Reliable only in a writing transaction."""
+
+    def scan(self, sql: str) -> Iterator[Row]:
+        """Any number of rows, in little memory."""
+
+    def fill(self, table: str, columns: Sequence[str], rows: Iterable[Parameters]) -> None:
+        """Insert any number of rows, in little memory."""
+
+    def last_id(self, table: str) -> int:
+        """The highest id that a table has given out, even to a row since deleted."""
+
+    def set_last_id(self, table: str, last: int) -> None: ...
+
+    def damage(self) -> list[str]:
+        """What the database itself finds wrong with its pages, indexes and references."""
 
 
 class Lease(Protocol):
@@ -61,6 +85,9 @@ class Database(Protocol):
     ) -> AbstractContextManager[Transaction]:
         """A durable transaction. Without `create`, a store that does not exist stays so."""
 
+    def write_alone(self) -> AbstractContextManager[Transaction]:
+        """A write beside which nobody adds a template. A new store appears only if it lands."""
+
     def reader(self, sql: str) -> Callable[[Parameters], list[Row]]:
         """A query that runs by itself, in one round trip."""
 
@@ -74,3 +101,10 @@ class Database(Protocol):
         """Remove what copies of deleted rows the database lets go of."""
 
     def close(self) -> None: ...
+
+
+def nested_write() -> InputError:
+    return InputError(
+        "The store cannot be written from inside update() or migrate().",
+        "Return the new value instead.",
+    )

@@ -4,10 +4,15 @@ import re
 from pathlib import Path
 
 from holdover.db.driver import Database
+from holdover.model import extras
 from holdover.model.errors import InputError
 
-_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
 _POSTGRES = ("postgresql://", "postgres://")
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]+://")
+# Taken as a path, one of these would make a new, empty store with a password in its name.
+_MEANT_AS_SERVER = r"(?i)postgres(ql)?:/|(^|[\s;])(host|dbname|password) ?="
+_SECRET_OPTION = r"(?:\w*password|\w+_secret|scram_\w+_key)="
+_LIKE_THIS = "Give a file's path, or a URL like postgresql://user@host/database."
 
 
 def is_url(location: str) -> bool:
@@ -16,23 +21,37 @@ def is_url(location: str) -> bool:
 
 def normalise(location: str, relative_to: Path = Path()) -> str:
     """The same place, whatever the working folder later becomes."""
-    if not is_url(location):
-        return str((relative_to / Path(location).expanduser()).absolute())
-    if not location.startswith(_POSTGRES):
+    if location.startswith(_POSTGRES):
+        return _unambiguous(location.rstrip())
+    if is_url(location):
+        raise InputError(f"A store cannot be at a {location.partition(':')[0]}:// URL.", _LIKE_THIS)
+    if ("=" in location or ":/" in location) and re.search(_MEANT_AS_SERVER, location):
+        raise InputError("The store seems to be meant as a server, but is no URL.", _LIKE_THIS)
+    return str((relative_to / Path(location).expanduser()).absolute())
+
+
+def _unambiguous(url: str) -> str:
+    """Refuse a URL in which part of a password could be read, and then shown, as something else."""
+    credentials = url.partition("://")[2].rpartition("@")[0]
+    if re.search(rf"[@/]|[?&]{_SECRET_OPTION}", credentials) or re.search(r"\s", url):
         raise InputError(
-            f"A store cannot be at a {location.partition(':')[0]}:// URL.",
-            "Give a file's path or a postgresql:// URL.",
+            "The store's URL has an @, / or space where PostgreSQL would misread it.",
+            "In a name or password, write @ as %40, / as %2F and a space as %20.",
         )
-    return location
+    return url
 
 
 def without_password(text: str) -> str:
     """Text in which no URL shows its password."""
-    text = re.sub(r"(://[^:/@\s]*:)\S*@", r"\1***@", text)
-    return re.sub(r"([?&](?:ssl)?password=)[^&\s]*", r"\1***", text)
+    text = re.sub(r"(://[^:/\s]*:)\S*@", r"\1***@", text)
+    return re.sub(rf"(?i)([?&]{_SECRET_OPTION})[^&\s]*", r"\1***", text)
 
 
 def open_database(location: str) -> Database:
+    if is_url(location):
+        with extras.requiring("postgres"):
+            from holdover.db.postgres import PostgresDatabase
+        return PostgresDatabase(location)
     from holdover.db.sqlite import SQLiteDatabase
 
     return SQLiteDatabase(Path(location))

@@ -4,26 +4,28 @@ import os
 from pathlib import Path
 
 from holdover.db.driver import Transaction
-from holdover.model.errors import StoreError
+from holdover.model.errors import DamagedError, StoreError
 
 FORMAT = 1
 
+_UPSERT = "INSERT INTO meta (key, value) VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = "
 
-def read_meta(tx: Transaction, key: str) -> str | None:
-    rows = tx.rows("SELECT value FROM meta WHERE key = ?", key)
+
+def read_meta(tx: Transaction, key: str, *, lock: bool = False) -> str | None:
+    rows = tx.rows("SELECT value FROM meta WHERE key = ?" + " {for_update}" * lock, key)
     return str(rows[0][0]) if rows else None
 
 
 def write_meta(tx: Transaction, key: str, value: str | None) -> None:
-    tx.run("DELETE FROM meta WHERE key = ?", key)
-    if value is not None:
-        claim_meta(tx, key, value)
+    if value is None:
+        tx.run("DELETE FROM meta WHERE key = ?", key)
+    else:
+        tx.run(_UPSERT + "excluded.value", key, value)
 
 
 def claim_meta(tx: Transaction, key: str, value: str) -> str:
-    """Set a value unless it is set, and return the one that stands."""
-    tx.run("INSERT INTO meta (key, value) VALUES (?, ?) ON CONFLICT DO NOTHING", key, value)
-    return read_meta(tx, key) or value
+    """Set a value unless it is set, and return the one that stands, locked."""
+    return str(tx.rows(_UPSERT + "meta.value RETURNING value", key, value)[0][0])
 
 
 def stored_format(tx: Transaction) -> int:
@@ -32,7 +34,7 @@ def stored_format(tx: Transaction) -> int:
         return 0
     found = read_meta(tx, "format") or ""
     if not found.isdecimal():
-        raise StoreError("The store does not say what format it has.", "Restore it from a backup.")
+        raise DamagedError("The store does not say its format.", "Restore it from a backup.")
     if int(found) > FORMAT:
         raise StoreError(
             f"The store has format {found}, and this Holdover reads up to format {FORMAT}.",

@@ -4,75 +4,41 @@ import os
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager, suppress
-from functools import lru_cache
+from collections.abc import Callable, Iterator
+from contextlib import (
+    AbstractContextManager,
+    ExitStack,
+    closing,
+    contextmanager,
+    nullcontext,
+    suppress,
+)
 from pathlib import Path
 
 import apsw
 
 from holdover.db import fork_gate, schema, sqlite_file
-from holdover.db.driver import Leasable, Lease, Parameter, Parameters, Row, Transaction
+from holdover.db.driver import (
+    BUSY_SECONDS,
+    Leasable,
+    Lease,
+    Parameters,
+    Row,
+    Transaction,
+    nested_write,
+)
+from holdover.db.sqlite_file import FAULTS, lock_path, translated
+from holdover.db.sqlite_transaction import SQLiteTransaction, spell
 from holdover.model import files
-from holdover.model.errors import InputError
 
-BUSY_SECONDS = 60
 _BUSY_PAUSE = 0.001
-_FAULTS = (apsw.Error, OSError, UnicodeDecodeError)
 
-# Row locks are not needed: `BEGIN IMMEDIATE` already admits one writer at a time.
-_WORDS = {
-    "now": "CAST(unixepoch('subsec') * 1000 AS INTEGER)",
-    "for_update": "",
-    "for_share": "",
-    "skip_locked": "",
-    "task_is_held": "1",
-    "id": "INTEGER PRIMARY KEY AUTOINCREMENT",
-    "bytes": "BLOB",
-}
 # Syncing a log that grows costs about twice as much as syncing one that is reused, so it is
 # checkpointed, and then reused, early.
 _SETTINGS = """
     PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;
     PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 8388608;
 """
-
-
-@lru_cache(maxsize=512)
-def _spell(sql: str) -> str:
-    return sql.format_map(_WORDS)
-
-
-class _Transaction:
-    def __init__(self, cursor: apsw.Cursor, path: Path) -> None:
-        self._cursor = cursor
-        self._path = path
-
-    def rows(self, sql: str, *parameters: Parameter) -> list[Row]:
-        try:
-            return self._cursor.execute(_spell(sql), parameters).fetchall()
-        except _FAULTS as error:
-            raise sqlite_file.explain(error, self._path) from None
-
-    def run(self, sql: str, *parameters: Parameter) -> int:
-        self.rows(sql, *parameters)
-        return self._cursor.connection.changes()
-
-    def run_many(self, sql: str, rows: Iterable[Parameters]) -> None:
-        with _translated(self._path):
-            self._cursor.executemany(_spell(sql), rows)
-
-    def script(self, sql: str) -> None:
-        self.rows(sql)
-
-    def has_table(self, name: str) -> bool:
-        return bool(self.rows("SELECT 1 FROM sqlite_schema WHERE name = ?", name))
-
-    def is_held(self, kind: Leasable, number: int) -> bool:
-        from holdover.db.file_leases import is_held
-
-        with _translated(self._path):
-            return is_held(_lock_path(self._path, f"{kind}-{number}"), single_use=kind == "task")
 
 
 class _PerThread(threading.local):
@@ -97,14 +63,14 @@ class SQLiteDatabase:
         return self.path.with_name(f"{self.path.name}-datasets")
 
     def exists(self) -> bool:
-        with _translated(self.path):
+        with translated(self.path):
             return self.path.exists()
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
         with self._local.gate, self._cursor_or_blank() as cursor:
             if cursor.connection.in_transaction:
-                yield _Transaction(cursor, self.path)
+                yield SQLiteTransaction(cursor, self.path)
             else:
                 with self._transact(cursor, "BEGIN", commit=False) as tx:
                     yield tx
@@ -113,15 +79,25 @@ class SQLiteDatabase:
     def write(self, *, create: bool = False, commit: bool = True) -> Iterator[Transaction]:
         with self._local.gate, self._writing:
             if create and commit and not self.exists():
-                with _translated(self.path):
-                    self._create()
+                with self._creating():
+                    pass
             with self._cursor_or_blank() as cursor:
-                _refuse_nesting(cursor.connection)
+                if cursor.connection.in_transaction:
+                    raise nested_write()
                 with self._transact(cursor, "BEGIN IMMEDIATE", commit=commit) as tx:
                     yield tx
 
+    @contextmanager
+    def write_alone(self) -> Iterator[Transaction]:
+        with (
+            self._local.gate,
+            nullcontext() if self.exists() else self._creating() as new,
+            nullcontext(new) if new else self.write() as tx,
+        ):
+            yield tx
+
     def reader(self, sql: str) -> Callable[[Parameters], list[Row]]:
-        spelled = _spell(sql)
+        spelled = spell(sql)
 
         def read(parameters: Parameters) -> list[Row]:
             local = self._local
@@ -129,7 +105,7 @@ class SQLiteDatabase:
             try:
                 gate.acquire()  # `with` would add a twentieth to a read
                 return (local.cursor or self._cursor()).execute(spelled, parameters).fetchall()
-            except _FAULTS as error:
+            except FAULTS as error:
                 raise sqlite_file.explain(error, self.path) from None
             finally:
                 gate.release()
@@ -137,15 +113,16 @@ class SQLiteDatabase:
         return read
 
     def writer(self, sql: str) -> Callable[[Parameters], int]:
-        spelled = _spell(sql)
+        spelled = spell(sql)
 
         def write(parameters: Parameters) -> int:
             try:
                 with self._local.gate, self._writing:
                     cursor = self._cursor()
-                    _refuse_nesting(cursor.connection)
+                    if cursor.connection.in_transaction:
+                        raise nested_write()
                     return cursor.execute(spelled, parameters).connection.changes()
-            except _FAULTS as error:
+            except FAULTS as error:
                 raise sqlite_file.explain(error, self.path) from None
 
         return write
@@ -153,11 +130,11 @@ class SQLiteDatabase:
     def lease(self, kind: Leasable, number: int) -> Lease:
         from holdover.db.file_leases import FileLease
 
-        with _translated(self.path):
-            return FileLease(_lock_path(self.path, f"{kind}-{number}"), single_use=kind == "task")
+        with translated(self.path):
+            return FileLease(lock_path(self.path, f"{kind}-{number}"), single_use=kind == "task")
 
     def erase_deleted(self) -> None:
-        with _translated(self.path), self._local.gate, self._writing:
+        with translated(self.path), self._local.gate, self._writing:
             self._cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
     def close(self) -> None:
@@ -176,26 +153,21 @@ class SQLiteDatabase:
     def _cursor(self) -> apsw.Cursor:
         local = self._local
         if local.cursor is None:
-            with _translated(self.path):
+            with translated(self.path):
                 local.cursor = self._connect()
         return local.cursor
 
-    @contextmanager
-    def _cursor_or_blank(self) -> Iterator[apsw.Cursor]:
+    def _cursor_or_blank(self) -> AbstractContextManager[apsw.Cursor]:
         if self._local.cursor or self.exists():
-            yield self._cursor()
-            return
-        with closing(apsw.Connection(":memory:")) as blank:
-            blank.pragma("foreign_keys", "ON")
-            schema.migrate(_Transaction(blank.cursor(), self.path))
-            yield blank.cursor()
+            return nullcontext(self._cursor())
+        return _blank_cursor()
 
     def _connect(self) -> apsw.Cursor:
         connection = sqlite_file.connect(self.path, _wait_while_busy)
         try:
             cursor = connection.cursor()
             cursor.execute(_SETTINGS).fetchall()
-            if schema.stored_format(_Transaction(cursor, self.path)) < schema.FORMAT:
+            if schema.stored_format(SQLiteTransaction(cursor, self.path)) < schema.FORMAT:
                 with self._transact(cursor, "BEGIN IMMEDIATE", commit=True) as tx:
                     schema.migrate(tx)
         except BaseException:
@@ -204,23 +176,28 @@ class SQLiteDatabase:
         self._connections.add(connection)
         return cursor
 
-    def _create(self) -> None:
-        """Build the file aside and move it in, so that an empty file is always damage."""
+    @contextmanager
+    def _creating(self) -> Iterator[Transaction | None]:
+        """Build the file aside and move it in, so that an empty file is always damage.
+
+        Yields None if the store exists by now.
+        """
         from holdover.db.file_leases import FileLease
 
-        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        lease = FileLease(_lock_path(self.path, "create"), single_use=False)
-        try:
+        with translated(self.path), ExitStack() as stack:
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            stack.callback(FileLease(lock_path(self.path, "create"), single_use=False).release)
+            tx = None
             if not self.exists():
                 sqlite_file.remove_stale_log(self.path)
-                with files.replacing(self.path) as draft, sqlite_file.building(draft) as cursor:
-                    schema.migrate(_Transaction(cursor, draft))
-        finally:
-            lease.release()
+                draft = stack.enter_context(files.replacing(self.path))
+                tx = SQLiteTransaction(stack.enter_context(sqlite_file.building(draft)), self.path)
+                schema.migrate(tx)
+            yield tx
 
     @contextmanager
     def _transact(self, cursor: apsw.Cursor, begin: str, *, commit: bool) -> Iterator[Transaction]:
-        tx = _Transaction(cursor, self.path)
+        tx = SQLiteTransaction(cursor, self.path)
         try:
             tx.rows(begin)
             yield tx
@@ -228,33 +205,28 @@ class SQLiteDatabase:
                 tx.rows("COMMIT")
         finally:
             if cursor.connection.in_transaction:
-                _Transaction(cursor.connection.cursor(), self.path).rows("ROLLBACK")
+                SQLiteTransaction(cursor.connection.cursor(), self.path).rows("ROLLBACK")
 
 
 @contextmanager
-def _translated(store: Path) -> Iterator[None]:
-    try:
-        yield
-    except _FAULTS as error:
-        raise sqlite_file.explain(error, store) from None
+def blank_store() -> Iterator[Transaction]:
+    """What a store that does not exist reads as. Nothing that is written to it stays."""
+    with fork_gate.gate(), _blank_cursor() as cursor:
+        yield SQLiteTransaction(cursor, Path())
 
 
-def _lock_path(store: Path, name: str) -> Path:
-    return store.with_name(f"{store.name}-locks") / name
+@contextmanager
+def _blank_cursor() -> Iterator[apsw.Cursor]:
+    with closing(apsw.Connection(":memory:")) as blank:
+        blank.pragma("foreign_keys", "ON")
+        schema.migrate(SQLiteTransaction(blank.cursor(), Path()))
+        yield blank.cursor()
 
 
 def _wait_while_busy(attempts: int) -> bool:
     # SQLite's own back-off sleeps so long that one busy writer can starve the rest.
     time.sleep(_BUSY_PAUSE)
     return attempts * _BUSY_PAUSE < BUSY_SECONDS
-
-
-def _refuse_nesting(connection: apsw.Connection) -> None:
-    if connection.in_transaction:
-        raise InputError(
-            "The store cannot be written from inside update() or migrate().",
-            "Return the new value instead.",
-        )
 
 
 _open_databases: weakref.WeakSet[SQLiteDatabase] = weakref.WeakSet()

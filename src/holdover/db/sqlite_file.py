@@ -6,9 +6,10 @@ from pathlib import Path
 
 import apsw
 
-from holdover.model.errors import StoreError
+from holdover.model.errors import DamagedError, StoreError
 
 APPLICATION_ID = int.from_bytes(b"Hold")
+FAULTS = (apsw.Error, OSError, UnicodeDecodeError)
 _PAGE_BYTES = 4096
 _RESTORE = "It was left as it is. Restore it from a backup, or name another with --store."
 
@@ -38,7 +39,7 @@ def connect(path: Path, wait_while_busy: Callable[[int], bool]) -> apsw.Connecti
             f"The store {path} is not a file.", f"Name one, such as {path / 'store.db'}."
         )
     if (size := path.stat().st_size) == 0:
-        raise StoreError(
+        raise DamagedError(
             f"The store {path} is an empty file, so it is damaged or is no store.",
             "Restore it from a backup. If you made the file as a placeholder, delete it.",
         )
@@ -64,13 +65,25 @@ def abandon(connection: apsw.Connection) -> None:
         connection.close(True)
 
 
+@contextmanager
+def translated(store: Path) -> Iterator[None]:
+    try:
+        yield
+    except FAULTS as error:
+        raise explain(error, store) from None
+
+
+def lock_path(store: Path, name: str) -> Path:
+    return store.with_name(f"{store.name}-locks") / name
+
+
 def explain(error: Exception, path: Path) -> StoreError:
     match error:
         case apsw.NotADBError():
-            return StoreError(f"{path} is not a Holdover store.", _RESTORE)
+            return DamagedError(f"{path} is not a Holdover store.", _RESTORE)
         case apsw.CorruptError() | apsw.SQLError() | UnicodeDecodeError():
             detail = f" ({error})" if isinstance(error, apsw.SQLError) else ""
-            return StoreError(f"The store {path} is damaged{detail}.", _RESTORE)
+            return DamagedError(f"The store {path} is damaged{detail}.", _RESTORE)
         case apsw.FullError():
             return StoreError(f"The disk that holds {path} is full.", "Free some space.")
         case apsw.BusyError():

@@ -1,0 +1,184 @@
+"""The PostgreSQL driver: one schema, shared by any number of threads, processes and machines.
+
+Writers read what is committed, and keep apart by the row locks that the queries name. A lease is
+an advisory lock on a connection of its own, so the server frees it when that connection ends.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+
+import psycopg
+from psycopg.pq import TransactionStatus
+
+from holdover.db import schema
+from holdover.db.driver import Leasable, Lease, Parameters, Row, Transaction, nested_write
+from holdover.db.postgres_pool import Pool
+from holdover.db.postgres_server import Cursor, Server
+from holdover.db.postgres_transaction import FAULTS, PostgresTransaction, first_lock, spell
+from holdover.model.errors import StoreError
+
+_BEGIN_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+
+
+class _PerThread(threading.local):
+    tx: PostgresTransaction | None = None
+
+
+class PostgresDatabase:
+    dataset_folder = None
+
+    def __init__(self, url: str) -> None:
+        self._server = Server(url)
+        self._pool = Pool(self._server)
+        self._local = _PerThread()
+        self._is_ready = False
+
+    def exists(self) -> bool:
+        if not self._is_ready and not self._local.tx:
+            with self._transact(_BEGIN_READ) as tx:
+                found = self._stored_format(tx)
+            if 0 < found < schema.FORMAT:
+                with self._migrating():
+                    pass
+            self._is_ready = bool(found)
+        return self._is_ready
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        if self._local.tx:
+            yield self._local.tx
+        else:
+            with self._transact(_BEGIN_READ) if self.exists() else _blank() as tx:
+                yield tx
+
+    @contextmanager
+    def write(self, *, create: bool = False, commit: bool = True) -> Iterator[Transaction]:
+        if self._local.tx:
+            raise nested_write()
+        if create and commit and not self.exists():
+            with self._migrating():
+                pass
+        with self._transact("BEGIN", commit=commit) if self.exists() else _blank() as tx:
+            yield tx
+
+    @contextmanager
+    def write_alone(self) -> Iterator[Transaction]:
+        with self._migrating() as tx:
+            tx.script("LOCK TABLE templates IN EXCLUSIVE MODE")
+            yield tx
+
+    def reader(self, sql: str) -> Callable[[Parameters], list[Row]]:
+        spelled, pool, local = spell(sql, self._server.schema), self._pool, self._local
+
+        def read(parameters: Parameters) -> list[Row]:
+            if local.tx:
+                return local.tx.rows(sql, *parameters)
+            cursor = pool.take()
+            try:
+                return cursor.execute(spelled, parameters).fetchall()
+            except FAULTS as error:
+                raise pool.explain(error, cursor) from None
+            finally:
+                pool.give_back(cursor)
+
+        return read
+
+    def writer(self, sql: str) -> Callable[[Parameters], int]:
+        spelled, pool, local = spell(sql, self._server.schema), self._pool, self._local
+
+        def write(parameters: Parameters) -> int:
+            if local.tx:
+                raise nested_write()
+            cursor = pool.take()
+            try:
+                return cursor.execute(spelled, parameters).rowcount
+            except FAULTS as error:
+                raise pool.explain(error, cursor) from None
+            finally:
+                pool.give_back(cursor)
+
+        return write
+
+    def lease(self, kind: Leasable, number: int) -> Lease:
+        return _AdvisoryLease(self._pool, first_lock(self._server.schema, kind) + number)
+
+    def erase_deleted(self) -> None:
+        """Nothing that a client can ask for overwrites old rows, or the server's log of them."""
+
+    def close(self) -> None:
+        self._pool.close()
+
+    def _stored_format(self, tx: Transaction) -> int:
+        # A schema that the role may not use drops out of its search path, and looks damaged.
+        for (usable,) in tx.rows(
+            "SELECT has_schema_privilege(oid, 'USAGE') FROM pg_namespace WHERE nspname = ?",
+            self._server.schema,
+        ):
+            if not usable:
+                raise self._server.explain(psycopg.errors.InsufficientPrivilege("access denied"))
+            return schema.stored_format(tx)
+        return 0
+
+    @contextmanager
+    def _migrating(self) -> Iterator[Transaction]:
+        """A transaction that first makes or upgrades the store, with other machines kept out."""
+        with self._transact("BEGIN") as tx:
+            tx.rows("SELECT pg_advisory_xact_lock(?)", first_lock(self._server.schema, "format"))
+            # Not IF NOT EXISTS, which needs the right to create schemas even if this one exists.
+            if not tx.rows("SELECT 1 FROM pg_namespace WHERE nspname = ?", self._server.schema):
+                tx.script(f'CREATE SCHEMA "{self._server.schema}"')
+            if self._stored_format(tx) < schema.FORMAT:
+                schema.migrate(tx)
+            yield tx
+        self._is_ready = True
+
+    @contextmanager
+    def _transact(self, begin: str, *, commit: bool = True) -> Iterator[Transaction]:
+        cursor = self._pool.take()
+        try:
+            tx = self._local.tx = PostgresTransaction(cursor, self._server, self._pool)
+            tx.script(begin)
+            yield tx
+            if commit:
+                # The server would answer COMMIT by rolling back, and call that success.
+                if cursor.connection.pgconn.transaction_status == TransactionStatus.INERROR:
+                    raise StoreError("A call on the store failed, so nothing landed.", "Try again.")
+                tx.script("COMMIT")
+        finally:
+            self._local.tx = None
+            with suppress(psycopg.Error):
+                cursor.connection.rollback()
+            self._pool.give_back(cursor)
+
+
+class _AdvisoryLease:
+    def __init__(self, pool: Pool, key: int) -> None:
+        self._pool = pool
+        self._key = key
+        self._cursor: Cursor | None = None
+        cursor = pool.take_for_long()
+        try:
+            cursor.execute(b"SET LOCAL lock_timeout = 0; SELECT pg_advisory_lock(%d)" % key)
+            self._cursor = cursor
+        except psycopg.Error as error:
+            raise pool.explain(error, cursor) from None
+        finally:
+            if not self._cursor:
+                cursor.connection.close()
+
+    def release(self) -> None:
+        if cursor := self._cursor:
+            self._cursor = None
+            try:
+                cursor.execute("SELECT pg_advisory_unlock($1)", [self._key])
+            except psycopg.Error:
+                cursor.connection.close()  # which frees the lock, if it was not lost already
+            else:
+                self._pool.keep(cursor)
+
+
+def _blank() -> AbstractContextManager[Transaction]:
+    from holdover.db import sqlite
+
+    return sqlite.blank_store()
