@@ -6,13 +6,17 @@ from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any, NamedTuple
-from urllib.parse import quote, quote_plus
+from urllib.parse import quote, quote_plus, unquote
 
 WHOLE_WORD_BELOW = 6
 ENCODED_FROM = 8
 
 _URL_SAFE_BASE64 = str.maketrans("+/", "-_")
 _URL_UNESCAPED = ("", "/", "!*'()", "!#$&'()*+,/:;=?@")  # those of the common encoders
+_HTML_SAFE_JSON = str.maketrans({c: f"\\u{ord(c):04x}" for c in "<>&"})  # as Go writes it
+_BASE64_EDGE = re.compile(r"[A-Za-z0-9+/_-]={0,2}")
+_UNRESERVED = re.compile(r"[A-Za-z0-9._-]+")
+_URL_PASSWORD = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://[^:/@\s]*:([^/\s]+)@")
 
 
 class Form(NamedTuple):
@@ -22,6 +26,25 @@ class Form(NamedTuple):
     whole_word: bool = False
     ragged_start: bool = False
     ragged_end: bool = False
+    wraps: bool = False  # `base64` and `xxd` break their output into lines
+
+    def spans_in(self, text: str) -> Iterator[tuple[int, int]]:
+        """Where it starts and ends, each time that it occurs."""
+        found = text.find(self.text)
+        while found >= 0:
+            start, end = found, found + len(self.text)
+            if self.ragged_start and _BASE64_EDGE.fullmatch(text[start - 1 : start]):
+                start -= 1
+            if self.ragged_end and (tail := _BASE64_EDGE.match(text, end)):
+                end = tail.end()
+            if not (self.whole_word and (_joins(text, start) or _joins(text, end))):
+                yield start, end
+            found = text.find(self.text, found + 1)
+
+
+def _joins(text: str, position: int) -> bool:
+    """Whether a word runs through this position."""
+    return 0 < position < len(text) and text[position - 1 : position + 1].isalnum()
 
 
 def forms_of(secret: str) -> set[Form]:
@@ -35,11 +58,17 @@ def forms_of(secret: str) -> set[Form]:
 
 
 def _parts(secret: str) -> Iterator[str]:
-    """Logs split a key into lines, and programs parse a JSON credential into its strings."""
-    yield from (line.strip() for line in secret.splitlines())
+    """What logs and programs take a secret apart into: lines, a URL's password, JSON's strings."""
+    # A variable that has to be one line spells a key's line breaks out.
+    for text in {secret, secret.replace("\\n", "\n")}:
+        yield from (line.strip() for line in text.splitlines())
+    if url := _URL_PASSWORD.match(secret):
+        yield from (url[1], unquote(url[1]))
     if secret.lstrip().startswith(("{", "[")):
         with suppress(ValueError, RecursionError):
-            yield from _strings(json.loads(secret))
+            parsed = json.loads(secret)
+            yield json.dumps(parsed, ensure_ascii=False, separators=(",", ":"))
+            yield from _strings(parsed)
 
 
 def _strings(value: Any) -> Iterator[str]:
@@ -51,22 +80,33 @@ def _strings(value: Any) -> Iterator[str]:
 
 
 def _forms(secret: str) -> Iterator[Form]:
-    for text in _escaped(secret):
+    data = to_bytes(secret)
+    needs_no_escape = bool(_UNRESERVED.fullmatch(secret))
+    for text in [secret] if needs_no_escape else _escaped(secret):
         yield Form(text, whole_word=len(secret) < WHOLE_WORD_BELOW)
     if len(secret) >= ENCODED_FROM:
-        data = secret.encode(errors="surrogateescape")
-        yield from map(Form, (data.hex(), data.hex().upper(), *_url_escaped(data)))
+        yield from (Form(text, wraps=True) for text in (data.hex(), data.hex().upper()))
         yield from _base64(data)
+        if not needs_no_escape:
+            yield from map(Form, _url_escaped(data))
+
+
+def to_bytes(text: str) -> bytes:
+    """As the environment held it, or as near as text that it cannot hold allows."""
+    try:
+        return text.encode(errors="surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode(errors="replace")
 
 
 def _escaped(secret: str) -> Iterator[str]:
     yield secret
     for ensure_ascii in (True, False):
         escaped = json.dumps(secret, ensure_ascii=ensure_ascii)[1:-1]
-        yield from (escaped, escaped.replace("/", "\\/"))
+        yield from (escaped, escaped.replace("/", "\\/"), escaped.translate(_HTML_SAFE_JSON))
     # As tracebacks show it, between either kind of quote.
     yield from (repr(secret)[1:-1], repr(f'"{secret}')[2:-1])
-    yield repr(secret.encode(errors="surrogateescape"))[2:-1]
+    yield repr(to_bytes(secret))[2:-1]
 
 
 def _url_escaped(data: bytes) -> Iterator[str]:
@@ -79,4 +119,4 @@ def _base64(data: bytes) -> Iterator[Form]:
         first_bit, last_bit = offset * 8, (offset + len(data)) * 8
         core = b64encode(bytes(offset) + data).decode()[-(-first_bit // 6) : last_bit // 6]
         for text in (core, core.translate(_URL_SAFE_BASE64)):
-            yield Form(text, ragged_start=offset > 0, ragged_end=last_bit % 6 > 0)
+            yield Form(text, ragged_start=offset > 0, ragged_end=last_bit % 6 > 0, wraps=True)

@@ -12,6 +12,7 @@ from nacl.public import PrivateKey, PublicKey, SealedBox
 from holdover.model import files
 from holdover.model.errors import SecretError
 from holdover.model.records import SealedSecret
+from holdover.scrub.forms import to_bytes
 
 KEY_VARIABLE = "HOLDOVER_KEY"
 MIN_KEY_LENGTH = 32
@@ -21,7 +22,7 @@ class Key:
     """A key pair, made from a random text."""
 
     def __init__(self, text: str) -> None:
-        private = PrivateKey.from_seed(hashlib.sha256(_bytes(text)).digest())
+        private = PrivateKey.from_seed(hashlib.sha256(to_bytes(text)).digest())
         self._opener = SealedBox(private)
         self.public = bytes(private.public_key).hex()
 
@@ -56,9 +57,9 @@ def find_or_make(key_file: Path) -> Key:
 @lru_cache(maxsize=1024)
 def seal(name: str, value: str, public_key: str, salt: str) -> SealedSecret:
     """Needs no private key. The hash tells a known secret from a new one, and is slow to guess."""
-    data = _bytes(value)
+    data = to_bytes(value)
     slow_hash = hashlib.scrypt(
-        data, salt=_bytes(salt + name), n=2**15, r=8, p=1, maxmem=2**26, dklen=32
+        data, salt=to_bytes(salt + name), n=2**15, r=8, p=1, maxmem=2**26, dklen=32
     )
     sealed = SealedBox(PublicKey(bytes.fromhex(public_key))).encrypt(data)
     return SealedSecret(name, slow_hash, sealed)
@@ -86,7 +87,3 @@ def _make_file(key_file: Path) -> None:
             f"Cannot make the key file {key_file}: {error.strerror}.",
             f"Make its folder writable, or set {KEY_VARIABLE}.",
         ) from None
-
-
-def _bytes(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")

@@ -1,7 +1,10 @@
 """Replacing secrets with masks. `SafeText` and `SafeJSON` are made here and nowhere else."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from functools import cached_property
+from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NewType
 
 from holdover.model import jsontext
@@ -14,8 +17,9 @@ if TYPE_CHECKING:
 SafeText = NewType("SafeText", str)
 SafeJSON = NewType("SafeJSON", object)
 
-_MASK = rf"\[secret:{SECRET_NAME_PATTERN}\]"
-_BASE64_CHARACTER = r"[A-Za-z0-9+/_-]"
+_MASK = rf"\[secret:({SECRET_NAME_PATTERN})\]"
+_LINE_BREAK = r"((?:[\r\n]|\\{1,2}[rn])+ *)"  # real, or as JSON spells it once or twice
+_JSON_PUNCTUATION = frozenset('",:[]{}\\')
 
 
 def refuse_mask(text: str) -> None:
@@ -25,6 +29,10 @@ def refuse_mask(text: str) -> None:
             f"{mask[0]} is a mask, not the real value, so nothing was written.",
             "Get the real value with --reveal.",
         )
+
+
+def _mask(name: str) -> str:
+    return f"[secret:{name}]"
 
 
 class Scrubber:
@@ -47,9 +55,16 @@ class Scrubber:
         if not self._targets:
             return self
         haystack = "\n".join(json_texts)
+        unwrapped = re.sub(_LINE_BREAK, "", haystack) if "\\" in haystack else ""
         narrowed = Scrubber()
         narrowed.secrets = self.secrets
-        narrowed._targets = [target for target in self._targets if target[2] in haystack]
+        narrowed._targets = [
+            (name, form, escaped)
+            for name, form, escaped in self._targets
+            if escaped in haystack
+            or (escaped != form.text and form.text in haystack)
+            or (form.wraps and form.text in unwrapped)
+        ]
         return narrowed
 
     def within_plain(self, texts: Iterable[str]) -> "Scrubber":
@@ -57,17 +72,21 @@ class Scrubber:
         return self.within(map(jsontext.dumps, texts))
 
     def text(self, text: str) -> SafeText:
-        spans = sorted(
-            (start, -end, name)
-            for name, form, _ in self._targets
-            if form.text in text
-            for start, end in _occurrences(form, text)
+        """The text with its secrets masked. A mask is never masked again."""
+        if not (spans := list(self._spans(text))):
+            return SafeText(text)
+        # A mask that is there already covers what was found in its own letters.
+        spans += (
+            (*mask.span(), mask[1])
+            for mask in re.finditer(_MASK, text)
+            if any(name == mask[1] for name, _ in self.secrets)
         )
-        pieces, shown_from = [], 0
-        for start, negated_end, name in spans:
-            if -negated_end > shown_from:
-                pieces += [text[shown_from:start], f"[secret:{name}]"]
-                shown_from = -negated_end
+        pieces, shown_from, last_name = [], 0, None
+        for start, end, name in sorted(spans, key=lambda span: (span[0], -span[1], span[2])):
+            if end > shown_from:
+                if start >= shown_from or name != last_name:
+                    pieces += [text[shown_from:start], _mask(name)]
+                shown_from, last_name = end, name
         return SafeText("".join(pieces) + text[shown_from:])
 
     def optional(self, text: str | None) -> SafeText | None:
@@ -82,8 +101,6 @@ class Scrubber:
         if not narrowed._targets:
             return SafeJSON(value), False
         scrubbed = narrowed._walk(value)
-        if scrubbed == value and (flat := narrowed.text(json_text)) != json_text:
-            scrubbed = flat  # the secret spans several parts, as in a list of numbers
         return SafeJSON(scrubbed), scrubbed != value
 
     def value(self, value: object) -> tuple[SafeJSON, bool]:
@@ -103,36 +120,55 @@ class Scrubber:
         narrowed = self.within(json_texts)
         return any(narrowed.stored(text)[1] for text in json_texts)
 
+    def _spans(self, text: str) -> Iterator[tuple[int, int, str]]:
+        for name, form, _ in self._targets:
+            if form.text in text:
+                yield from ((start, end, name) for start, end in form.spans_in(text))
+        if self._targets and ("\n" in text or "\r" in text or "\\" in text):
+            yield from self._spans_across_lines(text)
+
+    def _spans_across_lines(self, text: str) -> Iterator[tuple[int, int, str]]:
+        pieces = re.split(_LINE_BREAK, text)
+        lines, breaks = pieces[::2], pieces[1::2]
+        unwrapped = "".join(lines)
+        for name, form, _ in self._targets:
+            if form.wraps and form.text in unwrapped:
+                line_ends = list(accumulate(map(len, lines)))
+                skipped = [0, *accumulate(map(len, breaks))]
+                for start, end in form.spans_in(unwrapped):
+                    first, last = bisect_right(line_ends, start), bisect_right(line_ends, end - 1)
+                    yield start + skipped[first], end + skipped[last], name
+
+    @cached_property
+    def _punctuated(self) -> "list[tuple[str, Form]]":
+        return [(n, f) for n, f, _ in self._targets if not _JSON_PUNCTUATION.isdisjoint(f.text)]
+
+    def _spelt_by(self, whole: object, parts: list[Any]) -> str | None:
+        """The mask of a secret that shows in the JSON of `whole`, though in none of its parts."""
+        for name, form in self._punctuated:
+            found = [len(list(form.spans_in(jsontext.dumps(each)))) for each in (whole, *parts)]
+            if found[0] > sum(found[1:]):
+                return _mask(name)
+        return None
+
     def _walk(self, value: Any) -> Any:
         if isinstance(value, str):
-            return self.text(value)
+            shown = self.text(value)
+            mask = self._punctuated and self._spelt_by(re.sub(_MASK, " ", shown), [])
+            return mask or shown
+        if self._punctuated and isinstance(value, (list, dict)):
+            parts = [*value, *value.values()] if isinstance(value, dict) else value
+            if mask := self._spelt_by(value, parts):
+                return mask
         if isinstance(value, list):
             return [self._walk(member) for member in value]
         if isinstance(value, dict):
             scrubbed: dict[str, Any] = {}
             for key, member in value.items():
-                shown: str = self.text(key)
-                if shown in scrubbed:
-                    shown += f" ({len(scrubbed) + 1})"
-                scrubbed[shown] = self._walk(member)
+                shown_key = self._walk(key)
+                while shown_key in scrubbed:
+                    shown_key += f" ({len(scrubbed) + 1})"
+                scrubbed[shown_key] = self._walk(member)
             return scrubbed
         written = jsontext.dumps(value)
         return value if (masked := self.text(written)) == written else masked
-
-
-def _occurrences(form: "Form", text: str) -> Iterator[tuple[int, int]]:
-    found = text.find(form.text)
-    while found >= 0:
-        start, end = found, found + len(form.text)
-        if form.ragged_start and re.match(_BASE64_CHARACTER, text[start - 1 : start]):
-            start -= 1
-        if form.ragged_end and (tail := re.match(_BASE64_CHARACTER + "=*", text[end : end + 3])):
-            end += tail.end()
-        if not (form.whole_word and (_joins(text, start) or _joins(text, end))):
-            yield start, end
-        found = text.find(form.text, found + 1)
-
-
-def _joins(text: str, position: int) -> bool:
-    """Whether a word runs through this position."""
-    return 0 < position < len(text) and text[position - 1 : position + 1].isalnum()
