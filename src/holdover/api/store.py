@@ -7,6 +7,7 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 from holdover.model.files import StrPath
 from holdover.ops import (
     branching,
+    canvas,
     editing,
     info,
     masking,
@@ -91,6 +92,10 @@ class Holdover:
 
     list_secrets = _method(secrets.list_secrets)
     forget_secrets = _method(secrets.forget_secrets)
+
+    create_storage_node = _method(canvas.create_storage_node)
+    update_storage_node = _method(canvas.update_storage_node)
+    show_storage_node = _method(canvas.show_storage_node)
 
     create_token = _method(tokens.create_token)
     list_tokens = _method(tokens.list_tokens)

@@ -13,6 +13,7 @@ from holdover.ops import carrying, liveness, masking, outcomes
 from holdover.ops.carrying import Carry
 from holdover.ops.views import Action, Plan, Step
 from holdover.slots import boxes, contents, history
+from holdover.template import agent_edits
 from holdover.template.definition import DATA_STORAGE, Definition, nodes_of, program_change
 
 _Texts = dict[Scope, dict[str, str]]
@@ -25,6 +26,7 @@ class _Move(NamedTuple):
     old: Node | None
     new: Node | None
     reason: str | None = None
+    undoes_agent: bool = False
 
     @property
     def name(self) -> str:
@@ -55,6 +57,8 @@ def apply(
     """Save onto a locked branch. A dry run does it all too, and its caller rolls back."""
     new_nodes = nodes_of(definition)
     moves = _plan(nodes.of(tx, branch), new_nodes, carry)
+    saved = branches.definition(tx, branch)
+    moves = [_minding_agents(move, saved, definition) for move in moves]
     blocked_by = []
     if any(move.carries for move in moves):
         blocked_by = liveness.require_idle(tx, branch, dry_run=dry_run)
@@ -73,16 +77,38 @@ def apply(
     lost = [
         step for step, m in zip(steps, moves, strict=True) if step["rows"] and not m.keeps_dataset
     ]
-    asking = bool(lost) and not (yes or dry_run)
+    undone = [step for step, m in zip(steps, moves, strict=True) if m.undoes_agent]
+    asking = bool(lost or undone) and not (yes or dry_run)
     outcome = outcomes.conclude(
         tx, branch, branch.address, edits,
         action=action, dry_run=dry_run, asking=asking, blocked_by=blocked_by,
     )  # fmt: skip
     plan: Plan = {**outcome, "nodes": steps}
     if asking:
-        named = wording.listed(f"{s['node']} ({wording.count(s['rows'], 'row')})" for s in lost)
-        raise outcomes.ask(f"Delete the dataset of {named}, for good?", plan)
+        raise outcomes.ask(_question(branch, lost, undone), plan)
     return plan
+
+
+def _question(branch: Branch, lost: list[Step], undone: list[Step]) -> str:
+    questions = []
+    if undone:
+        named = wording.listed(f"{step['node']} ({step['reason']})" for step in undone)
+        questions.append(
+            f"The file lacks an agent's change to {named}. To keep it, copy it in from "
+            f"`holdover template export {branch.address}`. Undo the agent's change?"
+        )
+    if lost:
+        named = wording.listed(f"{s['node']} ({wording.count(s['rows'], 'row')})" for s in lost)
+        questions.append(f"Delete the dataset of {named}, for good?")
+    return " ".join(questions)
+
+
+def _minding_agents(move: _Move, saved: Definition, new: Definition) -> _Move:
+    old = saved["nodes"].get(move.old.name, {}) if move.old else {}
+    if not (change := agent_edits.undone(old, new["nodes"][move.name] if move.new else None)):
+        return move
+    reasons = filter(None, [move.reason, f"undoes what an agent did: it {change}"])
+    return move._replace(reason="; ".join(reasons), undoes_agent=True)
 
 
 def _plan(old: dict[str, Node], new: dict[str, Node], carry: Carry) -> list[_Move]:

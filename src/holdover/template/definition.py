@@ -12,6 +12,7 @@ from holdover.model.values import same
 NodeDefinition: TypeAlias = dict[str, Any]
 
 DATA_STORAGE = "data_storage"
+AGENT = "agent"  # the keys of a node that an agent set; see `agent_edits`
 
 
 class Definition(TypedDict):
@@ -48,8 +49,8 @@ def program_change(old: Node, new: Node) -> str | None:
 
 
 def without_place(node: NodeDefinition) -> NodeDefinition:
-    """A node apart from where its file lay, so that a moved checkout is no edit."""
-    return {key: value for key, value in node.items() if key != "folder"}
+    """A node apart from where it came from, so that a moved checkout is no edit."""
+    return {key: value for key, value in node.items() if key not in ("folder", AGENT)}
 
 
 def settings(definition: Definition) -> dict[str, Any]:

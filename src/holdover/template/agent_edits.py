@@ -1,0 +1,38 @@
+"""Changes that an agent made to a saved template, and that its file does not have yet.
+
+A node lists those keys under `agent`. The list is part of the definition, so it follows the node
+through branches, merges and copies, and it goes with the first save that comes from a file.
+"""
+
+from typing import Any
+
+from holdover.model import jsontext
+from holdover.template.definition import AGENT, NodeDefinition
+
+DEFAULTS: dict[str, Any] = {"mode": "append", "keys": [], "inputs": [], "label": None}
+
+
+def marked(old: NodeDefinition, new: NodeDefinition) -> NodeDefinition:
+    """`new`, noting the keys in which it differs from `old`, and those that `old` had noted."""
+    changed = [key for key in ("kind", *DEFAULTS) if _setting(old, key) != _setting(new, key)]
+    noted = list(dict.fromkeys([*old.get(AGENT, []), *changed]))
+    return {**new, AGENT: noted} if noted else new
+
+
+def undone(old: NodeDefinition, new: NodeDefinition | None) -> str | None:
+    """What an agent did to `old` that would be lost if `new` took its place."""
+    noted = old.get(AGENT, [])
+    if not noted or AGENT in (new or {}):
+        return None
+    if new is None or new["kind"] != old["kind"]:
+        return "created it" if "kind" in noted else _describe(old, noted)
+    lost = [key for key in noted if _setting(old, key) != _setting(new, key)]
+    return _describe(old, lost) if lost else None
+
+
+def _describe(node: NodeDefinition, keys: list[str]) -> str:
+    return "set " + ", ".join(f"{key} = {jsontext.dumps(_setting(node, key))}" for key in keys)
+
+
+def _setting(node: NodeDefinition, key: str) -> Any:
+    return node.get(key, DEFAULTS.get(key))
