@@ -38,7 +38,6 @@ class Refusal(NamedTuple):
 def answer(result: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     if result is None:
         return Response(status_code=204)
-    headers = {"cache-control": "no-store", **(headers or {})}
     return Response(jsontext.dumps(result), status, headers, "application/json")
 
 

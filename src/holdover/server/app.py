@@ -52,7 +52,8 @@ def build(session: Session) -> Starlette:
     lanes = {lane: ThreadPoolExecutor(count, lane) for lane, count in THREADS.items()}
 
     def perform(action: Action, call: calls.Call) -> Response:
-        return answers.answer(action.handle(session, call), action.status)
+        headers = {"cache-control": "no-store"} if action.lane == "views" else None
+        return answers.answer(action.handle(session, call), action.status, headers)
 
     def route(path: str, actions: dict[str, Action]) -> Route:
         async def endpoint(request: Request) -> Response:

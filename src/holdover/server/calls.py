@@ -33,10 +33,12 @@ class Call(NamedTuple):
 
     def arguments(self, shape: type[A]) -> A:
         """From the query string and the JSON body together."""
-        pairs = [*self.request.query_params.multi_items(), *self._body_fields().items()]
-        given = dict(pairs)
-        if len(given) < len(pairs):
-            raise InputError("An argument is given twice.", "Give each once.")
+        given = self._body_fields()
+        if self.request.scope["query_string"]:
+            for name, text in self.request.query_params.multi_items():
+                if name in given:
+                    raise InputError("An argument is given twice.", "Give each once.")
+                given[name] = text
         try:
             return shape.model_validate(given)
         except ValidationError as error:
@@ -44,7 +46,7 @@ class Call(NamedTuple):
 
     def _body_fields(self) -> dict[str, Any]:
         try:
-            fields = jsontext.parse(self.body.decode("utf-8-sig") or "{}")
+            fields = jsontext.parse(self.body.decode() or "{}")
         except UnicodeDecodeError:
             raise InputError("The body is not UTF-8.", "Send JSON in UTF-8.") from None
         if not isinstance(fields, dict):
