@@ -64,9 +64,19 @@ def get(tx: Transaction, task_id: int) -> Task:
 
 
 def lock(tx: Transaction, task_id: int) -> Task:
-    """Wait for the task's writes in flight, and keep others from changing its status."""
-    tx.rows("SELECT 1 FROM tasks WHERE id = ? {for_update}", task_id)
+    """The task as it stands once it is held."""
+    hold(tx, task_id)
     return get(tx, task_id)
+
+
+def hold(tx: Transaction, task_id: int) -> bool:
+    """Lock the task's branch, then wait for its writes in flight. False if it is gone."""
+    tx.rows(
+        "SELECT 1 FROM branches WHERE id = (SELECT branch_id FROM tasks WHERE id = ?) {for_update}",
+        task_id,
+    )
+    sql = "SELECT 1 FROM tasks WHERE id = ? AND {task_is_quiet} {for_update}"
+    return bool(tx.rows(sql, task_id))
 
 
 def keep_active(tx: Transaction, task_id: int) -> bool:
@@ -131,12 +141,13 @@ def delete(tx: Transaction, task_id: int) -> None:
 
 
 def prune(tx: Transaction, *, temporary: bool, age_ms: int, limit: int) -> int:
-    """Delete tasks that ended at least that long ago."""
+    """Delete tasks that ended at least that long ago. Busy branches are left for next time."""
     return tx.run(
         """
         DELETE FROM tasks WHERE id IN (
             SELECT id FROM tasks WHERE is_temporary = ? AND ended_at <= {now} - ?
-            LIMIT ? {skip_locked})
+                AND EXISTS (SELECT 1 FROM branches WHERE id = tasks.branch_id {skip_locked})
+            ORDER BY ended_at LIMIT ?)
         """,
         int(temporary),
         age_ms,

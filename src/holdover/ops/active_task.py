@@ -75,8 +75,15 @@ class ActiveTask:
 
     def require_active(self, tx: Transaction) -> None:
         """Refuse to write for an ended task, and keep it from ending until `tx` does."""
-        if self.closed or not tasks.keep_active(tx, self.id):
-            raise self.over()
+        if not self.closed and tasks.keep_active(tx, self.id):
+            return
+        task = None if self.closed else tasks.find(tx, self.id)
+        if task and task.ended_at is None:
+            raise StoreError(
+                f"Task {self.id} lost its connection to the store, so it can write no more.",
+                "Run it again. Every write that was confirmed has been kept.",
+            )
+        raise self.over()
 
     def over(self) -> TaskOverError:
         return TaskOverError(
@@ -100,7 +107,7 @@ class ActiveTask:
     def _leave(self, settle: Callable[[Transaction], None], report: object) -> Status:
         try:
             with self.session.db.write() as tx:
-                if tasks.find(tx, self.id) is None:
+                if not tasks.hold(tx, self.id):
                     return "stopped"  # and then deleted
                 settle(tx)
                 if report is not None:

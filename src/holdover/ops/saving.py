@@ -3,7 +3,7 @@
 from contextlib import suppress
 from typing import NamedTuple
 
-from holdover.catalog import branches, datasets, nodes
+from holdover.catalog import branches, datasets, nodes, tasks
 from holdover.db.driver import Transaction
 from holdover.model import wording
 from holdover.model.addresses import SHARED, Scope
@@ -62,6 +62,9 @@ def apply(
     blocked_by = []
     if any(move.carries for move in moves):
         blocked_by = liveness.require_idle(tx, branch, dry_run=dry_run)
+    if any(move.old and move.action != "kept" for move in moves):
+        for task in tasks.active(tx, branch):
+            tasks.hold(tx, task.id)  # so that history gets the values that it wrote last
     steps = _describe(tx, branch, moves)
     affected = [move for move in moves if move.action != "kept"]
     before = {move.name: _texts(tx, branch, move.old) for move in affected}

@@ -50,9 +50,7 @@ def save_template(
     carried = Carry.of(carry, migrate)
 
     def work(tx: Transaction) -> Plan:
-        if address.branch == MAIN and not branches.find(tx, address):
-            branches.create(tx, address)
-        target = branches.lock(tx, branches.get(tx, address))
+        target, _ = branches.lock_or_create(tx, address)
         retention.sweep(session, tx)
         plan = saving.apply(tx, target, definition, source, carry=carried, dry_run=dry_run, yes=yes)
         if not dry_run:
@@ -135,7 +133,7 @@ def duplicate_template(session: Session, address: str, name: str) -> str:
     """Make a new template with a branch's definition and none of its data."""
     copy = Address(addresses.check_id(name, "template"))
     with session.db.write() as tx:
-        original = branches.get(tx, addresses.parse_branch(address))
+        original = branches.lock(tx, branches.get(tx, addresses.parse_branch(address)))
         if not branches.create(tx, copy):
             raise InputError(f"There is already a template {name}.", "Choose another name.")
         created = start_like(tx, copy, original)

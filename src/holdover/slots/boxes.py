@@ -74,14 +74,13 @@ def retire(tx: Transaction, branch: Branch, nodes: Iterable[str]) -> None:
 
 
 def drop_unreachable(tx: Transaction, branch_id: int) -> None:
-    """Delete the retired boxes that no active task still uses."""
+    """Delete a locked branch's retired boxes that no active task still uses."""
     tx.run(
         """
         DELETE FROM boxes WHERE id IN (
             SELECT id FROM boxes b WHERE branch_id = ? AND retired IS NOT NULL AND NOT EXISTS (
                 SELECT 1 FROM tasks t WHERE t.branch_id = b.branch_id AND t.ended_at IS NULL
-                    AND t.revision >= b.born AND t.revision < b.retired)
-            {skip_locked})
+                    AND t.revision >= b.born AND t.revision < b.retired))
         """,
         branch_id,
     )

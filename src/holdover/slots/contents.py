@@ -17,7 +17,8 @@ READ_AS_TASK = """
 REWRITE_AS_TASK = """
     UPDATE slots SET value = ?, updated_at = {now} WHERE box_id = ? AND name = ? AND task_id = ?
     AND EXISTS (
-        SELECT 1 FROM tasks WHERE id = slots.task_id AND ended_at IS NULL AND {task_is_held})
+        SELECT 1 FROM tasks WHERE id = slots.task_id AND ended_at IS NULL AND {task_is_held}
+        {for_share})
 """
 
 _IN_TEMPLATE = """AND b.branch_id IN (

@@ -144,13 +144,14 @@ def _drop_empty(tx: Transaction, branch: Branch) -> None:
 
 
 def prune(tx: Transaction, age_ms: int, limit: int) -> int:
-    """Delete changes of at least that age, except those of active tasks."""
+    """Delete changes of at least that age, except those of active tasks or busy branches."""
     return tx.run(
         """
         DELETE FROM changes WHERE id IN (
             SELECT id FROM changes WHERE made_at <= {now} - ? AND NOT EXISTS (
                 SELECT 1 FROM tasks WHERE tasks.id = changes.task_id AND ended_at IS NULL)
-            LIMIT ? {skip_locked})
+                AND EXISTS (SELECT 1 FROM branches WHERE id = changes.branch_id {skip_locked})
+            ORDER BY made_at LIMIT ?)
         """,
         age_ms,
         limit,
