@@ -95,7 +95,7 @@ def apply(
 def _question(branch: Branch, lost: list[Step], undone: list[Step]) -> str:
     questions = []
     if undone:
-        named = wording.listed(f"{step['node']} ({step['reason']})" for step in undone)
+        named = wording.listed(step["node"] for step in undone)
         questions.append(
             f"The file lacks an agent's change to {named}. To keep it, copy it in from "
             f"`holdover template export {branch.address}`. Undo the agent's change?"
@@ -110,7 +110,7 @@ def _minding_agents(move: _Move, saved: Definition, new: Definition) -> _Move:
     old = saved["nodes"].get(move.old.name, {}) if move.old else {}
     if not (change := agent_edits.undone(old, new["nodes"][move.name] if move.new else None)):
         return move
-    reasons = filter(None, [move.reason, f"undoes what an agent did: it {change}"])
+    reasons = filter(None, [move.reason, f"undoes an agent's change ({change})"])
     return move._replace(reason="; ".join(reasons), undoes_agent=True)
 
 

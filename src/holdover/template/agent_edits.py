@@ -25,13 +25,13 @@ def undone(old: NodeDefinition, new: NodeDefinition | None) -> str | None:
     if not noted or AGENT in (new or {}):
         return None
     if new is None or new["kind"] != old["kind"]:
-        return "created it" if "kind" in noted else _describe(old, noted)
+        return "the whole node" if "kind" in noted else _describe(old, noted)
     lost = [key for key in noted if _setting(old, key) != _setting(new, key)]
     return _describe(old, lost) if lost else None
 
 
 def _describe(node: NodeDefinition, keys: list[str]) -> str:
-    return "set " + ", ".join(f"{key} = {jsontext.dumps(_setting(node, key))}" for key in keys)
+    return ", ".join(f"{key} = {jsontext.dumps(_setting(node, key))}" for key in keys)
 
 
 def _setting(node: NodeDefinition, key: str) -> Any:
