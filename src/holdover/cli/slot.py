@@ -7,7 +7,7 @@ import typer
 from holdover.cli import failures, output
 from holdover.cli import options as o
 from holdover.cli.invocation import session
-from holdover.model import jsontext
+from holdover.model import jsontext, values
 from holdover.model.addresses import Binding
 from holdover.ops import node_environment
 from holdover.ops.slot_handles import StoreSlot
@@ -15,7 +15,10 @@ from holdover.ops.slot_handles import StoreSlot
 app = typer.Typer(name="slot", help="A node's own slots, inside `exec` or a command node.")
 
 Shared = Annotated[bool, typer.Option("--shared", help="A slot of all nodes, not this one's.")]
-Lifetime = Annotated[Binding, typer.Option(help="taskTemplate keeps it for the next run.")]
+Lifetime = Annotated[
+    Binding,
+    typer.Option(help="How long it lives. Only taskTemplate lasts until the next run."),
+]
 
 
 def _slot(name: str, shared: bool, binding: Binding) -> StoreSlot[Any]:
@@ -23,7 +26,7 @@ def _slot(name: str, shared: bool, binding: Binding) -> StoreSlot[Any]:
     return store.shared(name, binding) if shared else store.private(name, binding)
 
 
-@app.command("get")
+@app.command("get", epilog="offset=$(holdover slot get offset --binding taskTemplate --default 0)")
 def get(
     name: o.Name,
     shared: Shared = False,
@@ -38,7 +41,14 @@ def get(
     output.value(fallback if value is None else value, raw=raw and not as_json)
 
 
-@app.command("set", context_settings=o.ALLOWS_NEGATIVE_NUMBERS)
+@app.command(
+    "set",
+    context_settings=o.ALLOWS_NEGATIVE_NUMBERS,
+    epilog="""
+        holdover slot set offset 4096 --binding taskTemplate
+        holdover slot set etag "$etag" --string --binding taskTemplate
+    """,
+)
 def set_(
     name: o.Name,
     value: o.Value,
@@ -65,7 +75,9 @@ def incr(
     as_json: o.AsJson = False,
 ) -> None:
     """Add to a number atomically, and print the sum."""
-    output.json(_slot(name, shared, binding).increment(jsontext.parse(by, "Give a number.")))
+    step = jsontext.parse(by, "Give a number.")
+    values.encode(step)
+    output.json(_slot(name, shared, binding).increment(step))
 
 
 @app.command("advance", context_settings=o.ALLOWS_NEGATIVE_NUMBERS)
@@ -76,6 +88,10 @@ def advance(
     binding: Lifetime = "task",
     as_string: o.AsString = False,
 ) -> None:
-    """Move a cursor forward atomically. Exits with 1 if it is already there or past it."""
+    """Move a cursor forward atomically, and never back.
+
+    Exits with 1 if it is already there or past it. Numbers compare as numbers, and strings
+    character by character.
+    """
     if not _slot(name, shared, binding).advance(o.given_value(value, as_string=as_string)):
         raise typer.Exit(failures.FAILED)

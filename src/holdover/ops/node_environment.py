@@ -1,6 +1,8 @@
 """How another program learns which node of which task it is: through its environment."""
 
 import os
+import sys
+from pathlib import Path
 
 from holdover.model import addresses
 from holdover.model.errors import InputError
@@ -12,14 +14,20 @@ from holdover.ops.slot_handles import NodeStore
 _VARIABLES = ("HOLDOVER_TASK", "HOLDOVER_SIGNATURE", "HOLDOVER_NODE")
 
 
-def for_child(task: ActiveTask, node: str) -> dict[str, str]:
-    """This process's environment, plus what `holdover slot` needs."""
+def search_path() -> str:
+    """Cron's PATH is bare, and a child has to find `holdover`, so its folder is added last."""
     import sysconfig
 
-    # Cron's PATH is bare, and the child has to find `holdover`.
-    path = os.pathsep.join([*os.get_exec_path(), sysconfig.get_path("scripts")])
+    started_as = Path(sys.argv[0]).absolute()
+    home = started_as.parent if started_as.stem == "holdover" else sysconfig.get_path("scripts")
+    return os.pathsep.join([*os.get_exec_path(), str(home)])
+
+
+def for_child(task: ActiveTask, node: str) -> dict[str, str]:
+    """This process's environment, plus the task's secrets and what `holdover slot` needs."""
     identity = dict(zip(_VARIABLES, (str(task.id), task.signature, node), strict=True))
-    return {**os.environ, **identity, STORE_VARIABLE: task.session.location, "PATH": path}
+    place = {STORE_VARIABLE: task.session.location, "PATH": search_path()}
+    return {**os.environ, **task.secrets, **identity, **place}
 
 
 def own_store(session: Session) -> NodeStore:

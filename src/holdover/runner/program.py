@@ -1,26 +1,21 @@
 """`holdover exec`: any program, run as one node in a task of its own."""
 
-import os
-import signal
+import shutil
 import subprocess
-import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from holdover.model import addresses
 from holdover.model.errors import InputError, StoreError
-from holdover.model.records import Status
 from holdover.ops import node_environment, starting
 from holdover.ops.active_task import ActiveTask
 from holdover.ops.secrets import Declared
 from holdover.ops.session import Session
+from holdover.runner.program_signals import Relay, end_family
 
 _POLL_SECONDS = 0.2
 _GRACE_SECONDS = 10
-_STOPPING = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
-_FORWARDED = (*_STOPPING, "SIGUSR1", "SIGUSR2")
-_TYPED_AT_TERMINAL = ("SIGINT", "SIGQUIT")
 
 
 def exec_program(
@@ -35,9 +30,8 @@ def exec_program(
 ) -> int:
     """Run a command as a node in a new task, and return its exit code."""
     target = addresses.parse_node(address)
-    if not command or isinstance(command, str):
-        raise InputError("There is no command to run.", "Give the program and its arguments.")
-    with starting.start(
+    _check_runnable(command)  # first, so that a mistyped command makes nothing and clears nothing
+    task = starting.start(
         session,
         target,
         origin="exec",
@@ -45,77 +39,57 @@ def exec_program(
         extra_secrets=secrets,
         exclusive=exclusive,
         wait=wait,
-    ) as task:
-        environment = node_environment.for_child(task, str(target.node))
-        try:
-            child = subprocess.Popen(command, env=environment, close_fds=False)
-        except OSError as error:
-            raise InputError(
-                f"Cannot run {command[0]}: {error.strerror}.", "Check its path and permissions."
-            ) from None
-        with _forwarding_signals(child) as received, _ending_on_stop(task, child):
-            code = child.wait()
-        code = code if code >= 0 else 128 - code  # as a shell reports death by a signal
-        stopped = any(name in _STOPPING for name in received)
-        status: Status = "stopped" if stopped else "failed" if code else "successful"
-        task.finish(status, f"{command[0]} exited with {code}." if status == "failed" else None)
+    )
+    relay = Relay()
+    with relay.listening(), task:
+        code = _wait(task, _spawn(command, task, str(target.node)), relay)
+        if relay.was_told_to_stop:
+            task.finish("stopped")
+        elif code:
+            task.finish("failed", f"{command[0]} exited with {code}.")
     if task.kept_nothing():
         session.notify(
-            "This run wrote only task slots, which will be forgotten with it. "
+            "This run wrote only task slots, which will be forgotten with it.\n"
             "To keep a value for the next run, add --binding taskTemplate."
         )
     return code
 
 
-@contextmanager
-def _forwarding_signals(child: subprocess.Popen[bytes]) -> Iterator[list[str]]:
-    received: list[str] = []
+def _check_runnable(command: Sequence[str]) -> None:
+    if isinstance(command, str) or not (command and command[0]):
+        raise InputError("There is no command to run.", "Give the program and its arguments.")
+    program = command[0]
+    if shutil.which(program, path=node_environment.search_path()):
+        return
+    if not Path(program).is_file():
+        raise InputError(
+            f"Cannot run {program}: there is no such program.",
+            "Check its path. For a whole shell command, use sh -c 'COMMAND'.",
+        )
+    if Path(program).name == program:
+        raise InputError(f"Cannot run {program}: it is not on the PATH.", f"Write ./{program}.")
+    raise InputError(f"Cannot run {program}: it is not executable.", f"Run `chmod +x {program}`.")
 
-    def forward(number: int, _frame: object) -> None:
-        received.append(signal.Signals(number).name)
-        # The terminal has already sent these to the child, which must not get them twice.
-        if not (received[-1] in _TYPED_AT_TERMINAL and _owns_terminal()):
-            child.send_signal(number)
 
-    wanted = [getattr(signal, name) for name in _FORWARDED if hasattr(signal, name)]
-    if threading.current_thread() is not threading.main_thread():
-        wanted = []
-    previous = {
-        number: signal.signal(number, forward)
-        for number in wanted
-        if signal.getsignal(number) is not signal.SIG_IGN  # as under nohup
-    }
+def _spawn(command: Sequence[str], task: ActiveTask, node: str) -> subprocess.Popen[bytes]:
     try:
-        yield received
-    finally:
-        for number, handler in previous.items():
-            signal.signal(number, handler)
+        # Descriptors that the caller opened for the program, as with 3<file, stay open.
+        environment = node_environment.for_child(task, node)
+        return subprocess.Popen(command, env=environment, close_fds=False)
+    except OSError as error:
+        raise InputError(
+            f"Cannot run {command[0]}: {error.strerror}.",
+            "A script has to start with a line such as #!/bin/sh, and have Unix line ends.",
+        ) from None
 
 
-def _owns_terminal() -> bool:
-    if os.name == "nt":
-        return True
-    with suppress(OSError), Path("/dev/tty").open("rb", buffering=0) as terminal:
-        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
-    return False
-
-
-@contextmanager
-def _ending_on_stop(task: ActiveTask, child: subprocess.Popen[bytes]) -> Iterator[None]:
-    exited = threading.Event()
-
-    def watch() -> None:
-        while not exited.wait(_POLL_SECONDS):
-            with suppress(StoreError):
-                if task.is_over():
-                    child.terminate()
-                    if not exited.wait(_GRACE_SECONDS):
-                        child.kill()
-
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
-        yield
-    finally:
-        exited.set()
-        watcher.join()
+def _wait(task: ActiveTask, child: subprocess.Popen[bytes], relay: Relay) -> int:
+    while True:
+        relay.wait(child, _POLL_SECONDS)
+        if (code := child.poll()) is not None:
+            return code if code >= 0 else 128 - code  # as a shell reports death by a signal
+        with suppress(StoreError):  # the program meets that itself, if it uses the store
+            if task.is_over():
+                task.session.notify(f"Task {task.id} was stopped, so its program is being ended.")
+                end_family(child, _GRACE_SECONDS)
+                child.wait()

@@ -1,0 +1,104 @@
+"""Passing signals on to the program that `exec` runs, and ending it with all that it started."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+_STOPPING = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
+_FORWARDED = (*_STOPPING, "SIGUSR1", "SIGUSR2")
+_TYPED_AT_TERMINAL = ("SIGINT", "SIGQUIT")
+_SENT_BY_KERNEL = 0x80  # Linux's SI_KERNEL
+
+
+class Relay:
+    """Collects signals from before the child exists, so that none is lost as it starts."""
+
+    def __init__(self) -> None:
+        self.was_told_to_stop = False
+        self._waiting: list[int] = []
+        self._caught: set[int] = set()
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        previous = {}
+        if threading.current_thread() is threading.main_thread():
+            for number in (getattr(signal, name) for name in _FORWARDED if hasattr(signal, name)):
+                if signal.getsignal(number) not in (signal.SIG_IGN, None):  # ignored: as by nohup
+                    previous[number] = signal.signal(number, self._handle)
+        self._caught = set(previous)
+        try:
+            yield
+        finally:
+            for number, handler in previous.items():
+                signal.signal(number, handler)
+
+    def wait(self, child: subprocess.Popen[bytes], seconds: float) -> None:
+        """Wait until the child exits, a signal comes or the time is up, and pass signals on."""
+        if sys.platform == "linux":
+            self._wait_for_signal(child, seconds)
+        else:
+            with suppress(subprocess.TimeoutExpired):
+                child.wait(seconds)
+        while self._waiting:
+            child.send_signal(self._waiting.pop(0))
+
+    if sys.platform == "linux":
+
+        def _wait_for_signal(self, child: subprocess.Popen[bytes], seconds: float) -> None:
+            """Unlike a handler, this learns whether a key or another process sent the signal."""
+            wanted = {signal.SIGCHLD, *self._caught}
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
+            try:
+                if child.poll() is None and not self._waiting:
+                    got = signal.sigtimedwait(wanted, seconds)
+                    if got and got.si_signo != signal.SIGCHLD:
+                        self._note(got.si_signo, from_terminal=got.si_code == _SENT_BY_KERNEL)
+            finally:
+                signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+    def _handle(self, number: int, _frame: object) -> None:
+        self._note(number, from_terminal=_owns_terminal())
+
+    def _note(self, number: int, *, from_terminal: bool) -> None:
+        name = signal.Signals(number).name
+        self.was_told_to_stop |= name in _STOPPING
+        # The terminal has sent a typed signal to the child too, which must not get it twice.
+        if not (from_terminal and name in _TYPED_AT_TERMINAL):
+            self._waiting.append(number)
+
+
+def _owns_terminal() -> bool:
+    if sys.platform == "win32":
+        return True
+    with suppress(OSError), Path("/dev/tty").open("rb", buffering=0) as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False
+
+
+def end_family(child: subprocess.Popen[bytes], grace_seconds: float) -> None:
+    """Terminate the child and its descendants: a shell would leave its command running."""
+    _signal_family(child, signal.SIGTERM)
+    try:
+        child.wait(grace_seconds)
+    except subprocess.TimeoutExpired:
+        _signal_family(child, getattr(signal, "SIGKILL", signal.SIGTERM))
+
+
+def _signal_family(child: subprocess.Popen[bytes], number: int) -> None:
+    # A process group of its own would cut the child off from the terminal and from supervisors.
+    children = defaultdict(list)
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError, IndexError):
+            parent = (process / "stat").read_bytes().rpartition(b")")[2].split()[1]
+            children[int(parent)].append(int(process.name))
+    family = [child.pid]
+    for member in family:
+        family += children.pop(member, [])
+        with suppress(OSError):
+            os.kill(member, number)
