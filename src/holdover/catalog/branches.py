@@ -53,9 +53,24 @@ def lock(tx: Transaction, branch: Branch) -> Branch:
 
 def lock_family(tx: Transaction, template: str) -> list[Branch]:
     """Lock a template and all its branches, in one order for everybody."""
-    main = get(tx, Address(template))
-    tx.rows("SELECT 1 FROM templates WHERE id = ? {for_update}", main.template_id)
+    while not tx.rows("SELECT 1 FROM templates WHERE name = ? {for_update}", template):
+        get(tx, Address(template))  # raises, unless it has been made meanwhile
     return [lock(tx, branch) for branch in every(tx, template)]
+
+
+def lock_or_create(tx: Transaction, address: Address) -> tuple[Branch, bool]:
+    """Lock a branch, making its template if it is a missing main. Also says whether it did."""
+    sql = """
+        SELECT id FROM branches
+        WHERE name = ? AND template_id = (SELECT id FROM templates WHERE name = ?) {for_update}
+    """
+    # Another machine may make or delete the template between any two of these steps.
+    while not (rows := tx.rows(sql, address.branch, address.template)):
+        if address.branch != MAIN:
+            get(tx, address)
+        elif create(tx, address):
+            return get(tx, address), True
+    return by_id(tx, rows[0][0]), False
 
 
 def every(tx: Transaction, template: str | None = None) -> list[Branch]:
@@ -66,11 +81,14 @@ def every(tx: Transaction, template: str | None = None) -> list[Branch]:
 
 def create(tx: Transaction, address: Address, parent: Branch | None = None) -> bool:
     """Add an empty branch, and its template if need be. False if the branch was there."""
-    tx.run("INSERT INTO templates (name) VALUES (?) ON CONFLICT DO NOTHING", address.template)
+    sql = "INSERT INTO templates (name) VALUES (?) ON CONFLICT DO NOTHING"
+    if not tx.run(sql, address.template) and find(tx, address):
+        return False
     added = tx.run(
         """
         INSERT INTO branches (template_id, name, parent, revision, secret_names, definition, base)
-        SELECT id, ?, ?, 0, '[]', ?, ? FROM templates WHERE name = ? ON CONFLICT DO NOTHING
+        SELECT id, ?, ?, 0, '[]', ?, ? FROM templates WHERE name = ? {for_update}
+        ON CONFLICT DO NOTHING
         """,
         address.branch,
         parent.name if parent else None,
@@ -107,6 +125,16 @@ def save(tx: Transaction, branch: Branch, new: Definition, source: str | None) -
         branch.id,
     )
     return by_id(tx, branch.id)
+
+
+def pass_on_base(tx: Transaction, branch: Branch) -> None:
+    """Before a discard: the changes that its children got from it become their own."""
+    tx.run(
+        "UPDATE branches SET base = ? WHERE template_id = ? AND parent = ?",
+        jsontext.dumps(base(tx, branch)),
+        branch.template_id,
+        branch.name,
+    )
 
 
 def delete(tx: Transaction, branch: Branch) -> None:

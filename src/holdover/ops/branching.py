@@ -6,7 +6,7 @@ from holdover.catalog import branches
 from holdover.db.driver import Transaction
 from holdover.model import addresses
 from holdover.model.addresses import MAIN, Address
-from holdover.model.errors import InputError
+from holdover.model.errors import ConfirmationError, InputError
 from holdover.model.files import StrPath
 from holdover.model.records import Branch
 from holdover.ops import liveness, outcomes, saving, templates
@@ -39,10 +39,13 @@ def merge_branch(
     carry: Iterable[str] = (),
     migrate: Migrate | StrPath | None = None,
     dry_run: bool = False,
-    yes: bool = True,
+    yes: bool | None = None,
     wait: float = 0,
 ) -> MergePlan:
-    """Save a branch's changes onto its parent, then delete the branch and its data."""
+    """Save a branch's changes onto its parent, then delete the branch and its data.
+
+    Without `yes` it asks only where a save would, as before deleting a dataset of the parent's.
+    """
     target = _side_branch(address)
     carried = Carry.of(carry, migrate)
 
@@ -55,18 +58,20 @@ def merge_branch(
             branches.definition(tx, parent),
             branches.definition(tx, branch),
         )
-        saved = saving.apply(
-            tx, parent, merged, parent.source or branch.source,
-            action=f"merge of {target}", carry=carried, dry_run=dry_run, yes=True,
-        )  # fmt: skip
+        held = templates.holdings(deletion)
+        question = f"Merge {target} into {parent.address}, and delete the branch with {held}?"
+        try:
+            saved = saving.apply(
+                tx, parent, merged, parent.source or branch.source,
+                action=f"merge of {target}", carry=carried, dry_run=dry_run, yes=bool(yes),
+            )  # fmt: skip
+        except ConfirmationError as also:
+            raise outcomes.ask(f"{question} {also.message}", also.preview) from None
         plan: MergePlan = {**saved, "deleted": deletion}
         plan["blocked_by"] += deletion["blocked_by"]
-        if not (yes or dry_run):
+        if yes is False and not dry_run:
             plan["change"] = None
-            held = templates.holdings(deletion)
-            raise outcomes.ask(
-                f"Merge {target} into {parent.address}, and delete it with {held}?", plan
-            )
+            raise outcomes.ask(question, plan)
         branches.delete(tx, branch)
         return plan
 
@@ -85,6 +90,7 @@ def discard_branch(
     def work(tx: Transaction) -> Deletion:
         branch = _lock_with_family(tx, target)
         deletion = templates.prepare_deletion(tx, target, [branch], dry_run=dry_run, yes=yes)
+        branches.pass_on_base(tx, branch)
         branches.delete(tx, branch)
         return deletion
 

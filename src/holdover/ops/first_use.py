@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from holdover.catalog import branches, nodes
 from holdover.db.driver import Transaction
 from holdover.model import values, wording
-from holdover.model.addresses import MAIN, SHARED, Address
+from holdover.model.addresses import SHARED, Address
 from holdover.model.errors import InputError
 from holdover.model.records import Branch
 from holdover.ops import masking, saving
@@ -13,7 +13,7 @@ from holdover.ops.carrying import Carry
 from holdover.ops.session import Session
 from holdover.ops.views import Plan
 from holdover.slots import boxes, contents
-from holdover.template.definition import NodeDefinition, nodes_of
+from holdover.template.definition import Definition, NodeDefinition, nodes_of
 
 
 def ensure_nodes(
@@ -23,9 +23,7 @@ def ensure_nodes(
 
     Returns what to tell the user once the transaction has landed.
     """
-    is_new = address.branch == MAIN and not branches.find(tx, address)
-    is_new = is_new and branches.create(tx, address)
-    branch = branches.lock(tx, branches.get(tx, address))
+    branch, is_new = branches.lock_or_create(tx, address)
     known = nodes.of(tx, branch)
     lacking = {name: node for name, node in wanted.items() if name not in known and name != SHARED}
     if not (lacking or is_new):
@@ -49,17 +47,14 @@ def ensure_version(
     node = nodes.of(tx, branch)[name]
     if node.version == version:
         return []
-    if node.version is None and not branch.source and not _has_run(tx, branch, name):
-        # Data put there from outside, before any run, was put there for this program.
-        definition = branches.definition(tx, branch)
-        definition["nodes"][name]["version"] = version
-        branches.save(tx, branch, definition, None)
-        nodes.replace(tx, branch, nodes_of(definition).values())
+    is_unclaimed = node.kind == "service" and node.version is None and not branch.source
+    if is_unclaimed and not _has_run(tx, branch, name):
+        _adopt_version(tx, branch, name, version)
         return []
     plan = change_version(tx, branch, name, version)
     notice = f"{branch.address}/{name} starts cold: version {node.version or 'none'} → {version}."
     if plan["change"]:
-        notice += f" To get its data back: {session.undo_command(plan['change'])}"
+        notice += f"\nTo get its data back: {session.undo_command(plan['change'])}"
     return [masking.scrubber_for_input(tx, branch).text(notice)]
 
 
@@ -82,9 +77,30 @@ def change_version(
         )
     if node.kind != "service":
         raise InputError(f"{name} is a {node.kind} node, which has no version.", "Leave it out.")
-    definition = branches.definition(tx, branch)
-    definition["nodes"][name]["version"] = values.check_version(version)
+    definition = _with_version(tx, branch, name, values.check_version(version))
     return saving.apply(tx, branch, definition, None, action="bump", carry=carry, dry_run=dry_run)
+
+
+def _with_version(tx: Transaction, branch: Branch, name: str, version: str) -> Definition:
+    definition = branches.definition(tx, branch)
+    # An editor's run can add a node that the saved definition lacks.
+    definition["nodes"].setdefault(name, {"kind": "service"})["version"] = version
+    return definition
+
+
+def _adopt_version(tx: Transaction, branch: Branch, name: str, version: str) -> None:
+    """Data put there from outside, before any run, was put there for this program."""
+    definition = _with_version(tx, branch, name, version)
+    held = {box.scope: contents.texts(tx, box) for box in boxes.current(tx, branch, name)}
+    known = nodes.of(tx, branch)
+    branch = branches.save(tx, branch, definition, None)
+    nodes.replace(tx, branch, (known | nodes_of(definition)).values())
+    # New boxes all the same: a task with no version may be running, and must not write to them.
+    boxes.retire(tx, branch, [name])
+    boxes.open_for(tx, branch, [name])
+    boxes.drop_unreachable(tx, branch.id)
+    for box in boxes.current(tx, branch, name):
+        contents.write(tx, box, held[box.scope])
 
 
 def _has_run(tx: Transaction, branch: Branch, name: str) -> bool:
