@@ -65,6 +65,11 @@ class StoreSlot(Generic[T]):
                 raise InputError(
                     f"Cannot add {_kind(by)} to {_kind(current)}.", "Increment only numbers."
                 )
+            if _loses_digits(current, by) or _loses_digits(by, current):
+                raise InputError(
+                    "The sum of a float and so large an integer would lose digits.",
+                    "Keep to integers.",
+                )
             return current + by
 
         return self.update(added)
@@ -123,6 +128,10 @@ def _checked(binding: Binding) -> Binding:
 
 def _is_number(value: object) -> bool:
     return isinstance(value, (int, float)) and not isinstance(value, bool)
+
+
+def _loses_digits(integer: object, other: object) -> bool:
+    return isinstance(integer, int) and isinstance(other, float) and abs(integer) > 2**53
 
 
 def _kind(value: object) -> str:
