@@ -8,6 +8,7 @@ from holdover.model.files import StrPath
 from holdover.ops import (
     branching,
     canvas,
+    config,
     editing,
     info,
     masking,
@@ -55,6 +56,9 @@ class Holdover:
         self.close()
 
     info = _method(info.info)
+    list_settings = staticmethod(config.settings)
+    get_setting = staticmethod(config.setting)
+    set_setting = staticmethod(config.change)
 
     ls = _method(reading.ls)
     get = _method(reading.get)
