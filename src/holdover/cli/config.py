@@ -1,5 +1,6 @@
 """`holdover config`."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -7,6 +8,7 @@ import typer
 from holdover.cli import options as o
 from holdover.cli import output
 from holdover.ops import config
+from holdover.ops.session import STORE_VARIABLE
 
 app = typer.Typer(name="config", help="Your default store, and how long tasks and history stay.")
 
@@ -26,6 +28,7 @@ def ls(as_json: o.AsJson = False) -> None:
     for setting in settings:
         table.add_row(setting["key"], tables.text(setting["value"]), setting["source"])
     tables.show([table])
+    _mention_override()
 
 
 @app.command("get")
@@ -35,7 +38,13 @@ def get(key: Key, as_json: o.AsJson = False) -> None:
     output.value(setting if as_json else setting["value"], raw=True)
 
 
-@app.command("set")
+@app.command(
+    "set",
+    epilog="""
+        holdover config set store ~/jobs/store.db
+        holdover config set retention.history 90d
+    """,
+)
 def set_(
     key: Key,
     value: Annotated[
@@ -44,9 +53,16 @@ def set_(
 ) -> None:
     """Change a setting."""
     config.change(key, value)
+    if key == "store":
+        _mention_override()
 
 
 @app.command("unset")
 def unset(key: Key) -> None:
     """Go back to a setting's default."""
     config.change(key, None)
+
+
+def _mention_override() -> None:
+    if STORE_VARIABLE in os.environ:
+        output.notice(f"{STORE_VARIABLE} is set, and comes before the store setting.")

@@ -60,8 +60,9 @@ def retention_ms(stored: dict[str, str], kind: str) -> int:
 def read() -> dict[str, str]:
     """The settings that the file holds. A misspelt key is an error: it may be the store's."""
     file = path()
+    entries = _entries(file)
     try:
-        return {key: _checked(key, value, file.parent) for key, value in _entries(file).items()}
+        return {key: _checked(key, value, file.parent) for key, value in entries.items()}
     except InputError as error:
         raise error.at(str(file)) from None
 
@@ -110,7 +111,11 @@ def change(key: str, value: str | None) -> None:
 def _entries(file: Path) -> dict[str, object]:
     if not os.path.exists(file):  # noqa: PTH110 - false, not an error, for an unreadable folder
         return {}
-    document = files.parse_toml(files.read_text(file, files.MIB))
+    text = files.read_text(file, files.MIB)
+    try:
+        document = files.parse_toml(text)
+    except InputError as error:
+        raise error.at(str(file)) from None
     if isinstance(document.get("retention"), dict):
         document |= {f"retention.{k}": v for k, v in document.pop("retention").items()}
     return document

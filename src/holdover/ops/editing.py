@@ -112,7 +112,7 @@ def clear(
     def work(tx: Transaction) -> Outcome:
         place = locked_place(session, tx, target)
         blocked_by = liveness.require_idle(tx, place.branch, dry_run=dry_run)
-        edits = emptied(tx, place.boxes)
+        edits = emptied(tx, sorted(place.boxes, key=lambda box: box.scope == "shared"))
         if purge:
             history.purge(tx, place.branch, target)
         asking = bool(edits or purge) and not (yes or dry_run)

@@ -19,7 +19,7 @@ _POLL_SECONDS = 0.05
 
 
 def end(tx: Transaction, task: Task, status: Status, error: str | None = None) -> None:
-    """The one way in which a task ends. The first ending stands."""
+    """The one way in which a task ends, once it is locked. The first ending stands."""
     if tasks.end(tx, task.id, status, error):
         history.close_task(tx, task.id)
         boxes.drop_unreachable(tx, task.branch_id)
@@ -29,16 +29,21 @@ def has_died(tx: Transaction, task: Task) -> bool:
     return bool(task.has_process) and not tx.is_held("task", task.id)
 
 
-def still_active(tx: Transaction, branch: Branch | None) -> list[Task]:
-    """The active tasks, after failing those whose process has died."""
+def still_active(tx: Transaction, branch: Branch) -> list[Task]:
+    """A locked branch's active tasks, after failing those whose process has died."""
     alive = []
     for task in tasks.active(tx, branch):
-        # Looked at again under lock, because it may just have ended or been deferred.
-        if has_died(tx, task) and has_died(tx, task := tasks.lock(tx, task.id)):
-            end(tx, task, "failed", "Its process died.")
-        elif task.ended_at is None:
+        if not (has_died(tx, task) and _fail_if_dead(tx, task.id)):
             alive.append(task)
     return alive
+
+
+def _fail_if_dead(tx: Transaction, task_id: int) -> bool:
+    # Looked at again under lock, because it may just have ended or been deferred.
+    if tasks.hold(tx, task_id) and has_died(tx, task := tasks.get(tx, task_id)):
+        end(tx, task, "failed", "Its process died.")
+        return True
+    return False
 
 
 def notice_deaths(session: Session) -> None:
@@ -47,9 +52,10 @@ def notice_deaths(session: Session) -> None:
         running = [task for task in tasks.active(tx) if task.has_process]
         with suppress(StoreError):
             running = [task for task in running if has_died(tx, task)]
-    if running:
-        with suppress(StoreError), session.db.write() as tx:
-            still_active(tx, None)
+    with suppress(StoreError):
+        for task in running:
+            with session.db.write() as tx:  # one each, so that none holds two branches
+                _fail_if_dead(tx, task.id)
 
 
 def require_idle(tx: Transaction, branch: Branch, *, dry_run: bool = False) -> list[int]:
@@ -64,7 +70,7 @@ def blocked(branch: Branch, active: list[Task], why: str) -> BlockedError:
     named = wording.listed((f"task {task.id} ({task.status})" for task in active), most=20)
     return BlockedError(
         f"{branch.address} is in use by {named}, which {why}.",
-        f"Wait, as with --wait SECONDS, or run `holdover task stop {active[0].id}`.",
+        f"Wait for it with --wait SECONDS, or end it with `holdover task stop {active[0].id}`.",
     )
 
 

@@ -34,11 +34,17 @@ def scrubber_for(tx: Transaction, *owners: Branch) -> Scrubber:
 def scrubber_for_input(tx: Transaction, branch: Branch | None) -> Scrubber:
     """For repeating what the caller gave, which needs no key. Never for stored values."""
     recorded = secrets.of(tx, branch.template_id if branch else None)
-    pairs = in_environment(tx, branch, recorded)
+    return Scrubber([*in_environment(tx, branch, recorded), *readable(tx, recorded)])
+
+
+def readable(tx: Transaction, recorded: list[SealedSecret]) -> list[tuple[str, str]]:
+    """Those that this user can unseal: none without the key, and no damaged one."""
+    pairs = []
     if recorded and (key := matching_key(tx)):
-        with suppress(SecretError):
-            pairs += map(key.unseal, recorded)
-    return Scrubber(pairs)
+        for secret in recorded:
+            with suppress(SecretError):
+                pairs.append(key.unseal(secret))
+    return pairs
 
 
 def in_environment(

@@ -55,10 +55,10 @@ def get(
     missing_ok: bool = False,
 ) -> Any:
     """A slot's value. One that holds a secret raises `SecretError` unless you `reveal` it."""
-    view = peek(session, address, name, default=default, reveal=reveal, missing_ok=missing_ok)
+    view = peek(session, address, name, reveal=reveal, missing_ok=missing_ok)
     if view["masked"]:
         raise holds_secret("The value")
-    return view["value"]
+    return default if view["value"] is None else view["value"]
 
 
 def holds_secret(what: str) -> SecretError:
@@ -90,6 +90,8 @@ def box_views(tx: Transaction, place: locating.Place, scrubber: Scrubber) -> lis
     known = nodes.of(tx, place.branch)
     position = {name: index for index, name in enumerate(known)}
     in_order = sorted(place.boxes, key=lambda b: (b.node == SHARED, position.get(b.node, -1)))
+    # The nodes are as last saved, which need not be the versions that a task ran.
+    is_current = place.task is None or place.task.revision == place.branch.revision
     shown: list[BoxView] = []
     for box in in_order:
         slots = contents.read(tx, box)
@@ -101,7 +103,7 @@ def box_views(tx: Transaction, place: locating.Place, scrubber: Scrubber) -> lis
                     "node": box.node,
                     "scope": box.scope,
                     "kind": node.kind if node else None,
-                    "version": scrubber.optional(node.version if node else None),
+                    "version": scrubber.optional(node.version if node and is_current else None),
                     "label": scrubber.optional(node.label if node else None),
                     "slots": views.of_slots(slots, scrubber),
                 }

@@ -47,8 +47,7 @@ def seal_new(
     public_key = schema.read_meta(tx, masking.PUBLIC_KEY)
     if public_key is None:
         return []
-    key = masking.matching_key(tx)
-    known = set(map(key.unseal, secrets.of(tx, branch.template_id))) if key and branch else set()
+    known = set(masking.readable(tx, secrets.of(tx, branch.template_id) if branch else []))
     salt = schema.read_meta(tx, "salt") or ""
     return [keys.seal(*pair, public_key, salt) for pair in pairs if pair not in known]
 
@@ -57,7 +56,12 @@ def record(tx: Transaction, branch: Branch, pairs: list[tuple[str, str]]) -> Non
     """Keep secrets for the template. The first one gives the store its key."""
     if not pairs:
         return
-    if schema.read_meta(tx, masking.PUBLIC_KEY) is None:
+    has_key = schema.read_meta(tx, masking.PUBLIC_KEY) is not None
+    recorded = {secret.slow_hash for secret in secrets.of(tx, branch.template_id)}
+    if has_key and all(new.slow_hash in recorded for new in seal_new(tx, branch, pairs)):
+        return
+    # Locked, or the key could be forgotten while a secret is being sealed to it.
+    if schema.read_meta(tx, masking.PUBLIC_KEY, lock=True) is None:
         from holdover.scrub import keys
 
         schema.claim_meta(tx, masking.PUBLIC_KEY, keys.find_or_make(config.key_file()).public)
@@ -83,7 +87,10 @@ def list_secrets(session: Session, template: str) -> list[SecretView]:
 def forget_secrets(session: Session, template: str, *, yes: bool = True) -> int:
     """Drop a template's recorded secrets and count them. Values that hold one will show it."""
     with session.db.write() as tx:
-        branch = branches.get(tx, addresses.parse_branch(template))
+        address = addresses.parse_branch(template)
+        branches.lock_family(tx, address.template)
+        branch = branches.get(tx, address)
+        schema.read_meta(tx, masking.PUBLIC_KEY, lock=True)
         forgotten = secrets.forget(tx, branch.template_id)
         if forgotten and not yes:
             raise ConfirmationError(

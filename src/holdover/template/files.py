@@ -1,5 +1,6 @@
 """Template files: reading one into a definition, and writing a definition out as one."""
 
+import textwrap
 from pathlib import Path
 from typing import Any, NamedTuple, cast, get_args
 
@@ -17,6 +18,14 @@ MAX_FILE_BYTES = 16 * files.MIB
 
 _MODELS = {get_args(m.model_fields["kind"].annotation)[0]: m for m in get_args(schema.AnyNode)}
 _SEE_SCHEMA = "`holdover template schema` describes every key."
+_TYPES = {
+    "string_type": "text, in quotes",
+    "bool_type": "true or false, without quotes",
+    "list_type": "a list, in square brackets",
+    "dict_type": "a table",
+    "model_attributes_type": "a table",
+    "model_type": 'a table, such as { script = "file.py" }',
+}
 _PATTERNS = {
     "handler": "write it as file.py:function or package.module:function",
     "secrets": "give the name of an environment variable, not its value",
@@ -35,6 +44,8 @@ def read(path: files.StrPath) -> TemplateFile:
     text = files.read_text(path, MAX_FILE_BYTES)
     absolute = Path(path).absolute()
     try:
+        if str(absolute).encode(errors="replace").decode() != str(absolute):
+            raise InputError("The path is not Unicode text.", "Move or rename the file.")
         name, definition = validate(files.parse_toml(text))
         for_node_js = []
         for node_id, node in definition["nodes"].items():
@@ -94,6 +105,8 @@ def _capture_scripts(node: NodeDefinition, place: str, folder: Path) -> list[syn
                 language = holder.pop("language", None) or scripts.language_of(script)
                 code, name = holder["code"], script or "code"
                 if language == "python":
+                    if code.lstrip("\n")[:1].isspace():  # indented, as it looks best in TOML
+                        holder["code"] = code = textwrap.dedent(code)
                     scripts.check_syntax(code, name)
                 else:
                     holder["language"] = language
@@ -120,8 +133,10 @@ def _explain(error: ErrorDetails) -> InputError:
         case "union_tag_not_found" | "union_tag_invalid":
             problem = f"kind must be one of {', '.join(_MODELS)}"
             hint = suggestion(str(error.get("ctx", {}).get("tag", "")), _MODELS)
-        case "string_type":
-            problem = "this must be text, in quotes"
+        case wrong_type if wrong_type in _TYPES:
+            problem = f"this must be {_TYPES[wrong_type]}"
+        case "literal_error" | "too_short" | "too_long" | "string_too_long":
+            problem = "this must " + problem.partition(" should ")[2].partition(" after ")[0]
         case "string_pattern_mismatch":
             rules = (_PATTERNS[step] for step in reversed(steps) if step in _PATTERNS)
             problem = next(rules, "this must be one line of text, and not empty")
