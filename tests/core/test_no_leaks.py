@@ -59,6 +59,7 @@ CASES = {
     "config unset": [Case("retention.tasks"), masked("$SECRET", 2)],
     "exec": [Case("job/step --version 2 -- true"), masked("job/step -- ./$SECRET", 2)],
     "info": [Case(), masked("--$SECRET", 2)],
+    "mcp": [masked("$SECRET", 2)],  # its tools are searched in tests/clients
     "secrets forget": [Case("mail", 2), Case("mail --yes")],
     "secrets ls": [Case("mail")],
     "serve": [masked("--port $SECRET", 2)],  # its routes are searched in tests/clients

@@ -26,6 +26,7 @@ _MODULES = {
     "secrets": "secrets",
     "serve": "serve",
     "token": "token",
+    "mcp": "mcp",
     "config": "config",
     "info": "info",
 }

@@ -1,0 +1,23 @@
+"""`holdover mcp`."""
+
+import sys
+
+import typer
+
+from holdover.cli import output
+from holdover.cli.invocation import session
+from holdover.model import extras
+
+app = typer.Typer()
+
+
+@app.command("mcp")
+def mcp() -> None:
+    """Serve agents over MCP on stdin and stdout: Data Storage nodes, and scrubbed views."""
+    with extras.requiring("mcp"):
+        from holdover.mcp.server import Server
+
+    server = Server(session())
+    if sys.stdin.isatty():
+        output.notice("Waiting for an MCP client, which normally starts this. Ctrl-D ends it.")
+    server.run("stdio")

@@ -1,0 +1,1 @@
+"""The front end for agents: tools over the Model Context Protocol."""

@@ -1,0 +1,129 @@
+"""The tools. Agents read their docstrings. None takes `reveal`, and none changes stored data."""
+
+from typing import Annotated, Any, TypeAlias
+
+from pydantic import Field
+
+from holdover.model import jsontext
+from holdover.model.records import Status
+from holdover.ops import canvas, reading, tasks, templates, undoing
+from holdover.ops.canvas import Mode
+from holdover.ops.session import Session
+
+MAX_LISTED_VALUE_BYTES = 1000
+
+Place: TypeAlias = Annotated[
+    str, Field(description="Such as mail, mail@dev, mail/receiver, mail/shared or task:17.")
+]
+Template: TypeAlias = Annotated[str, Field(description="A template or branch: mail, mail@dev.")]
+Node: TypeAlias = Annotated[
+    str, Field(description="template/node or template@branch/node, such as blotter/ledger.")
+]
+ModeSetting: TypeAlias = Annotated[
+    Mode | None,
+    Field(
+        description="How a run consumes rows. append adds them; upsert replaces the rows that "
+        "match on keys and adds the others; replace discards all stored rows first."
+    ),
+]
+Keys: TypeAlias = Annotated[
+    list[Annotated[str, Field(min_length=1)]] | None,
+    Field(description="The columns that an upsert matches on. Keys with no mode mean upsert."),
+]
+Inputs: TypeAlias = Annotated[
+    list[str] | None,
+    Field(description="All the nodes wired into it: node ids, or node.output for a named output."),
+]
+Label: TypeAlias = Annotated[str | None, Field(description="A name for people.")]
+Limit: TypeAlias = Annotated[int, Field(ge=1, le=200, description="At most this many.")]
+
+
+class Tools:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    def create_node(
+        self,
+        address: Node,
+        mode: ModeSetting = None,
+        keys: Keys = None,
+        inputs: Inputs = None,
+        label: Label = None,
+        create_template: Annotated[
+            bool, Field(description="Also make the template, if there is none of that name.")
+        ] = False,
+    ) -> object:
+        """Add a Data Storage node: a table that is kept, and grows, across runs. It starts empty,
+        in append mode by default. If the result has not_in_file, put that TOML in that file, or
+        tell the user to."""
+        return canvas.create_storage_node(
+            self._session,
+            address,
+            mode=mode,
+            keys=keys,
+            inputs=inputs,
+            label=label,
+            create=create_template,
+        )
+
+    def update_node(
+        self,
+        address: Node,
+        mode: ModeSetting = None,
+        keys: Keys = None,
+        inputs: Inputs = None,
+        label: Label = None,
+    ) -> object:
+        """Change a Data Storage node's settings, from its next run on. What is left out stays,
+        and so do its rows. If the result has not_in_file, put that TOML in that file, or tell
+        the user to."""
+        return canvas.update_storage_node(
+            self._session, address, mode=mode, keys=keys, inputs=inputs, label=label
+        )
+
+    def show_node(self, address: Node) -> object:
+        """A Data Storage node's card: mode, keys, wires, and the rows that it held after its
+        last successful run."""
+        return canvas.show_storage_node(self._session, address)
+
+    def list_templates(self) -> object:
+        """Every template and branch, with how much it holds. Start here."""
+        return {"branches": reading.list_branches(self._session)}
+
+    def show_template(self, address: Template) -> object:
+        """A template's settings, nodes and wires."""
+        return templates.show_template(self._session, address)
+
+    def list_slots(self, address: Place) -> object:
+        """The slots and dataset cards at an address. A long value is left out, and value_start
+        has its beginning; store_get has all of it."""
+        listing = reading.ls(self._session, address)
+        slots: list[Any] = [slot for box in listing["boxes"] for slot in box["slots"]]
+        for slot in slots:
+            if slot["bytes"] > MAX_LISTED_VALUE_BYTES:
+                slot["value_start"] = jsontext.dumps(slot.pop("value"))[:100]
+        return listing
+
+    def get_slot(
+        self,
+        address: Annotated[
+            str, Field(description="One box: mail/receiver, mail/receiver:config or mail/shared.")
+        ],
+        name: Annotated[str, Field(description="The slot's name.")],
+    ) -> object:
+        """One slot's value, or null if it is unset."""
+        return reading.peek(self._session, address, name)
+
+    def log(self, address: Place, limit: Limit = 10) -> object:
+        """The changes to the slots at an address, newest first, with values before and after."""
+        return {"changes": undoing.log(self._session, address, limit=limit)}
+
+    def list_tasks(
+        self, address: Template | None = None, status: Status | None = None, limit: Limit = 20
+    ) -> object:
+        """The tasks (runs) of one template or of all, newest first."""
+        return {"tasks": tasks.list_tasks(self._session, address, status=status, limit=limit)}
+
+    def show_task(self, task: Annotated[int, Field(description="The task's id.")]) -> object:
+        """A task's status and error, what it changed, and its own data."""
+        return tasks.show_task(self._session, task)
