@@ -110,6 +110,7 @@ CASES = {
     "template save": [masked("next.toml --dry-run"), masked("next.toml")],
     "template schema": [Case()],
     "template show": [masked("mail"), masked("mail@dev")],
+    "template types": [Case()],
     "token create": [Case("mail --rights view --label $SECRET"), Case("mail --rights $SECRET", 2)],
     "token ls": [Case(), masked("$SECRET", 3)],
     "token revoke": [Case("$SECRET", 3)],

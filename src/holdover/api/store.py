@@ -80,6 +80,7 @@ class Holdover:
     delete_template = _method(templates.delete_template)
     init_template = staticmethod(templates.init_template)
     template_schema = staticmethod(templates.template_schema)
+    script_types = staticmethod(templates.script_types)
 
     list_branches = _method(reading.list_branches)
     create_branch = _method(branching.create_branch)

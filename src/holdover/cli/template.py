@@ -151,6 +151,12 @@ def rm(
     asking.report_deletion(asking.confirmed(attempt, yes), as_json=as_json)
 
 
+@app.command("types")
+def types() -> None:
+    """Print the TypeScript types of a script's context, to keep as holdover.d.ts."""
+    output.data(templates.script_types())
+
+
 @app.command("schema")
 def schema(as_json: o.AsJson = False) -> None:
     """Print the JSON Schema of a template file."""

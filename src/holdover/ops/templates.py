@@ -129,6 +129,14 @@ def template_schema() -> dict[str, Any]:
     return files.json_schema()
 
 
+def script_types() -> str:
+    """The TypeScript declarations of a script's `context`: the text of holdover.d.ts."""
+    from importlib import resources
+
+    declarations = resources.files("holdover.template.javascript") / "holdover.d.ts"
+    return declarations.read_text(encoding="utf-8")
+
+
 def duplicate_template(session: Session, address: str, name: str) -> str:
     """Make a new template with a branch's definition and none of its data."""
     copy = Address(addresses.check_id(name, "template"))

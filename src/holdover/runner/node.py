@@ -110,7 +110,7 @@ class Node:
             self.id,
             *before,
             *self.run.shared(_store_faults),
-            on_error=self._note_store_error,
+            on_error=self.note_store_error,
             configuration=configuration,
         )
 
@@ -126,7 +126,7 @@ class Node:
             resumed=resumed,
         )
 
-    def _note_store_error(self, error: HoldoverError) -> None:
+    def note_store_error(self, error: HoldoverError) -> None:
         """Noted where it is raised, because the node may catch it and carry on."""
         if not self.run.terminated:
             self.tally.store_errors += 1

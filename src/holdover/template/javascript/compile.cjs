@@ -14,7 +14,7 @@ const CLOSING = '\n}})'
  * Compiles without running anything. `locate` takes a line and column of the compiled code, as
  * in a stack trace, and gives the user's.
  */
-async function compile({ code, language, path }) {
+async function compile({ code, language, path, first_line: firstLine }) {
   let javascript = OPENING + code + CLOSING
   let unmap = (line, column) => [line, column]
   try {
@@ -26,11 +26,11 @@ async function compile({ code, language, path }) {
       instantiate: () => script.runInThisContext()(createRequire(path)),
       locate(line, column) {
         const [wrappedLine, ownColumn] = unmap(line, column)
-        return [wrappedLine - 1, ownColumn]
+        return [wrappedLine - 2 + firstLine, ownColumn]
       },
     }
   } catch (error) {
-    throw error instanceof ScriptError && error.line ? inUsersTerms(error, code) : error
+    throw error instanceof ScriptError && error.line ? inUsersTerms(error, code, firstLine) : error
   }
 }
 
@@ -46,17 +46,17 @@ function parse(javascript, filename, unmap) {
   }
 }
 
-function inUsersTerms(error, code) {
+function inUsersTerms(error, code, firstLine) {
   const lines = code.trimEnd().split('\n')
   const line = Math.max(error.line - 1, 1)
   if (line > lines.length) {
     const problem = 'The script ends too early, or its brackets do not pair up'
-    return new ScriptError(problem, { line: lines.length })
+    return new ScriptError(problem, { line: firstLine + lines.length - 1 })
   }
   const remedy = /^\s*(import|export)\s/.test(lines[line - 1])
     ? 'A script is a function body: load modules with require() or await import(), and return its result.'
     : error.remedy
-  return new ScriptError(error.message, { line, remedy })
+  return new ScriptError(error.message, { line: firstLine + line - 1, remedy })
 }
 
 module.exports = { compile }

@@ -18,6 +18,7 @@ class Source(NamedTuple):
     """Where its modules are looked for from. Code written in a template has a made-up file name."""
     name: str
     """What messages call it."""
+    first_line: int = 1
 
 
 def check(sources: list[Source]) -> None:
