@@ -53,10 +53,12 @@ CASES = {
     "branch discard": [Case("mail@dev --dry-run"), Case("mail@dev --yes")],
     "branch ls": [Case("mail"), masked("$SECRET", 3)],
     "branch merge": [masked("mail@dev --dry-run"), Case("mail@dev", 2), masked("mail@dev --yes")],
+    "check": [Case()],
     "config get": [Case("store"), masked("$SECRET", 2)],
     "config ls": [Case()],
     "config set": [Case("retention.tasks 7d"), masked("retention.tasks $SECRET", 2)],
     "config unset": [Case("retention.tasks"), masked("$SECRET", 2)],
+    "copy": [Case("none.db new.db", 6), Case("$SECRET:// new.db", 2)],
     "exec": [Case("job/step --version 2 -- true"), masked("job/step -- ./$SECRET", 2)],
     "info": [Case(), masked("--$SECRET", 2)],
     "mcp": [masked("$SECRET", 2)],  # its tools are searched in tests/clients

@@ -8,7 +8,9 @@ from holdover.model.files import StrPath
 from holdover.ops import (
     branching,
     canvas,
+    checking,
     config,
+    copying,
     editing,
     info,
     masking,
@@ -56,6 +58,8 @@ class Holdover:
         self.close()
 
     info = _method(info.info)
+    check = _method(checking.check)
+    copy = _method(copying.copy)
     list_settings = staticmethod(config.settings)
     get_setting = staticmethod(config.setting)
     set_setting = staticmethod(config.change)

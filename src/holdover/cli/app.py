@@ -27,6 +27,8 @@ _MODULES = {
     "serve": "serve",
     "token": "token",
     "mcp": "mcp",
+    "check": "check",
+    "copy": "copy",
     "config": "config",
     "info": "info",
 }

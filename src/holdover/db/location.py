@@ -1,5 +1,6 @@
 """A store's location: a path or a PostgreSQL URL."""
 
+import os
 import re
 from pathlib import Path
 
@@ -27,7 +28,10 @@ def normalise(location: str, relative_to: Path = Path()) -> str:
         raise InputError(f"A store cannot be at a {location.partition(':')[0]}:// URL.", _LIKE_THIS)
     if ("=" in location or ":/" in location) and re.search(_MEANT_AS_SERVER, location):
         raise InputError("The store seems to be meant as a server, but is no URL.", _LIKE_THIS)
-    return str((relative_to / Path(location).expanduser()).absolute())
+    path = str((relative_to / os.path.expanduser(location)).absolute())  # noqa: PTH111 - no error
+    if not path.isprintable() and re.search("[\0\ud800-\udfff]", path):
+        raise InputError(f"The store's path {path!a} is not UTF-8 text.", "Choose another.")
+    return path
 
 
 def _unambiguous(url: str) -> str:

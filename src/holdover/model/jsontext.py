@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 from pydantic_core import from_json, to_json
 
-from holdover.model.errors import InputError, NotStorableError, StoreError, TooLargeError
+from holdover.model.errors import DamagedError, InputError, NotStorableError, TooLargeError
 
 JSONValue: TypeAlias = "bool | int | float | str | list[JSONValue] | dict[str, JSONValue] | None"
 
@@ -76,7 +76,7 @@ def loads(text: str) -> Any:
     except ValueError:  # an integer of thousands of digits
         with suppress(InputError):
             return parse(text)
-    raise StoreError("A stored value is damaged: it is not JSON.", "Run `holdover check`.")
+    raise DamagedError("A stored value is damaged: it is not JSON.", "Run `holdover check`.")
 
 
 def dumps(value: object) -> str:

@@ -56,9 +56,8 @@ def record(tx: Transaction, branch: Branch, pairs: list[tuple[str, str]]) -> Non
     """Keep secrets for the template. The first one gives the store its key."""
     if not pairs:
         return
-    has_key = schema.read_meta(tx, masking.PUBLIC_KEY) is not None
     recorded = {secret.slow_hash for secret in secrets.of(tx, branch.template_id)}
-    if has_key and all(new.slow_hash in recorded for new in seal_new(tx, branch, pairs)):
+    if recorded and all(new.slow_hash in recorded for new in seal_new(tx, branch, pairs)):
         return
     # Locked, or the key could be forgotten while a secret is being sealed to it.
     if schema.read_meta(tx, masking.PUBLIC_KEY, lock=True) is None:

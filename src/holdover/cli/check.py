@@ -1,0 +1,45 @@
+"""`holdover check`."""
+
+import typer
+
+from holdover.catalog.inventory import Inventory
+from holdover.cli import failures, output
+from holdover.cli import options as o
+from holdover.cli.invocation import session
+from holdover.model import wording
+
+app = typer.Typer()
+
+
+@app.command("check")
+def check(as_json: o.AsJson = False) -> None:
+    """Verify the store and its dataset files. Exits 1 if any of it is damaged."""
+    from holdover.ops.checking import check
+
+    checkup = check(session())
+    if as_json:
+        output.json(checkup)
+    elif checkup["ok"] and checkup["holds"]:
+        output.line(f"{checkup['store']} is sound.")
+        output.line(f"It holds {described(checkup['holds'])}.")
+    else:
+        for damage in checkup["damage"]:
+            output.line(": ".join(filter(None, (damage["address"], damage["problem"]))))
+    if not checkup["ok"]:
+        output.error(
+            f"Found {wording.count(len(checkup['damage']), 'problem')} in {checkup['store']}.",
+            "Nothing was changed. To restore a backup, run `holdover copy BACKUP NEW_STORE`.",
+        )
+        raise typer.Exit(failures.FAILED)
+
+
+def described(holds: Inventory) -> str:
+    return ", ".join(
+        (
+            wording.count(holds["templates"], "template"),
+            wording.count(holds["slots"], "slot"),
+            wording.count(holds["tasks"], "task"),
+            wording.count(holds["changes"], "change"),
+            wording.count(holds["datasets"], "dataset"),
+        )
+    )
