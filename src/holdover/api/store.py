@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
+from holdover.api.dataset import Dataset
 from holdover.model.files import StrPath
 from holdover.ops import (
     branching,
@@ -11,6 +12,8 @@ from holdover.ops import (
     checking,
     config,
     copying,
+    dataset_folders,
+    dataset_reading,
     editing,
     info,
     masking,
@@ -98,6 +101,13 @@ class Holdover:
     delete_task = _method(tasks.delete_task)
     prune_tasks = _method(retention.prune_tasks)
     exec = _method(program.exec_program)
+
+    list_datasets = _method(dataset_reading.list_datasets)
+    dataset_folder = _method(dataset_folders.dataset_folder)
+
+    def dataset(self, address: str) -> Dataset:
+        """The dataset of the node `template/node`. Its first load makes it."""
+        return Dataset(self._session, address)
 
     list_secrets = _method(secrets.list_secrets)
     forget_secrets = _method(secrets.forget_secrets)

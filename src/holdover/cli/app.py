@@ -21,6 +21,7 @@ _MODULES = {
     "template": "template",
     "branch": "branch",
     "task": "task",
+    "dataset": "dataset",
     "exec": "exec",
     "slot": "slot",
     "secrets": "secrets",

@@ -42,7 +42,7 @@ def report(outcome: Outcome, *, as_json: bool, quiet: bool = False) -> None:
     counts = {kind: outcome[kind] for kind in ("added", "changed", "removed")}
     did = ", ".join(f"{wording.count(n, 'name')} {kind}" for kind, n in counts.items() if n)
     if outcome["dry_run"]:
-        _end_dry_run([did or "no name changed", *_deleted_by(outcome)], outcome["blocked_by"])
+        end_dry_run([did or "no name changed", *_deleted_by(outcome)], outcome["blocked_by"])
     elif did and not (quiet and not outcome["changed"]):
         change = outcome["change"]
         undo = f" To undo: {invocation.session().undo_command(change)}" if change else ""
@@ -67,7 +67,7 @@ def report_deletion(deletion: Deletion, *, as_json: bool) -> None:
     if as_json:
         output.json(deletion)
     if deletion["dry_run"]:
-        _end_dry_run([_deleted(deletion)], deletion["blocked_by"])
+        end_dry_run([_deleted(deletion)], deletion["blocked_by"])
     else:
         output.notice(f"{_deleted(deletion)}.")
 
@@ -88,7 +88,7 @@ def _deleted_by(outcome: Any) -> list[str]:
     return [_deleted(outcome["deleted"])] if "deleted" in outcome else []
 
 
-def _end_dry_run(effects: list[str], blocked_by: list[int]) -> None:
+def end_dry_run(effects: list[str], blocked_by: list[int]) -> None:
     output.notice(f"Dry run, so nothing was changed. For real: {'; '.join(effects)}.")
     if blocked_by:
         output.notice(f"Right now it would be refused: {wording.active(blocked_by)}.")

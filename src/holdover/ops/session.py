@@ -32,10 +32,14 @@ class Session:
 
     def undo_command(self, change: int) -> str:
         """Change ids mean something else in another store, so the command names this one."""
+        return self.command(f"store undo {change}")
+
+    def command(self, words: str) -> str:
+        """A command line that acts on this store."""
         import shlex
 
         store = shlex.quote(location.without_password(self.location))
-        return f"holdover store undo {change}" + f" --store {store}" * (self.source == "--store")
+        return f"holdover {words}" + f" --store {store}" * (self.source == "--store")
 
     def close(self) -> None:
         self.db.close()

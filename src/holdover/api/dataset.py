@@ -1,0 +1,83 @@
+"""`holdover.open().dataset(address)`: one table that grows across runs."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypedDict, TypeVar, Unpack
+
+from holdover.datasets.reading.options import ReadOptions
+from holdover.model import addresses
+from holdover.ops import dataset_changes, dataset_reading, masking
+from holdover.ops.dataset_loading import Loaded, Progress, quiet
+from holdover.ops.session import Session
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Reading(TypedDict, total=False):
+    """What settles how an input is read: the options of `holdover dataset load`."""
+
+    types: Mapping[str, str]
+    date_order: str
+    decimal_mark: str
+    separator: str
+    header_row: int
+    footer_rows: int
+    sheet: str
+    nulls: Sequence[str]
+    trim: bool
+    encoding: str
+    format: str
+
+
+def _method(
+    operation: Callable[Concatenate[Session, str, P], R],
+) -> Callable[Concatenate["Dataset", P], R]:
+    @wraps(operation)
+    def method(self: "Dataset", /, *args: P.args, **kwargs: P.kwargs) -> R:
+        with masking.masked_errors(self._session):
+            return operation(self._session, self.address, *args, **kwargs)
+
+    return method
+
+
+class Dataset:
+    """A handle, which does no I/O until it is used. Results have the shapes of `--json`."""
+
+    def __init__(self, session: Session, address: str) -> None:
+        self._session = session
+        self.address = str(addresses.parse_node(address))
+
+    def __repr__(self) -> str:
+        return f"<Dataset {self.address}>"
+
+    def load(
+        self,
+        *sources: Any,
+        mode: str | None = None,
+        keys: str | Iterable[str] = (),
+        force: bool = False,
+        wait: float = 0,
+        progress: Progress = quiet,
+        **reading: Unpack[Reading],
+    ) -> Loaded:
+        """Store rows from paths, polars frames, Arrow tables or lists of dicts, in one task.
+
+        The load that creates the node sets its `mode` and `keys`; later they hold for that load
+        alone. Unchanged input is skipped, unless you `force` it.
+        """
+        with masking.masked_errors(self._session):
+            loaded = dataset_changes.load(
+                self._session, self.address, sources, mode=mode, keys=keys, force=force,
+                options=ReadOptions(**reading), wait=wait, progress=progress,
+            )  # fmt: skip
+        for notice in loaded["notices"]:
+            self._session.notify(notice)
+        return loaded
+
+    scan = _method(dataset_reading.scan)
+    show = _method(dataset_reading.show)
+    query = _method(dataset_reading.query)
+    export = _method(dataset_reading.export)
+    clear = _method(dataset_changes.clear)
+    undo = _method(dataset_changes.undo)

@@ -1,0 +1,53 @@
+"""A line on the terminal that says what long work is doing, and goes when it is done."""
+
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+_QUIET_SECONDS = 0.7  # quick work shows nothing, and does not pay for importing Rich
+_FRAME_SECONDS = 0.1
+
+
+@contextmanager
+def shown(step: str, *, enabled: bool = True) -> Iterator[Callable[[str], None]]:
+    """Gives the function that announces each later step."""
+    done = threading.Event()
+
+    def announce(text: str) -> None:
+        nonlocal step
+        step = text
+
+    drawing = threading.Thread(target=_draw, args=(lambda: step, done), daemon=True)
+    if enabled and sys.stderr.isatty():
+        drawing.start()
+    try:
+        yield announce
+    finally:
+        done.set()
+        if drawing.is_alive():
+            drawing.join()
+
+
+def _draw(step: Callable[[], str], done: threading.Event) -> None:
+    began = time.monotonic()
+    if done.wait(_QUIET_SECONDS):
+        return
+    from rich.live import Live
+    from rich.spinner import Spinner
+
+    from holdover.cli import tables
+
+    spinner = Spinner("dots")
+    with Live(
+        spinner,
+        console=tables.console(stderr=True),
+        auto_refresh=False,
+        transient=True,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    ) as live:
+        while not done.wait(_FRAME_SECONDS):
+            spinner.update(text=tables.text(f"{step()} ({time.monotonic() - began:.0f} s)"))
+            live.refresh()

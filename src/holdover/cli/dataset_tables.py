@@ -1,0 +1,96 @@
+"""Rows on a terminal. Those too wide for it are shown one below another instead."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import RenderableType
+from rich.table import Column, Table
+from rich.text import Text
+
+from holdover.cli import tables
+from holdover.model import jsontext, wording
+from holdover.ops.dataset_reading import ColumnView, Preview, RowsView
+
+_WIDEST_CELL = 40
+_MOST_SHOWN = 1000
+_GAP = 2
+
+
+def show_preview(preview: Preview) -> None:
+    keys = f" on {', '.join(preview['keys'])}" if preview["mode"] == "upsert" else ""
+    facts = [
+        preview["mode"] + keys,
+        wording.count(preview["rows"], "row"),
+        wording.count(len(preview["columns"]), "column"),
+        wording.size(preview["bytes"]),
+    ]
+    title = Text.assemble((preview["address"], "bold cyan"), "  ", tables.text(", ".join(facts)))
+    parts: list[RenderableType] = [title]
+    if preview["columns"]:
+        parts += ["", *_rows(preview)]
+    if preview["truncated"]:
+        rest = wording.count(preview["rows"] - len(preview["data"]), "more row")
+        parts.append(Text(f"… {rest}", "dim"))
+    tables.show(parts)
+
+
+def show_rows(view: RowsView) -> None:
+    tables.show([*_rows(view), *[Text("No rows.", "dim")] * (not view["data"])])
+
+
+def _rows(view: RowsView) -> Iterator[RenderableType]:
+    """As many tables as it takes for every column to fit, so that no number is ever cut."""
+    data: list[Any] = view["data"]
+    room = tables.console().width
+    numbers = [Text(str(number + 1), "dim") for number in range(len(data))]
+    columns = [
+        _Column(column, [row[column["name"]] for row in data], view["masked"])
+        for column in view["columns"]
+    ]
+    if sum(column.width + _GAP for column in columns) - _GAP <= room or len(columns) == 1:
+        yield _table(columns, None)
+        return
+    room -= len(str(len(data)))
+    group: list[_Column] = []
+    for column in columns:
+        if group and sum(other.width + _GAP for other in (*group, column)) > room:
+            yield from (_table(group, numbers), "")
+            group = []
+        group.append(column)
+    yield _table(group, numbers)
+
+
+class _Column:
+    def __init__(self, column: ColumnView, values: list[Any], masked: bool) -> None:
+        self.is_text = column["type"] == "text"
+        self.is_number = column["type"] == "number"
+        self.title = tables.text(column["name"]).append(f"\n{column['type']}", "not bold dim")
+        self.cells = [_cell(value, masked) for value in values]
+        lines = [*self.title.split(), *self.cells]
+        self.width = min(max(line.cell_len for line in lines), _WIDEST_CELL)
+
+
+def _table(columns: list[_Column], numbers: list[Text] | None) -> Table:
+    headings = [
+        Column(column.title, justify="right" if column.is_number else "left", overflow="fold",
+               min_width=None if column.is_text else column.width)
+        for column in columns
+    ]  # fmt: skip
+    cells = [column.cells for column in columns]
+    if numbers is not None:
+        headings, cells = [tables.figures(""), *headings], [numbers, *cells]
+    table = tables.table(*headings)
+    for row in zip(*cells, strict=True):
+        table.add_row(*row)
+    return table
+
+
+def _cell(value: object, masked: bool) -> Text:
+    if value is None:
+        return Text("·", "dim")
+    plain = value if isinstance(value, str) else jsontext.dumps(value).strip('"')
+    cell = tables.text(plain[:_MOST_SHOWN])
+    cell.no_wrap, cell.overflow = True, "ellipsis"
+    if masked:
+        cell.highlight_regex(r"\[secret:\w*\]?", "yellow")
+    return cell

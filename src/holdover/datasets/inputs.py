@@ -1,0 +1,144 @@
+"""A load's inputs, and the digests by which one is known again. Files need no polars."""
+
+import hashlib
+import os
+import stat
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from pydantic_core import to_json
+
+from holdover.datasets.columns import Column, find, folded
+from holdover.datasets.modes import Rule
+from holdover.datasets.reading.options import MAX_FILE_BYTES, ReadOptions
+from holdover.model import files, wording
+from holdover.model.errors import InputError, TooLargeError
+
+
+class Input(NamedTuple):
+    data: Any
+    label: str
+    options: ReadOptions
+    digest: str | None
+    """None for content that always counts as new."""
+    is_file: bool = False
+    stamp: tuple[int, ...] | None = None
+    """Changes if the file is written to."""
+
+    def require_unchanged(self) -> None:
+        """What was read has to be what the digest stands for."""
+        with suppress(OSError):
+            if self.stamp is None or _stamp(Path(self.data).stat()) == self.stamp:
+                return
+        raise InputError(
+            f"{self.label} changed while it was being read.", "Load it once it is complete."
+        )
+
+
+def of(data: Any, options: ReadOptions, label: str = "") -> Input:
+    """A path, `-`, a file's bytes, a polars frame, an Arrow table, or dicts."""
+    if isinstance(data, str | os.PathLike):
+        return _of_file(data, options, label or files.label(data))
+    label = label or "the input"
+    if isinstance(data, bytes):
+        return Input(data, label, options, _of_part(hashlib.sha256(data), options), is_file=True)
+    if hasattr(data, "__arrow_c_stream__") or hasattr(data, "collect_schema"):
+        from holdover.datasets import frame_digests
+
+        data, digest = frame_digests.settled(data, label)
+        return Input(data, label, options, digest)
+    if isinstance(data, Iterable) and not isinstance(data, Mapping):
+        data = list(data)
+        with suppress(ValueError):  # reading refuses what cannot be written as JSON
+            return Input(data, label, options, hashlib.sha256(to_json(data)).hexdigest())
+    return Input(data, label, options, None)
+
+
+def fingerprint(inputs: Sequence[Input], rule: Rule) -> str | None:
+    """Equal for two loads only if the second has nothing to add."""
+    if any(given.digest is None for given in inputs):
+        return None
+    content = [(given.digest, given.options.to_json()) for given in inputs]
+    return hashlib.sha256(to_json([content, rule.mode, sorted(map(folded, rule.keys))])).hexdigest()
+
+
+def origin(inputs: Sequence[Input]) -> str:
+    """What to call them all in a message."""
+    return wording.listed(dict.fromkeys(given.label for given in inputs), most=3) or "the input"
+
+
+def file_digests(inputs: Sequence[Input]) -> list[str]:
+    return list({given.digest for given in inputs if given.is_file and given.digest})
+
+
+def not_yet_taken(
+    inputs: Sequence[Input], rule: Rule, was_taken: Callable[[str], bool]
+) -> tuple[list[Input], list[str]]:
+    """Append takes a file once, under whatever name. Also gives a notice for each left out."""
+    fresh, notices = [], []
+    first_names: dict[str, str] = {}
+    for given in inputs:
+        if rule.mode != "append" or not (given.is_file and given.digest):
+            fresh.append(given)
+        elif was_taken(given.digest):
+            notices.append(f"Skipped {given.label}: its content has been appended before.")
+        elif twin := first_names.get(given.digest):
+            notices.append(f"Skipped {given.label}: it has the same content as {twin}.")
+        else:
+            first_names[given.digest] = given.label
+            fresh.append(given)
+    return fresh, notices
+
+
+def retyping(skipped: Sequence[Input], stored: Sequence[Column]) -> list[Input]:
+    """An input of no rows, if the skipped ones still ask to convert a stored column."""
+    types = {column.name: column.type for column in stored}
+    for given in skipped:
+        if any(
+            types.get(find(name, types) or name) != to for name, to in given.options.types.items()
+        ):
+            return [Input([], given.label, given.options, None)]
+    return []
+
+
+def _of_file(path: files.StrPath, options: ReadOptions, label: str) -> Input:
+    try:
+        with (
+            nullcontext(sys.stdin.buffer) if path == files.STDIN else Path(path).open("rb") as file
+        ):
+            status = None if path == files.STDIN else os.fstat(file.fileno())
+            if status is None or not stat.S_ISREG(status.st_mode):
+                return of(_drained(file, label), options, label)
+            _check_size(status.st_size, label)
+            digest = _of_part(hashlib.file_digest(file, "sha256"), options)  # type: ignore[arg-type]
+            return Input(path, label, options, digest, is_file=True, stamp=_stamp(status))
+    except OSError as error:
+        raise InputError(f"Cannot read {label}: {error.strerror}.", "Check the path.") from None
+
+
+def _drained(pipe: IO[bytes], label: str) -> bytes:
+    blocks, size = [], 0
+    while block := pipe.read(files.MIB):
+        blocks.append(block)
+        _check_size(size := size + len(block), label)
+    return b"".join(blocks)
+
+
+def _check_size(size: int, label: str) -> None:
+    if size > MAX_FILE_BYTES:
+        raise TooLargeError(
+            f"{label} is larger than the limit of {wording.size(MAX_FILE_BYTES)}.",
+            "Split it, and load the parts one after another.",
+        )
+
+
+def _of_part(content: "hashlib._Hash", options: ReadOptions) -> str:
+    """Another sheet holds other rows. Any other option only reads the same rows another way."""
+    return content.hexdigest() + (f":{options.sheet.casefold()}" if options.sheet else "")
+
+
+def _stamp(status: os.stat_result) -> tuple[int, ...]:
+    return status.st_ino, status.st_size, status.st_mtime_ns

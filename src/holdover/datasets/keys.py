@@ -1,0 +1,92 @@
+"""An upsert's keys: that every row has them, and which stored rows they match."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from holdover.datasets import columns, dtypes
+from holdover.datasets.columns import RESERVED_PREFIX
+from holdover.datasets.parts import POSITION
+from holdover.datasets.reading.incoming import Incoming
+from holdover.model import wording
+from holdover.model.errors import InputError, suggestion
+
+INDEX = f"{RESERVED_PREFIX}_index"
+
+
+def required(incoming: Incoming, keys: Sequence[str], origin: str) -> tuple[str, ...]:
+    """The keys as the dataset spells them, once every row is known to have them all."""
+    if not keys:
+        return ()
+    names = tuple(dict.fromkeys(_column(key, incoming, origin) for key in keys))
+    schema = dtypes.schema(incoming.columns)
+    firsts = incoming.rows.select(
+        _is_empty(key, schema[name]).arg_true().first()
+        for name, key in zip(names, numbered(names), strict=True)
+    ).collect()
+    empty = zip(firsts.row(0), names, strict=True)
+    if found := min(((index, name) for index, name in empty if index is not None), default=None):
+        raise InputError(
+            f"{incoming.place(found[0])} has no value for the key {found[1]}.",
+            "An upsert needs every key in every row: fill it in, or remove the row.",
+        )
+    return names
+
+
+def numbered(names: Sequence[str]) -> list[pl.Expr]:
+    """Key columns under names that polars cannot take for patterns."""
+    return [dtypes.named(name).alias(str(number)) for number, name in enumerate(names)]
+
+
+def distinct(incoming: Incoming, names: Sequence[str]) -> pl.DataFrame:
+    """Each key in order of first appearance, with the index of the last row that has it."""
+    keys = incoming.rows.select(numbered(names)).collect()
+    indexed = keys.with_row_index(INDEX)
+    # Distinct hashes prove that no key repeats, and take less time and memory than the keys.
+    if keys.hash_rows().n_unique() == keys.height:
+        return indexed
+    return indexed.group_by(keys.columns, maintain_order=True).agg(pl.col(INDEX).max())
+
+
+def matches(
+    stored: pl.LazyFrame, distinct: pl.DataFrame, incoming: Incoming, names: Sequence[str]
+) -> pl.DataFrame:
+    """The position of each stored row that is replaced, in order, with its replacement's index."""
+    keys = distinct.drop(INDEX)
+    # Keys that grow with time, as most do, let these bounds skip most of every file.
+    bounds = [
+        pl.col(key.name).is_between(key.min(), key.max())
+        for key in keys
+        if key.dtype in (pl.Int64, pl.Date) and len(key)
+    ]
+    found = (
+        stored.filter(*bounds or [pl.lit(True)])
+        .join(distinct.lazy(), on=keys.columns, build_side="force_right")
+        .select(POSITION, INDEX)
+        .collect(engine="streaming")
+    )
+    if found[INDEX].n_unique() < found.height:
+        index, count = found.group_by(INDEX).len().filter(pl.col("len") > 1).sort(INDEX).row(0)
+        values = distinct.filter(pl.col(INDEX) == index).drop(INDEX).row(0)
+        key = ", ".join(f"{name} = {value}" for name, value in zip(names, values, strict=True))
+        raise InputError(
+            f"{incoming.place(index)} has the key {key}, which matches {count:,} stored rows.",
+            "Add a key column that tells them apart, or replace the dataset without the doubles.",
+        )
+    return found.sort(POSITION)
+
+
+def _column(key: str, incoming: Incoming, origin: str) -> str:
+    if name := columns.find(key, incoming.given):
+        return name
+    hint = "Give each key its own --key. " if "," in key else suggestion(key, incoming.given)
+    raise InputError(
+        f"The key column {key} is missing from {origin}.",
+        f"{hint}The columns there are {wording.listed(incoming.given, most=30)}.",
+    )
+
+
+def _is_empty(key: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    if dtype == pl.String:
+        return (key.str.strip_chars() == "").fill_null(True)
+    return key.is_nan().fill_null(True) if dtype.is_float() else key.is_null()

@@ -1,0 +1,105 @@
+"""The three modes: incoming rows, written as new files and a manifest that is not yet in force."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import polars as pl
+
+from holdover.datasets import dtypes, inputs, keys, parts
+from holdover.datasets.folder import Folder
+from holdover.datasets.inputs import Input
+from holdover.datasets.manifest import Manifest
+from holdover.datasets.modes import Rule
+from holdover.datasets.parts import POSITION
+from holdover.datasets.reading.incoming import Incoming, Source, Stored, read
+from holdover.model.errors import InputError
+
+
+class Admitted(NamedTuple):
+    incoming: Incoming
+    rule: Rule
+    """With the keys as the dataset spells them."""
+
+
+class Merged(NamedTuple):
+    manifest: Manifest
+    inserted: int
+    updated: int = 0
+    repeated: int = 0
+    """Incoming rows that a later one with the same key replaced."""
+
+
+def admit(
+    given: Sequence[Input],
+    rule: Rule,
+    folder: Folder | None = None,
+    manifest: Manifest = Manifest(),  # noqa: B008 - immutable
+) -> Admitted:
+    """Read the inputs, guided by what is stored, and refuse rows that the mode cannot take."""
+    stored = None
+    if folder and manifest.columns:
+        stored = Stored(manifest.columns, parts.scan(folder, manifest))
+    sources = [Source(one.data, one.label, one.options) for one in given]
+    incoming = read(sources, stored=stored, replace=rule.mode == "replace")
+    for one in given:
+        one.require_unchanged()
+    origin = inputs.origin(given)
+    if rule.mode == "replace" and not incoming.count:
+        raise InputError(
+            f"There are no rows in {origin}, and Replace does not wipe a dataset.",
+            "To empty it, use `holdover dataset clear`.",
+        )
+    # No rows under no header lack nothing.
+    wanted = rule.keys if rule.mode == "upsert" and (incoming.given or incoming.count) else ()
+    return Admitted(incoming, Rule(rule.mode, keys.required(incoming, wanted, origin)))
+
+
+def merge(admitted: Admitted, folder: Folder, stored: Manifest) -> Merged:
+    with parts.reading(folder.address):
+        return _merge(admitted.incoming, admitted.rule, folder, stored)
+
+
+def _merge(incoming: Incoming, rule: Rule, folder: Folder, stored: Manifest) -> Merged:
+    manifest = stored._replace(columns=tuple(incoming.columns))
+    if rule.mode == "replace":
+        manifest = manifest.without_rows()
+    elif incoming.converted is not None:
+        converted = dtypes.conform(incoming.converted, incoming.columns)
+        segments = parts.write(folder, converted, stored.rows)
+        manifest = manifest.without_rows()._replace(segments=segments)
+    if rule.keys:
+        return _upsert(folder, manifest, incoming, rule.keys)
+    return _append(folder, manifest, incoming.rows, incoming.count)
+
+
+def _append(folder: Folder, manifest: Manifest, rows: pl.LazyFrame, count: int) -> Merged:
+    segments = manifest.segments + parts.write(folder, rows, count)
+    return Merged(manifest._replace(segments=segments), count)
+
+
+def _upsert(
+    folder: Folder, manifest: Manifest, incoming: Incoming, key_names: Sequence[str]
+) -> Merged:
+    distinct = keys.distinct(incoming, key_names)
+    matches = keys.matches(_stored_keys(folder, manifest, key_names), distinct, incoming, key_names)
+    repeated = incoming.count - distinct.height
+    if matches.is_empty() and not repeated:
+        return _append(folder, manifest, incoming.rows, incoming.count)
+
+    rows = incoming.rows.collect()
+    fresh = distinct[keys.INDEX].filter(~distinct[keys.INDEX].is_in(matches[keys.INDEX].implode()))
+    if matches.height:
+        patch = rows[matches[keys.INDEX]].with_columns(matches[POSITION])
+        unchanged = manifest.patch_keys if manifest.patches else key_names
+        manifest = manifest._replace(
+            patches=manifest.patches + parts.write(folder, patch.lazy(), patch.height),
+            patch_keys=tuple(name for name in key_names if name in unchanged),
+        )
+    merged = _append(folder, manifest, rows[fresh].lazy(), len(fresh))
+    return merged._replace(updated=matches.height, repeated=repeated)
+
+
+def _stored_keys(folder: Folder, manifest: Manifest, key_names: Sequence[str]) -> pl.LazyFrame:
+    if set(key_names) <= set(manifest.patch_keys):
+        manifest = manifest._replace(patches=())
+    return parts.positioned(folder, manifest).select(POSITION, *keys.numbered(key_names))

@@ -1,0 +1,99 @@
+"""Rows into Parquet files, and a manifest's files back into rows."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import polars as pl
+
+from holdover.datasets import dtypes
+from holdover.datasets.columns import RESERVED_PREFIX, Column
+from holdover.datasets.folder import DamagedError, Folder, writing_in
+from holdover.datasets.manifest import FORMAT, Manifest, Part, require_format
+
+POSITION = f"{RESERVED_PREFIX}_position"
+FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+_FORMAT_KEY = "holdover.format"
+
+
+def write(folder: Folder, rows: pl.LazyFrame, count: int) -> tuple[Part, ...]:
+    """A new file, or none for no rows."""
+    if not count:
+        return ()
+    with writing_in(folder.path):
+        path = folder.new_file()
+        with path.open("wb") as file:
+            rows.sink_parquet(file, compression_level=1, metadata={_FORMAT_KEY: str(FORMAT)})
+        return (folder.seal(path, count),)
+
+
+def scan(folder: Folder, manifest: Manifest, head: int | None = None) -> pl.LazyFrame:
+    """The dataset in order, or its first rows.
+
+    Every file is mapped into memory here, so the frame outlives their deletion.
+    """
+    if not manifest.patches:
+        rows = chained(folder, manifest.segments, manifest.columns)
+        return rows if head is None else rows.head(head)
+    return positioned(folder, manifest, head).drop(POSITION)
+
+
+def positioned(folder: Folder, manifest: Manifest, head: int | None = None) -> pl.LazyFrame:
+    """As `scan`, with each row's position."""
+    rows = chained(folder, manifest.segments, manifest.columns)
+    rows = (rows if head is None else rows.head(head)).with_row_index(POSITION)
+    if not manifest.patches:
+        return rows
+    patch = overlaid(folder, manifest.patches, manifest.columns)
+    return _overlay(rows, patch if head is None else patch.filter(pl.col(POSITION) < head))
+
+
+def chained(folder: Folder, segments: Sequence[Part], columns: Sequence[Column]) -> pl.LazyFrame:
+    """Segments end to end, with no patch applied."""
+    if not segments:
+        return pl.LazyFrame(schema=dtypes.schema(columns))
+    return pl.concat(_scan_file(folder, part, columns) for part in segments)
+
+
+def overlaid(folder: Folder, patches: Sequence[Part], columns: Sequence[Column]) -> pl.LazyFrame:
+    """Patches as one, in order of position."""
+    if len(patches) == 1:
+        rows = _scan_file(folder, patches[0], columns)
+        return rows.select(pl.col(POSITION).cast(pl.get_index_type()), pl.exclude(POSITION))
+    half = len(patches) // 2
+    older, newer = (overlaid(folder, some, columns) for some in (patches[:half], patches[half:]))
+    return _overlay(older, newer)
+
+
+@contextmanager
+def reading(address: str) -> Iterator[None]:
+    """Goes around work whose only way to fail in polars is a stored file gone bad."""
+    try:
+        yield
+    except FAULTS as error:
+        raise DamagedError(
+            f"The rows of {address} cannot be read: {summary(error)}", "Run `holdover check`."
+        ) from None
+
+
+def summary(error: BaseException) -> str:
+    """polars' message, less its query plan and any value that it cut, which no mask would fit."""
+    message = str(error).partition("\n\n")[0]
+    if "…" in message:
+        message = re.split(r"""[\["]|\S*…""", message)[0]
+    return message.strip(" \n.:") + "."
+
+
+def _overlay(older: pl.LazyFrame, newer: pl.LazyFrame) -> pl.LazyFrame:
+    kept = older.join(newer.select(POSITION), on=POSITION, how="anti", maintain_order="left")
+    return kept.merge_sorted(newer, POSITION)
+
+
+def _scan_file(folder: Folder, part: Part, columns: Sequence[Column]) -> pl.LazyFrame:
+    with folder.open(part) as file:
+        try:
+            require_format(int(pl.read_parquet_metadata(file)[_FORMAT_KEY]))
+            return dtypes.conform(pl.scan_parquet(file), columns)
+        except (*FAULTS, KeyError, ValueError, OSError):
+            raise folder.damaged(part, "is damaged") from None

@@ -1,0 +1,64 @@
+"""Masking secrets in rows. A query sees only masked rows, so no SQL can take a secret apart."""
+
+import re
+
+import polars as pl
+
+from holdover.datasets import dtypes
+from holdover.scrub.forms import forms_of
+from holdover.scrub.scrubber import Scrubber
+
+_LIKE_A_TYPED_VALUE = re.compile(r"[0-9eE.+\-:TZ ]+|true|false")
+
+
+class Masked:
+    """Rows with their secrets masked. A column of another type that holds one becomes text."""
+
+    def __init__(self, rows: pl.LazyFrame, scrubber: Scrubber) -> None:
+        self._scrubber = scrubber
+        self.met_a_secret = False
+        """Whether anything has been masked in as much of `rows` as has been collected."""
+        self.made_text: list[str] = []
+        self.rows = self._masked(rows) if scrubber.secrets else rows
+
+    def _masked(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        schema = rows.collect_schema()
+        typed = [name for name, dtype in schema.items() if dtype != pl.String]
+        holding = self._holding_secrets(rows, typed)
+        shown: dict[str, pl.Expr] = {}
+        for name, dtype in schema.items():
+            values = dtypes.named(name)
+            if dtype == pl.String or name in holding:
+                texts = values.alias("texts").cast(pl.String)
+                values = texts.map_batches(self._mask, pl.String, is_elementwise=True)
+            title: str = self._scrubber.text(name)
+            self.met_a_secret |= title != name
+            while title in shown:
+                title += "_"
+            shown[title] = values.alias(title)
+            self.made_text += [title] * (name in holding)
+        return rows.select(shown.values())
+
+    def _holding_secrets(self, rows: pl.LazyFrame, names: list[str]) -> set[str]:
+        forms = (form for _, secret in self._scrubber.secrets for form in forms_of(secret))
+        if not (names and any(_LIKE_A_TYPED_VALUE.fullmatch(form.text) for form in forms)):
+            return set()
+        batches = rows.select(
+            dtypes.named(name).cast(pl.String) for name in names
+        ).collect_batches()
+        return {texts.name for batch in batches for texts in batch if self._holds_secret(texts)}
+
+    def _holds_secret(self, texts: pl.Series) -> bool:
+        joined: str = texts.alias("texts").str.join("\n").item()
+        return self._scrubber.text(joined) != joined
+
+    def _mask(self, texts: pl.Series) -> pl.Series:
+        if not self._holds_secret(texts):
+            return texts
+        distinct = texts.drop_nulls().unique().to_list()
+        scrubber = self._scrubber.within_plain(distinct)
+        masks = {text: mask for text in distinct if (mask := scrubber.text(text)) != text}
+        if not masks:
+            return texts
+        self.met_a_secret = True
+        return texts.replace(masks)

@@ -1,0 +1,104 @@
+"""All of a store's dataset files at once: checking them, and copying them."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from holdover.catalog import datasets
+from holdover.datasets.folder import writing_in
+from holdover.datasets.manifest import NewerFormatError
+from holdover.db.driver import Transaction
+from holdover.model.errors import StoreError
+from holdover.model.files import StrPath
+from holdover.model.records import Branch
+from holdover.ops import dataset_folders, dataset_states
+from holdover.ops.dataset_folders import META_KEYS
+from holdover.ops.dataset_garbage import kept
+from holdover.ops.dataset_states import State
+from holdover.ops.session import Session
+
+__all__ = ["META_KEYS", "Damage", "copy_branch", "copying", "kept", "verify"]
+
+
+class Damage(NamedTuple):
+    address: str
+    problem: str
+
+
+def verify(session: Session, tx: Transaction) -> list[Damage]:
+    """Compare every file with its manifest. Begin `tx` inside `kept`."""
+    found: list[Damage] = []
+
+    @contextmanager
+    def noting(address: str) -> Iterator[None]:
+        try:
+            yield
+        except NewerFormatError:
+            raise
+        except StoreError as error:
+            found.append(Damage(address, error.message))
+
+    for record in datasets.every(tx):
+        address = dataset_states.address_of(tx, record)
+        with noting(str(address)):
+            state = State.of(address, record)
+            if record.row_count != state.manifest.rows:
+                raise StoreError(f"The row count of {address} is not that of its files.")
+            folder = state.folder(dataset_folders.find_space(session, tx) if state.parts else None)
+            for part in sorted(state.parts):
+                with noting(str(address)):
+                    folder.verify(part)
+    return found
+
+
+@contextmanager
+def copying(
+    source: Session, tx: Transaction, target: Session, folder: StrPath | None = None
+) -> Iterator[dict[str, str]]:
+    """Copy the files that `tx` names, and give the `meta` entries by which `target` finds them.
+
+    Begin `tx` inside `kept`. If the block fails, the copies are deleted.
+    """
+    states = [dataset_states.of_record(tx, record) for record in datasets.every(tx)]
+    if not (folder or any(state.parts for state in states)):
+        yield {}
+        return
+    old_space = dataset_folders.find_space(source, tx)
+    space, meta = dataset_folders.new_space(target, folder)
+    try:
+        with writing_in(space):
+            for state in states:
+                for part in state.parts:
+                    state.folder(old_space).copy(part, state.folder(space))
+        yield meta
+    except BaseException:
+        shutil.rmtree(space, ignore_errors=True)
+        raise
+
+
+def copy_branch(source: Session, branch: Branch, scratch: Session, twin: Branch) -> None:
+    """Give a scratch store's branch the datasets of a real one. They share files if they can."""
+    with kept(source):
+        with source.db.read() as tx:
+            records = [record for record in datasets.every(tx) if record.branch_id == branch.id]
+            originals = [
+                (dataset_states.of_record(tx, record), datasets.taken(tx, record.id))
+                for record in records
+            ]
+            has_files = any(state.manifest.parts for state, _ in originals)
+            old_space = dataset_folders.find_space(source, tx) if has_files else None
+        space = dataset_folders.space_to_write(scratch)
+        for original, taken in originals:
+            manifest = original.manifest._replace(task=None)
+            with scratch.db.write() as tx:
+                empty = State.of(
+                    twin.address, datasets.ensure(tx, twin, str(original.address.node))
+                )
+                copy = dataset_states.put(tx, empty, manifest, None)
+                datasets.add_taken(
+                    tx, copy.id, [file for file in taken if file[1] <= manifest.serial]
+                )
+            with writing_in(space):
+                for part in manifest.parts:
+                    original.folder(old_space).copy(part, copy.folder(space), link=True)

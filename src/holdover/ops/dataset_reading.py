@@ -1,0 +1,190 @@
+"""Looking at datasets: scrubbed previews and queries, and the rows themselves for export."""
+
+from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypedDict
+
+from holdover.catalog import branches
+from holdover.datasets.folder import DamagedError
+from holdover.datasets.manifest import Manifest
+from holdover.model import addresses
+from holdover.model.addresses import Address
+from holdover.model.errors import InputError
+from holdover.model.files import StrPath
+from holdover.ops import dataset_folders, dataset_states, masking, reading
+from holdover.ops.session import Session
+from holdover.ops.views import DatasetCard
+from holdover.scrub.scrubber import SafeJSON, SafeText, Scrubber
+
+if TYPE_CHECKING:
+    import polars as pl
+
+PREVIEW_ROWS = 10
+
+
+class ColumnView(TypedDict):
+    name: SafeText
+    type: str
+
+
+class RowsView(TypedDict):
+    columns: list[ColumnView]
+    data: list[SafeJSON]  # an object for each row
+    masked: bool
+    truncated: bool  # there are more rows than these
+
+
+class Preview(DatasetCard, RowsView):
+    """A dataset's card, with its columns and first rows."""
+
+
+class Answer(RowsView):
+    notices: list[SafeText]
+
+
+class Exported(TypedDict):
+    address: str
+    rows: int
+    notices: list[SafeText]
+
+
+class Snapshot(NamedTuple):
+    """One state of a dataset, which later loads do not disturb. Its rows are not scrubbed."""
+
+    manifest: Manifest
+    rows: "pl.LazyFrame"
+
+
+def snapshot(session: Session, target: Address, *, head: int | None = None) -> Snapshot:
+    failed = None
+    while True:
+        with session.db.read() as tx:
+            state = dataset_states.locate(tx, branches.get(tx, target), str(target.node))
+            space = dataset_folders.find_space(session, tx) if state.manifest.parts else None
+        from holdover.datasets import parts
+
+        try:
+            return Snapshot(state.manifest, parts.scan(state.folder(space), state.manifest, head))
+        except DamagedError:
+            # A writer may have replaced the files since the catalog was read.
+            if state.manifest == failed:
+                raise
+            failed = state.manifest
+
+
+def list_datasets(session: Session, template: str | None = None) -> list[DatasetCard]:
+    """The card of every dataset: of one branch, of one node, or of the whole store."""
+    target = None if template is None else addresses.parse(template)
+    with session.db.read() as tx:
+        if target is None:
+            owners = branches.every(tx)
+        else:
+            owners = [branches.get(tx, addresses.parse_branch(str(target.owner)))]
+            if target.node:
+                dataset_states.locate(tx, owners[0], target.node)
+        return [
+            card
+            for branch in owners
+            # A card holds no stored value, so it needs no key.
+            for scrubber in [masking.scrubber_for_input(tx, branch)]
+            for card in reading.dataset_cards(tx, branch, scrubber, target and target.node)
+        ]
+
+
+def show(
+    session: Session, address: str, *, limit: int = PREVIEW_ROWS, reveal: bool = False
+) -> Preview:
+    """The card, the columns with their types, and the first rows, scrubbed."""
+    target = addresses.parse_node(address)
+    manifest, rows = snapshot(session, target, head=min(_checked(limit), 2**32 - 1))
+    scrubber = _scrubber(session, target, reveal)
+    [card] = list_datasets(session, address)
+    card.update({"rows": manifest.rows, "bytes": manifest.bytes})
+    from holdover.datasets import parts
+
+    with parts.reading(address):
+        first = rows.collect()
+    types = [column.type_name for column in manifest.columns]
+    return {**card, **_view(first, types, scrubber, truncated=manifest.rows > limit)}
+
+
+def query(
+    session: Session, address: str, sql: str, *, limit: int | None = None, reveal: bool = False
+) -> Answer:
+    """Run a SELECT over the table `data`, whose secrets are masked before it sees them."""
+    target = addresses.parse_node(address)
+    most = None if limit is None else min(_checked(limit) + 1, 2**32 - 1)
+    stored = snapshot(session, target)
+    scrubber = _scrubber(session, target, reveal)
+    from holdover.datasets import parts, queries, scrubbing
+
+    with parts.reading(address):
+        masked = scrubbing.Masked(stored.rows, scrubber)
+    notices = [
+        scrubber.text(f"The column {name} holds a secret, so it is text in this query.")
+        for name in masked.made_text
+    ]
+    try:
+        found = queries.run(sql, {"data": masked.rows}, most)
+    except InputError as error:
+        raise InputError(error.message, " ".join([*notices, error.remedy])) from None
+    rows = found if limit is None else found.head(limit)
+    types = list(map(queries.type_name, rows.dtypes))
+    view = _view(rows, types, scrubber, truncated=rows.height < found.height)
+    view["masked"] |= masked.met_a_secret
+    return {**view, "notices": notices}
+
+
+def scan(session: Session, address: str) -> "pl.LazyFrame":
+    """The rows as they are now, in stored order and not scrubbed. Later loads do not change it."""
+    return snapshot(session, addresses.parse_node(address)).rows
+
+
+def export(
+    session: Session,
+    address: str,
+    file: StrPath | IO[bytes],
+    *,
+    format: str | None = None,
+    exact: bool = False,
+) -> Exported:
+    """Write the rows, not scrubbed, to a stream or to a file that appears whole or not at all."""
+    target = addresses.parse_node(address)
+    rows = snapshot(session, target).rows
+    from holdover.datasets import parts, writing
+
+    with parts.reading(address):
+        written = writing.write(rows, file, format, exact=exact)
+    with session.db.read() as tx:
+        scrubber = masking.scrubber_for_input(tx, branches.find(tx, target))
+    notices = list(map(scrubber.text, written.notices))
+    return {"address": str(target), "rows": written.rows, "notices": notices}
+
+
+def _scrubber(session: Session, target: Address, reveal: bool) -> Scrubber:
+    """Call it after the snapshot, so that it knows the secrets of every task that wrote that."""
+    with session.db.read() as tx:
+        return Scrubber() if reveal else masking.scrubber_for(tx, branches.get(tx, target))
+
+
+def _view(
+    rows: "pl.DataFrame", types: list[str], scrubber: Scrubber, *, truncated: bool
+) -> RowsView:
+    from holdover.datasets import scrubbing, writing
+
+    masked = scrubbing.Masked(rows.lazy(), scrubber)
+    shown = masked.rows.collect()
+    data: list[Any] = writing.json_rows(shown)
+    return {
+        "columns": [
+            {"name": scrubber.text(name), "type": kind}
+            for name, kind in zip(shown.columns, types, strict=True)
+        ],
+        "data": data,
+        "masked": masked.met_a_secret,
+        "truncated": truncated,
+    }
+
+
+def _checked(limit: int) -> int:
+    if limit < 0:
+        raise InputError("The limit cannot be negative.", "Give 0 or more rows.")
+    return limit
