@@ -193,7 +193,8 @@ def export(
         try:
             exported = write(_stdout(format))
         except BrokenPipeError:
-            return output.discard(sys.stdout)
+            output.discard(sys.stdout)
+            return
     if as_json:
         output.json(exported)
     for notice in exported["notices"]:

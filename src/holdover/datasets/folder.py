@@ -69,7 +69,8 @@ class Folder(NamedTuple):
         copy = target.path / part.name
         if link:
             with suppress(OSError):
-                return copy.hardlink_to(self.path / part.name)
+                copy.hardlink_to(self.path / part.name)
+                return
         copy.touch(_file_mode(target.path))
         with self.open(part) as source, copy.open("wb") as file:
             shutil.copyfileobj(source, file, files.MIB)

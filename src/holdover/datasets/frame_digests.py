@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from typing import Any
+from typing import IO, Any, cast
 
 import polars as pl
 
@@ -24,13 +24,15 @@ def settled(data: Any, label: str) -> tuple[pl.DataFrame, str | None]:
     try:
         frame = data.collect() if isinstance(data, pl.LazyFrame) else pl.DataFrame(data)
     except (*FAULTS, OSError, TypeError, ValueError) as error:
-        raise InputError(f"Cannot read {label}: {summary(error)}", "Correct it.") from None
+        raise InputError(
+            f"Cannot get the rows of {label}: {summary(error)}", "Correct it."
+        ) from None
     if any(dtype in (pl.Object, pl.Binary) for dtype in frame.dtypes):
         return frame, None
     sink = _Hashing()
     sink.write(repr((frame.schema, frame.null_count().rows())).encode())  # JSON has no NaN
     try:
-        frame.write_ndjson(sink)
+        frame.write_ndjson(cast(IO[bytes], sink))
     except FAULTS:
         return frame, None
     return frame, sink.hash.hexdigest()

@@ -1,5 +1,6 @@
 """Rows into Parquet files, and a manifest's files back into rows."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -23,8 +24,13 @@ def write(folder: Folder, rows: pl.LazyFrame, count: int) -> tuple[Part, ...]:
         return ()
     with writing_in(folder.path):
         path = folder.new_file()
-        with path.open("wb") as file:
-            rows.sink_parquet(file, compression_level=1, metadata={_FORMAT_KEY: str(FORMAT)})
+        try:
+            with path.open("wb") as file:
+                rows.sink_parquet(file, compression_level=1, metadata={_FORMAT_KEY: str(FORMAT)})
+        except FAULTS as error:
+            if code := re.search(r"\(os error (\d+)\)", str(error)):  # such as a full disk
+                raise OSError(int(code[1]), os.strerror(int(code[1]))) from None
+            raise
         return (folder.seal(path, count),)
 
 
@@ -94,6 +100,7 @@ def _scan_file(folder: Folder, part: Part, columns: Sequence[Column]) -> pl.Lazy
     with folder.open(part) as file:
         try:
             require_format(int(pl.read_parquet_metadata(file)[_FORMAT_KEY]))
+            file.seek(0)
             return dtypes.conform(pl.scan_parquet(file), columns)
         except (*FAULTS, KeyError, ValueError, OSError):
             raise folder.damaged(part, "is damaged") from None

@@ -46,7 +46,8 @@ def _explained(tables: Mapping[str, pl.LazyFrame]) -> Iterator[None]:
         yield
     except FAULTS as error:
         known = (
-            f"The table {name} has {wording.listed(rows.collect_schema(), most=30) or 'no columns'}."
+            f"The table {name} has {wording.listed(names, most=30) or 'no columns'}."
             for name, rows in tables.items()
+            for names in [rows.collect_schema()]
         )
         raise InputError(f"The SQL failed: {summary(error)}", " ".join(known)) from None

@@ -59,10 +59,11 @@ def tidy(session: Session, before: State, *, erase: bool) -> None:
         with session.db.read() as tx:
             space = dataset_folders.find_space(session, tx)
         if space is None:
-            return None
+            return
         with leased(session, before.id):
             if not erase:
-                return collect(session, space, before)
+                collect(session, space, before)
+                return
             with kept(session), writing_in(space):
                 for path in before.folder(space).strays(_wanted(session, before)):
                     path.unlink()
