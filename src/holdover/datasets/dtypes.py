@@ -1,12 +1,17 @@
 """The polars type that holds each kind of column, and older rows brought up to it."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 import polars as pl
 
 from holdover.datasets.columns import RESERVED_PREFIX, Column
 
 MAX_DIGITS = 38
+USUAL_SCALE = 9
+"""Numbers with more digits after the point than this were most likely floats."""
+
+_Values = TypeVar("_Values", pl.Expr, pl.Series)
 
 
 def dtype(column: Column) -> pl.DataType:
@@ -24,6 +29,25 @@ def dtype(column: Column) -> pl.DataType:
         case "boolean", _:
             return pl.Boolean()
     return pl.String()
+
+
+def column(name: str, held: pl.DataType, spellings: frozenset[str] = frozenset()) -> Column:
+    """The reverse of `dtype`."""
+    match held:
+        case pl.Int64():
+            return Column(name, "number", "integer", 0, spellings)
+        case pl.Decimal(scale=scale):
+            return Column(name, "number", "decimal", scale, spellings)
+        case pl.Float64():
+            return Column(name, "number", "float", 0, spellings)
+        case pl.Datetime(time_unit=unit, time_zone=zone):
+            scale = 9 if unit == "ns" else 6
+            return Column(name, "timestamp", "utc" if zone else "local", scale, spellings)
+        case pl.Date():
+            return Column(name, "date", spellings=spellings)
+        case pl.Boolean():
+            return Column(name, "boolean", spellings=spellings)
+    return Column(name, "text", spellings=spellings)
 
 
 def schema(columns: Sequence[Column]) -> pl.Schema:
@@ -54,7 +78,7 @@ def conform(rows: pl.LazyFrame, columns: Sequence[Column]) -> pl.LazyFrame:
     return rows.with_columns(changed).select(*map(named, wanted), *hidden)
 
 
-def widened(values: pl.Expr, source: pl.DataType, target: pl.DataType) -> pl.Expr:
+def widened(values: _Values, source: pl.DataType, target: pl.DataType) -> _Values:
     """A cast that reading has already found to lose nothing.
 
     It is not strict, because rows since replaced, and the blanks of an empty column, need not fit.
@@ -62,8 +86,20 @@ def widened(values: pl.Expr, source: pl.DataType, target: pl.DataType) -> pl.Exp
     if source.is_float() != target.is_float():
         # A float stands for its shortest spelling: 0.1, not 0.1000000000000000055.
         values = values.cast(pl.String)
-    if target.is_temporal():
-        values = values.cast(pl.Int64, strict=False)
-    elif target == pl.Boolean:
-        values = values.cast(pl.Int8, strict=False)
+        if target.is_integer():
+            values = values.cast(pl.Decimal(MAX_DIGITS, 0), strict=False)
+    if source == pl.String and (target.is_temporal() or target == pl.Boolean):
+        values = values.cast(pl.Int64, strict=False)  # polars has no cast from text to these
     return values.cast(target, strict=False)
+
+
+def spelled(values: _Values, held: pl.DataType) -> _Values:
+    """Values as text that reads back as the same values."""
+    if isinstance(held, pl.Datetime):
+        zone = {None: "", "UTC": "Z"}.get(held.time_zone, "%:z")
+        return values.dt.to_string(f"%Y-%m-%dT%H:%M:%S%.f{zone}")
+    if held == pl.Time:
+        return values.dt.to_string("%H:%M:%S%.f")
+    if held == pl.Duration:
+        return values.dt.to_string("iso")
+    return values.bin.encode("hex") if held == pl.Binary else values.cast(pl.String)

@@ -1,15 +1,22 @@
 """The rows of one load: every input, typed and consolidated by column name."""
 
-import os
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, cast
 
 import polars as pl
 
 from holdover.datasets import dtypes
-from holdover.datasets.columns import Column
+from holdover.datasets.columns import Column, ColumnType, find, folded
+from holdover.datasets.reading import tables
+from holdover.datasets.reading.cells import Cells
+from holdover.datasets.reading.fitting import Fitting
 from holdover.datasets.reading.options import ReadOptions
+from holdover.datasets.reading.sources import open_table
+from holdover.datasets.reading.tables import Table
+from holdover.model import wording
+from holdover.model.errors import InputError, suggestion
 
 
 class Source(NamedTuple):
@@ -17,6 +24,8 @@ class Source(NamedTuple):
     """A path, `-`, a file's bytes, a polars frame, an Arrow table, or dicts."""
     label: str = ""
     """What messages call it. A path is its own label."""
+    options: ReadOptions | None = None
+    """Used for this input instead of the load's."""
 
 
 class Stored(NamedTuple):
@@ -30,12 +39,21 @@ class Incoming:
     rows: pl.LazyFrame
     count: int
     columns: list[Column]
+    """The dataset's columns after this load."""
     given: list[str]
+    """Those that the inputs had."""
     notices: list[str]
     converted: pl.LazyFrame | None
+    """The stored rows, if a column changed type. Other changes are left to `dtypes.conform`."""
+    inputs: Sequence[Table] = field(default=(), repr=False)
 
     def place(self, index: int) -> str:
-        return f"row {index + 1}"
+        """The input and row that the row at this index came from."""
+        for table in self.inputs:
+            if index < len(table):
+                return table.place(index)
+            index -= len(table)
+        raise IndexError(index)
 
 
 def read(
@@ -45,14 +63,89 @@ def read(
     *,
     replace: bool = False,
 ) -> Incoming:
-    frames = [
-        pl.read_csv(os.fspath(data)) if isinstance(data, str | os.PathLike) else pl.DataFrame(data)
-        for data, _ in sources
-    ]
-    rows = pl.concat(frames, how="diagonal_relaxed")
-    columns = {column.name: column for column in stored.columns} if stored and not replace else {}
-    for name, dtype in rows.schema.items():
-        number = Column(name, "number", "integer" if dtype.is_integer() else "float")
-        columns.setdefault(name, number if dtype.is_numeric() else Column(name, "text"))
-    merged = list(columns.values())
-    return Incoming(dtypes.conform(rows.lazy(), merged), len(rows), merged, rows.columns, [], None)
+    every_option = [source.options for source in sources if source.options]
+    options = options or next(iter(every_option), ReadOptions())
+    earlier = {column.name: column for column in stored.columns} if stored else {}
+    spellings = frozenset().union(*(column.spellings for column in earlier.values()))
+
+    def fitting(column: Column) -> Fitting:
+        return Fitting(column, options, stored.rows if stored else None, spellings)
+
+    fittings = {} if replace else {name: fitting(column) for name, column in earlier.items()}
+    inputs = []
+    for data, label, own_options in sources:
+        inputs.append(table := open_table(data, label, own_options or options))
+        found = Cells.of(table, own_options or options)
+        for name, cells in zip(_matched(table, fittings), found, strict=True):
+            fittings.setdefault(name, fitting(Column(name))).inputs.append(cells)
+        tables.check_size(f"With {table.label}, the dataset", len(fittings))
+    for given in (*every_option, options):
+        for name, kind in given.types.items():
+            fittings[_known(name, fittings)].forced = cast(ColumnType, kind)
+    if replace:
+        former = _by_folded(earlier)
+        for name, each in fittings.items():
+            each.replaced = earlier.get(find(name, former[folded(name)]) or "")
+    for each in fittings.values():
+        each.run()
+    return _consolidated(inputs, list(fittings.values()), stored)
+
+
+def _by_folded(names: Iterable[str]) -> defaultdict[str, list[str]]:
+    groups = defaultdict(list)
+    for name in names:
+        groups[folded(name)].append(name)
+    return groups
+
+
+def _matched(table: Table, known: Collection[str]) -> list[str]:
+    """The column that each field belongs to. `Trade ID` is `trade_id`, unless either has a twin."""
+    names = [each.name for each in table.fields]
+    unclaimed = _by_folded(set(known).difference(names))
+    renamed = {
+        new[0]: unclaimed[key][0]
+        for key, new in _by_folded(name for name in names if name not in known).items()
+        if len(new) == len(unclaimed[key]) == 1
+    }
+    return [renamed.get(name, name) for name in names]
+
+
+def _known(name: str, known: Collection[str]) -> str:
+    if (found := find(name, known)) is None:
+        raise InputError(
+            f'--type names the column "{name}", but there is none.',
+            f"{suggestion(name, known)}The columns are {wording.listed(known, 20)}.",
+        )
+    return found
+
+
+def _consolidated(inputs: list[Table], fittings: list[Fitting], stored: Stored | None) -> Incoming:
+    columns = [each.column for each in fittings]
+    rows = {each.column.name: _joined(each, inputs) for each in fittings}
+    notices = [notice for table in inputs for notice in table.remarks()]
+    notices += [notice for each in fittings for notice in each.notices]
+    changed = {each.column.name: each.converted for each in fittings if each.converted is not None}
+    converted = None
+    if stored and changed:
+        kept = stored.rows.collect().to_dict()
+        converted = dtypes.conform(pl.DataFrame(kept | changed).lazy(), columns)
+    for table in inputs:
+        table.fields = []  # their text is no longer needed
+    return Incoming(
+        pl.DataFrame(rows).lazy(),
+        sum(map(len, inputs)),
+        columns,
+        [each.column.name for each in fittings if each.inputs],
+        notices,
+        converted,
+        inputs,
+    )
+
+
+def _joined(fitting: Fitting, inputs: list[Table]) -> pl.Series:
+    dtype = dtypes.dtype(fitting.column)
+    parts = {id(cells.table): values for cells, values in fitting.values.items()}
+    joined = tables.nulls(0, dtype)
+    for table in inputs:
+        joined.append(parts[id(table)] if id(table) in parts else tables.nulls(len(table), dtype))
+    return joined

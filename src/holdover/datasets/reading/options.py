@@ -1,5 +1,6 @@
 """What a user can say about an input to settle how it is read. Nothing here imports polars."""
 
+import codecs
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
@@ -10,6 +11,7 @@ from holdover.model.errors import InputError, suggestion
 FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx")
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 DECIMAL_MARKS = ("point", "comma")
+MAX_FILE_BYTES = 4 << 30
 
 _MARK_NAMES = {".": "point", "dot": "point", ",": "comma"}
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}
@@ -27,10 +29,16 @@ class ReadOptions:
     """`--separator CHARACTER|tab`"""
     header_row: int | None = None
     """`--header-row N`, counted from 1. With 0 there is no header."""
+    footer_rows: int = 0
+    """`--footer-rows N`: rows at the end to leave out, such as totals."""
     sheet: str | None = None
     """`--sheet NAME|NUMBER`"""
     nulls: Sequence[str] = ()
     """`--null TEXT`: cells to read as empty, such as `NA`."""
+    trim: bool | None = None
+    """`--trim`, `--no-trim`: drop the spaces around text. By default, only padding goes."""
+    encoding: str | None = None
+    """`--encoding NAME`, for a file that is not UTF-8, UTF-16 or Windows-1252."""
     format: str | None = None
     """`--format`, where neither the file's name nor its content tells."""
 
@@ -51,14 +59,22 @@ class ReadOptions:
             settle("separator", _separator(self.separator))
         if self.sheet is not None:
             settle("sheet", str(self.sheet))
-        if self.header_row is not None and self.header_row < 0:
-            raise InputError("Rows are counted from 1.", "Give 0 for a file with no header.")
+        if self.encoding is not None:
+            settle("encoding", _encoding(self.encoding))
+        if min(self.header_row or 0, self.footer_rows) < 0:
+            raise InputError(
+                "--header-row and --footer-rows cannot be negative.", "Give 0 or more."
+            )
 
     def to_json(self) -> dict[str, Any]:
         """The options that were given. They belong in an input's fingerprint."""
         given = {option.name: getattr(self, option.name) for option in fields(self)}
         given.update(types=dict(sorted(self.types.items())), nulls=sorted(self.nulls))
-        return {name: value for name, value in given.items() if value not in (None, {}, [])}
+        return {
+            name: value
+            for name, value in given.items()
+            if value or (value is not None and name in ("header_row", "trim"))
+        }
 
 
 def parse_types(flags: Iterable[str]) -> dict[str, str]:
@@ -89,3 +105,11 @@ def _separator(given: str) -> str:
             f"{given} cannot separate cells.", "Give one ASCII character, such as ';', or tab."
         )
     return separator
+
+
+def _encoding(given: str) -> str:
+    try:
+        "a".encode(given)
+    except (LookupError, ValueError):
+        raise InputError(f"{given} is not an encoding.", "Give one such as cp1251.") from None
+    return codecs.lookup(given).name

@@ -1,0 +1,222 @@
+"""CSV and TSV, read as text.
+
+polars reads each block that is regular. It would pad a short row and cannot say which row is at
+fault, so from the first block that is not, Python's reader takes over.
+"""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+import polars as pl
+
+from holdover.datasets.reading import dialects, layout, tables
+from holdover.datasets.reading.dialects import Dialect
+from holdover.datasets.reading.layout import Batch
+from holdover.datasets.reading.options import ReadOptions
+from holdover.datasets.reading.tables import Table
+from holdover.model import wording
+from holdover.model.errors import InputError, TooLargeError
+
+BLOCK_BYTES = 16 << 20
+_BATCH_CELLS = 200_000
+_LONE_RETURN = re.compile(rb"\r(?!\n)")
+_EMPTY_LINE = re.compile(rb"\n(?=\r?\n)")
+
+
+def read(data: bytes, label: str, options: ReadOptions, named: str | None) -> Table:
+    dialect, data = dialects.detect(data.removesuffix(b"\x1a"), options, named)
+    data = _without_footer(data, options.footer_rows, dialect)
+    head, ends = _head(data, dialect, (options.header_row or 0) + layout.SEARCHED_ROWS)
+    number, notices = layout.choose_header(head, label, options)
+    if number:
+        header = head[number - 1]
+    else:
+        header = layout.numbered_names(len(next(filter(layout.extent, head), [""])))
+    tables.check_size(label, layout.extent(header))
+    header = header[: tables.MAX_COLUMNS]
+    if len(header) == 1 and options.header_row is None:
+        _refuse_prose(header[0], label, named)
+    for _ in _careful_rows(data[: ends[number]], 0, 1, dialect, label):
+        pass  # a quote left open in the header would swallow the table
+
+    body = _Body(data, dialect, header, label)
+    table = layout.assemble(label, header, body.batches(ends[number], number + 1))
+    table.notices[:0], table.separator = notices, dialect.separator
+    table.is_padded = not (dialect.quoted and _quotes_spaces(data, dialect.separator))
+    return table
+
+
+def _head(data: bytes, dialect: Dialect, count: int) -> tuple[list[list[str]], list[int]]:
+    """The first rows, and the offsets at which they start and the last one ends."""
+    offset = 0
+
+    def measured() -> Iterator[str]:
+        nonlocal offset
+        for line in dialects.lines_of(data):
+            offset += len(line.encode())
+            yield line
+
+    rows, offsets = [], [0]
+    try:
+        for row in islice(dialect.rows(measured(), strict=False), count):
+            rows.append(row)
+            offsets.append(offset)
+    except csv.Error:
+        rows.append(["…"])  # too long a cell, which is reported when the rows are read
+        offsets.append(len(data))
+    return rows, offsets
+
+
+def _without_footer(data: bytes, count: int, dialect: Dialect) -> bytes:
+    end, blank = len(data), f' \t\r\n"{dialect.separator}'.encode()
+    while count and end:
+        start = data.rfind(b"\n", 0, end - 1) + 1
+        start = max(start, data.rfind(b"\r", start, max(end - 2, 0)) + 1)
+        count -= bool(data[start:end].strip(blank))
+        end = start
+    return data[:end]
+
+
+def _refuse_prose(first_line: str, label: str, named: str | None) -> None:
+    words = first_line.split()
+    if named is None or len(words) > 6 or (len(words) > 3 and words[-1][-1] in ".!"):
+        raise InputError(
+            f"{label} is not a table: no comma, semicolon, tab or bar divides its first row.",
+            "Give its --separator, or --header-row 1 if it is a single column.",
+        )
+
+
+class _Body:
+    """The rows below the header."""
+
+    def __init__(self, data: bytes, dialect: Dialect, header: list[str], label: str) -> None:
+        self.data, self.dialect, self.label = data, dialect, label
+        self.width = len(header)
+        self.named_width = layout.extent(header)
+        self.schema = {str(position): pl.String for position in range(self.width)}
+
+    def batches(self, start: int, number: int) -> Iterator[Batch]:
+        while start < len(self.data):
+            block = self._block(start)
+            if (rows := self._regular(block)) is None:
+                yield from self._irregular(start, number)
+                return
+            yield Batch(rows, tables.counted(rows.height, number))
+            start, number = start + len(block), number + rows.height
+
+    def _block(self, start: int) -> bytes:
+        """Whole rows: it ends at a line end that no quotes enclose."""
+        end, quotes, counted_to = start + BLOCK_BYTES, 0, start
+        while end < start + 2 * BLOCK_BYTES and (end := self.data.find(b"\n", end) + 1):
+            quotes += self.data.count(b'"', counted_to, end)
+            if quotes % 2 == 0:
+                break
+            counted_to = end
+        return self.data[start : end or None]
+
+    def _regular(self, block: bytes) -> pl.DataFrame | None:
+        """The rows, if each has the header's width and nothing is open to interpretation."""
+        separator = self.dialect.separator
+        quoted = self.dialect.quoted and b'"' in block
+        if self.dialect.spaced or (b"\r" in block and _LONE_RETURN.search(block)):
+            return None
+        # The made-up first line keeps polars from taking the first bytes for a file's signature.
+        block = separator.join(self.schema).encode() + b"\n" + block
+        try:
+            rows = pl.read_csv(
+                block,
+                separator=separator,
+                quote_char='"' if quoted else None,
+                schema=self.schema,
+                truncate_ragged_lines=False,
+            )
+        except pl.exceptions.PolarsError:
+            return None
+        if quoted:
+            if not _plainly_quoted(block, separator):
+                return None
+            rows = rows.select(pl.all().replace("", None))
+        if rows.to_series(-1).has_nulls() and self._has_short_row(block, rows, quoted):
+            return None
+        return rows
+
+    def _has_short_row(self, block: bytes, rows: pl.DataFrame, quoted: bool) -> bool:
+        separator = self.dialect.separator
+        missing = (self.width - 1) * (rows.height + 1) - block.count(separator.encode())
+        if quoted:
+            inside = rows.select(pl.all().str.count_matches(separator, literal=True).sum())
+            missing += sum(inside.row(0))
+        if missing and block.count(b"\n") - block.endswith(b"\n") == rows.height:
+            missing -= (self.width - 1) * len(_EMPTY_LINE.findall(block))
+        return missing != 0
+
+    def _irregular(self, start: int, number: int) -> Iterator[Batch]:
+        rows = _careful_rows(self.data, start, number, self.dialect, self.label)
+        while batch := [
+            row if len(row) == self.width else self._fitted(row, number + index)
+            for index, row in enumerate(islice(rows, _BATCH_CELLS // self.width + 1))
+        ]:
+            frame = pl.DataFrame(list(zip(*batch, strict=True)), self.schema, orient="col")
+            yield Batch(
+                frame.select(pl.all().replace("", None)), tables.counted(len(batch), number)
+            )
+            number += len(batch)
+
+    def _fitted(self, row: list[str], number: int) -> list[str]:
+        """A row that differs from the header only by separators at its end."""
+        extent = layout.extent(row)
+        if not extent or extent <= self.named_width <= len(row):
+            return (row + [""] * self.width)[: self.width]
+        found = (
+            f"only {tables.quoted(row[0])}" if len(row) == 1 else wording.count(len(row), "cell")
+        )
+        if len(row) > self.named_width:
+            remedy = "Put quotes around a value that holds the separator"
+        else:
+            remedy = "Complete the row, leave out closing notes with --footer-rows N"
+        raise InputError(
+            f"{self.label}, row {number} has {found}, but the header has "
+            f"{wording.count(self.named_width, 'column')}.",
+            f"{remedy}, or give --separator or --header-row if the header was misread.",
+        )
+
+
+def _quotes_spaces(data: bytes, separator: str) -> bool:
+    """Whether a cell has quotes around its outer spaces, which says that they are meant."""
+    if b'"' not in data:
+        return False
+    mark = f"\\x{ord(separator):02x}"
+    edge = f"[{mark}\\r\\n]"
+    cell = f'"(?:\\s(?:[^"]|"")*|(?:[^"{mark}\\r\\n]|"")(?:[^"]|"")*\\s)"'
+    return bool(pl.Series([data]).cast(pl.String).str.contains(f"{edge}{cell}(?:{edge}|$)").item())
+
+
+def _plainly_quoted(block: bytes, separator: str) -> bool:
+    """Whether quotes only ever enclose whole cells."""
+    mark = f"\\x{ord(separator):02x}"
+    cell = f'(?:"(?:[^"]|"")*"|[^"{mark}\\n]*)'
+    pattern = f"\\A(?:{cell}(?:{mark}|\\r?\\n))*{cell}\\z"
+    return bool(pl.Series([block]).cast(pl.String).str.contains(pattern).item())
+
+
+def _careful_rows(
+    data: bytes, start: int, number: int, dialect: Dialect, label: str
+) -> Iterator[list[str]]:
+    try:
+        for row in dialect.rows(dialects.lines_of(data, start)):
+            yield row
+            number += 1
+    except csv.Error as error:
+        if "limit" in str(error):
+            raise TooLargeError(
+                f"{label}, row {number} has a cell of more than "
+                f"{dialects.MAX_CELL_LENGTH:,} characters, or a quote that is never closed.",
+                "Correct the row.",
+            ) from None
+        closed = "never closed" if "end of data" in str(error) else "closed before its cell ends"
+        raise InputError(
+            f"{label}, row {number} has a quote that is {closed}.",
+            'Check that the file is complete. Inside quotes, a quote is written twice: "".',
+        ) from None

@@ -1,0 +1,103 @@
+"""How a text file separates and quotes its cells."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from typing import NamedTuple
+
+from holdover.datasets.reading import layout
+from holdover.datasets.reading.options import ReadOptions
+
+MAX_CELL_LENGTH = 64 << 20
+
+_SEPARATORS = "\t;|,"  # by preference: a comma is the likeliest to be part of a value
+_SEPARATOR_LINE = re.compile(rb'"?sep=([^\r\n"])"?[,;]*(\r\n|\r|\n)', re.IGNORECASE)
+_SAMPLE_LINES = 2 * layout.SEARCHED_ROWS
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_LENGTH))
+
+
+class Dialect(NamedTuple):
+    separator: str
+    spaced: bool = False
+    """A space follows each separator."""
+    quoted: bool = True
+
+    def rows(self, lines: Iterator[str], *, strict: bool = True) -> Iterator[list[str]]:
+        return csv.reader(
+            lines,
+            delimiter=self.separator,
+            skipinitialspace=self.spaced,
+            quoting=csv.QUOTE_MINIMAL if self.quoted else csv.QUOTE_NONE,
+            strict=strict,
+        )
+
+
+def lines_of(data: bytes, start: int = 0) -> Iterator[str]:
+    stream = io.BytesIO(data)
+    stream.seek(start)
+    return io.TextIOWrapper(stream, "utf-8", newline="")
+
+
+def detect(data: bytes, options: ReadOptions, named: str | None) -> tuple[Dialect, bytes]:
+    """The dialect, and the data with a spreadsheet's `sep=;` line turned into an empty row."""
+    separators = options.separator or _SEPARATORS
+    if hint := _SEPARATOR_LINE.match(data):
+        separators, data = options.separator or hint[1].decode("latin-1"), data[hint.start(2) :]
+    sample = list(islice(lines_of(data), (options.header_row or 0) + _SAMPLE_LINES))
+    text = "".join(sample)
+    candidates = [Dialect(separator) for separator in separators if separator in text]
+    fits = {dialect: _fit(dialect, sample, options) for dialect in candidates}
+    best = max(fits, key=lambda dialect: fits[dialect][0], default=None)
+    if best is None or not fits[best][0]:
+        return Dialect(options.separator or _lone_separator(sample, named)), data
+
+    header = fits[best][1]
+    spaced = best.separator != " " and all(cell[:1] in ' "' for cell in header[1:] if cell)
+    best = best._replace(spaced=spaced and any(cell.startswith(" ") for cell in header[1:]))
+    if best.separator == "\t" and not _quotes_pair_up(best, sample):
+        best = best._replace(quoted=False)  # many programs write TSV with no quoting at all
+    return best, data
+
+
+def _fit(
+    dialect: Dialect, sample: list[str], options: ReadOptions
+) -> tuple[tuple[float, int] | tuple[()], list[str]]:
+    """How well the separator makes a table of the sample, and that table's header."""
+    rows: list[list[str]] = []
+    with suppress(csv.Error):
+        rows.extend(dialect.rows(iter(sample), strict=False))
+    index = options.header_row - 1 if options.header_row else layout.find_header(rows)
+    if index is None or index >= len(rows) or len(header := rows[index]) < 2:
+        return (), []
+    widths = Counter(len(row) for row in rows[index:] if layout.extent(row))
+    agreeing = sum(count for width, count in widths.items() if width >= layout.extent(header) > 0)
+    ragged = sum(layout.extent(row) > len(header) for row in rows[index:])
+    stray_quotes = any('"' in cell for cell in header)
+    share = (agreeing - ragged) / max(widths.total(), 1) - stray_quotes / 2
+    # Rows that a separator leaves above its header count against it, a little.
+    return (round(share - index / len(rows) / 2, 1), _weight(dialect, header)), header
+
+
+def _weight(dialect: Dialect, header: list[str]) -> int:
+    return len(header) // 3 if dialect.separator == "," else len(header) - 1
+
+
+def _lone_separator(sample: list[str], named: str | None) -> str:
+    """For a file of one column. Under a one-word header, `1,5` is a number, not a ragged row."""
+    body = [line.strip() for line in sample[1:] if line.strip()]
+    if body and all(re.fullmatch(r"-?[\d.]+,\d\d+", line) for line in body):
+        return ";"
+    return "\t" if named == "tsv" else ","
+
+
+def _quotes_pair_up(dialect: Dialect, sample: list[str]) -> bool:
+    try:
+        list(dialect.rows(iter(sample)))
+    except csv.Error as error:
+        return len(sample) >= _SAMPLE_LINES and "end of data" in str(error)
+    return True

@@ -1,0 +1,173 @@
+"""The type of one column across a load's inputs and the stored rows, and its values in it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import polars as pl
+
+from holdover.datasets import dtypes
+from holdover.datasets.columns import Column, ColumnType
+from holdover.datasets.reading import holding, numbers, tables
+from holdover.datasets.reading.cells import TIMES, Cells
+from holdover.datasets.reading.clues import AmbiguityError, Clues, MisfitError
+from holdover.datasets.reading.options import ReadOptions
+from holdover.datasets.reading.tables import Field, Table
+from holdover.datasets.reading.unfit import UnfitError
+
+# Among the spellings of a text column, these say why it is one.
+_MIXED = "mixed types"
+_UNDECIDED = "undecided {}"
+
+
+@dataclass
+class Fitting:
+    column: Column
+    """As it is stored, or with only a name. `run` brings it up to date."""
+    options: ReadOptions
+    stored_rows: pl.LazyFrame | None
+    elsewhere: frozenset[str]
+    """The spellings of all the dataset's columns."""
+    replaced: Column | None = None
+    """The column of this name among the rows that the load replaces."""
+    forced: ColumnType | None = None
+    inputs: list[Cells] = field(default_factory=list)
+    values: dict[Cells, pl.Series] = field(default_factory=dict)
+    converted: pl.Series | None = None
+    """The stored values, if their type changed."""
+    notices: list[str] = field(default_factory=list)
+
+    def run(self) -> None:
+        filled = [cells for cells in self.inputs if not cells.is_empty]
+        wanted = self.forced or self._newly_decided() or self.column.type
+        try:
+            if wanted and self.column.type not in (None, wanted):
+                self._convert(wanted, filled)
+            elif wanted:
+                self._fit(wanted, filled, expected=True)
+            elif filled:
+                self._infer(filled)
+        except UnfitError as unfit:
+            forced = self.forced is not None or unfit.kind != (self.column.type or unfit.kind)
+            raise unfit.conflict(self.column.name, forced=forced) from None
+        if self.column.type in (None, "text"):
+            self.values = {cells: cells.text() for cells in self.inputs}
+
+    def _newly_decided(self) -> ColumnType | None:
+        """The type of a column that stayed text for want of an option which is now given."""
+        given: dict[ColumnType, str | None] = {
+            "number": self.options.decimal_mark,
+            "date": self.options.date_order,
+        }
+        for kind, option in given.items():
+            if _UNDECIDED.format(kind) in self.column.spellings and option:
+                return kind
+        return None
+
+    def _convert(self, kind: ColumnType, filled: list[Cells]) -> None:
+        stored, before = self._stored, self.column.type
+        self._fit(kind, filled if stored.is_empty else [stored, *filled], expected=True)
+        empty = tables.nulls(len(stored.table), dtypes.dtype(self.column))
+        self.converted = self.values.pop(stored, empty)
+        name, after = self.column.name, self.column.type
+        self.notices.append(f'The stored column "{name}" is converted from {before} to {after}.')
+
+    def _infer(self, filled: list[Cells]) -> None:
+        suggested = (cells.suggested_type() for cells in filled)
+        kind = next((kind for kind in suggested if kind != "text"), "text")
+        alike = TIMES if kind in TIMES else (kind,)
+        try:
+            self._fit(kind, filled, expected=bool(self.replaced and self.replaced.type in alike))
+        except UnfitError as unfit:
+            typed = [cells for cells in filled if cells.contradiction("text")]
+            if unfit.cells.is_otherwise(kind) or not all(cells.table.is_file for cells in typed):
+                raise
+            spellings = {_MIXED} if typed else set()
+            if isinstance(unfit.misfit, AmbiguityError):
+                spellings.add(_UNDECIDED.format(kind))
+            self.column = Column(self.column.name, "text", spellings=frozenset(spellings))
+            if unfit.misfit.why != numbers.LEADING_ZERO:
+                self.notices.append(unfit.notice(self.column.name))
+
+    def _fit(self, kind: ColumnType, filled: list[Cells], *, expected: bool) -> None:
+        """Read every input as `kind`. Nothing changes unless they all fit."""
+        earlier = (self.replaced or self.column).spellings
+        spellings = set(earlier if kind == (self.replaced or self.column).type else ())
+        if self.replaced and kind == "text":
+            spellings.clear()
+        values: dict[Cells, pl.Series] = {}
+        notices: list[str] = []
+        waiting = [(cells, False) for cells in filled]
+        for cells, is_retry in waiting:
+            if other := cells.contradiction(kind):
+                if not (self.forced or _MIXED in spellings or cells.table.is_stored):
+                    raise UnfitError(cells, kind, MisfitError(other[1], found=other[0]))
+                if kind == "text" and not cells.table.is_stored:
+                    spellings.add(_MIXED)
+            clues = Clues(cells.table, cells.field, cells.options, cells.nearby)
+            clues.earlier = frozenset(spellings) if is_retry else earlier
+            clues.elsewhere, clues.forced = self.elsewhere, self.forced is not None
+            clues.expected = expected or (is_retry and bool(values))
+            try:
+                values[cells] = cells.read(kind, clues)
+            except MisfitError as misfit:
+                if is_retry or len(filled) == 1 or not isinstance(misfit, AmbiguityError):
+                    raise UnfitError(cells, kind, misfit) from None
+                waiting.append((cells, True))  # the other inputs may settle it
+            spellings |= clues.spellings
+            notices += clues.notices
+        dtype, self.values = self._held_alike(kind, values)
+        self.column = dtypes.column(self.column.name, dtype, frozenset(spellings))
+        self.notices += notices
+
+    def _held_alike(
+        self, kind: ColumnType, values: dict[Cells, pl.Series]
+    ) -> tuple[pl.DataType, dict[Cells, pl.Series]]:
+        stored = dtypes.dtype(self.column) if self.column.type == kind else None
+        failures = []
+        for dtype in self._candidates(kind, stored, values):
+            try:
+                held = {cells: _cast(cells, kind, part, dtype) for cells, part in values.items()}
+                if stored is not None and dtype != stored:
+                    _cast(self._stored, kind, self._stored.field.values, dtype)
+                return dtype, held
+            except UnfitError as unfit:
+                failures.append(unfit)
+        raise failures[0]
+
+    def _candidates(
+        self, kind: ColumnType, stored: pl.DataType | None, values: dict[Cells, pl.Series]
+    ) -> Iterator[pl.DataType]:
+        parts: Sequence[pl.Series] = list(values.values())
+        if stored is not None:
+            yield stored
+            if kind not in ("number", "timestamp"):
+                return
+            parts = [self._stored.field.values, *parts]
+        has_times = self.forced is None and any(part.dtype == pl.Datetime for part in parts)
+        if kind == "number" and parts:
+            has_floats = any(cells.field.has_floats for cells in values)
+            yield from holding.for_numbers(parts, stored, has_floats=has_floats)
+        elif kind == "timestamp" or (kind == "date" and has_times):
+            yield from holding.for_moments(parts)
+        else:
+            yield dtypes.dtype(Column("", kind, "integer"))
+
+    @cached_property
+    def _stored(self) -> Cells:
+        assert self.stored_rows is not None
+        assert self.column.type is not None
+        name = self.column.name
+        values = self.stored_rows.select(dtypes.named(name)).collect().to_series().alias("")
+        source = Field(name, values, has_numerals=self.column.type == "number")
+        if self.column.type != "text":
+            source.declared = {self.column.type: 0}
+        table = Table("the stored dataset", [source], tables.counted(len(values)), is_stored=True)
+        return Cells(table, source, self.options, set)
+
+
+def _cast(cells: Cells, kind: ColumnType, values: pl.Series, dtype: pl.DataType) -> pl.Series:
+    try:
+        return holding.cast(values, dtype)
+    except MisfitError as misfit:
+        raise UnfitError(cells, kind, misfit) from None

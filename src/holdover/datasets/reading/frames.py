@@ -1,0 +1,69 @@
+"""Parquet files, polars frames and Arrow tables: inputs whose columns already have types."""
+
+from typing import Any
+
+import polars as pl
+
+from holdover.datasets import dtypes
+from holdover.datasets.reading import records, tables
+from holdover.datasets.reading.tables import Field, Table
+from holdover.model.errors import InputError
+
+_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
+
+
+def read_parquet(data: bytes, label: str) -> Table:
+    try:
+        scan = pl.scan_parquet(data)
+        tables.check_size(label, len(scan.collect_schema()), scan.select(pl.len()).collect().item())
+        frame = scan.collect()
+    except _FAILURES:
+        raise InputError(
+            f"{label} is a damaged or incomplete Parquet file.", "Export it again."
+        ) from None
+    return read(frame, label)
+
+
+def read(data: Any, label: str) -> Table:
+    try:
+        frame = data.collect() if isinstance(data, pl.LazyFrame) else pl.DataFrame(data)
+    except (*_FAILURES, TypeError, ValueError) as error:
+        # The rest of polars' message may hold shortened values, which could not be masked.
+        raise InputError(
+            f"Cannot get the rows of {label}: polars raised {type(error).__name__}.",
+            "Collect it as a polars DataFrame to see why.",
+        ) from None
+    tables.check_size(label, frame.width)
+    table = Table(label, [], tables.counted(frame.height), is_file=False, has_date_type=True)
+    table.fields = [_field(column.name, column.alias(""), table) for column in frame]
+    return table
+
+
+def _field(name: str, values: pl.Series, table: Table) -> Field:
+    dtype = values.dtype
+    field = Field(name, tables.nulls(len(values)), has_floats=dtype.is_float())
+    if values.null_count() == len(values):
+        return field
+    if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
+        field.values = records.as_text(values.to_list(), field, table, 0)
+        return field
+    field.values, field.has_numerals = _plain(values), dtype.is_numeric()
+    kind = "number" if dtype.is_numeric() else dtypes.column(name, field.values.dtype).type
+    filled = tables.trimmed(field.values) if kind == "text" else values
+    if kind and (index := tables.first(filled.is_not_null())) is not None:
+        field.declared[kind] = index
+    return field
+
+
+def _plain(values: pl.Series) -> pl.Series:
+    """The values in a type that columns are held in, or else spelled out."""
+    match values.dtype:
+        case pl.Boolean() | pl.Date() | pl.Float64() | pl.String():
+            return values
+        case pl.Datetime(time_zone=zone):
+            return values.dt.convert_time_zone("UTC") if zone else values
+        case pl.Decimal(scale=scale):
+            return values.cast(pl.Decimal(dtypes.MAX_DIGITS, scale))
+    if values.dtype.is_integer() and values.dtype not in (pl.UInt64, pl.Int128, pl.UInt128):
+        return values.cast(pl.Int64)
+    return dtypes.spelled(values, values.dtype)

@@ -1,0 +1,202 @@
+"""Numbers as people write them, read without losing a digit."""
+
+import re
+from decimal import Decimal
+
+import polars as pl
+
+from holdover.datasets import dtypes
+from holdover.datasets.reading import tables
+from holdover.datasets.reading.clues import (
+    AmbiguityError,
+    Clues,
+    ConvertibleError,
+    MisfitError,
+    matches,
+    refuse,
+)
+
+_MINUS, _FIXED_SPACES, _APOSTROPHES = "\u2212", "\u00a0\u202f\u2009", "'\u2019"
+_GAPS = f" {_FIXED_SPACES}{_APOSTROPHES}"
+_UNIT = "(?:[A-Z]{0,2}[$]|[€£¥₹₩₽₺%])"
+_NOT_FINITE = "NaN|nan|[-+]?(?:inf|Inf|Infinity)"
+_EXPONENT = "[eE][-+]?[0-9]{1,3}"
+_PLAIN = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?"
+_TWO_WAYS = "[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
+
+LEADING_ZERO = "has a leading zero"
+LOOKS = (
+    f"[-+({_MINUS}]?(?:{_UNIT}\\s?)?[-(]?[.,]?[0-9][0-9.,{_GAPS}]*(?:{_EXPONENT})?"
+    f"(?:\\s?{_UNIT})?[-)]?|{_NOT_FINITE}"
+)
+
+
+def _grammar(mark: str, group: str) -> str:
+    grouped = [f"[1-9][0-9]{{0,2}}(?:[{gap}][0-9]{{3}})+" for gap in (group, _GAPS)]
+    lakhs = ["[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"] * (group == ",")
+    whole, fraction = "|".join(["[0-9]+", *grouped, *lakhs]), f"[{mark}][0-9]+"
+    return f"[-+]?(?:(?:{whole})(?:{fraction})?|{fraction})(?:{_EXPONENT})?|{_NOT_FINITE}"
+
+
+_SIGNS = {"point": ".", "comma": ","}
+_OTHER = {"point": "comma", "comma": "point"}
+_GRAMMARS = {"point": _grammar(".", ","), "comma": _grammar(",", ".")}
+
+
+def read(text: pl.Series, clues: Clues) -> pl.Series:
+    if matches(text, _PLAIN).all():
+        scale = _scale(text)
+        if not scale:
+            return _exact(text, scale, clues)
+        if clues.options.decimal_mark != "comma" and _proves_point(text, scale):
+            _note_mark("point", clues)
+            return _exact(text, scale, clues)
+
+    refuse(~matches(text, LOOKS))
+    bare = _with_leading_sign(_without_unit(text, clues))
+    if (index := tables.first(bare.str.contains("^[-+]?0[0-9]"))) is not None:
+        if clues.table.is_stored or not (clues.forced or "zeros" in clues.earlier):
+            raise MisfitError(index, LEADING_ZERO)
+        clues.spellings.add("zeros")
+    mark = _decimal_mark(bare, clues)
+    if not (clues.expected or clues.source.has_numerals):
+        _refuse_codes(text, bare, mark)
+    plain = bare.str.replace_all(f"[+{_SIGNS[_OTHER[mark]]}{_GAPS}]", "")
+    plain = plain.str.replace(",", ".", literal=True)
+    return _exact(plain, _scale(plain, exponents=True), clues)
+
+
+def proof(text: pl.Series) -> set[str]:
+    """The decimal mark that a sample of some column shows, if it holds numbers."""
+    text = text.str.replace_all(f"{_UNIT}|[-()]", "").str.strip_chars()
+    fitting = {mark for mark, grammar in _GRAMMARS.items() if matches(text, grammar).all()}
+    return fitting if len(fitting) == 1 else set()
+
+
+def _proves_point(text: pl.Series, scale: int) -> bool:
+    return scale != 3 or not matches(text, f"{_TWO_WAYS}|[^.]*").all()
+
+
+def _without_unit(text: pl.Series, clues: Clues) -> pl.Series:
+    units = text.str.extract(f"({_UNIT})")
+    if (index := tables.first(units.is_not_null())) is None:
+        return text
+    unit = units[index]
+    refuse(units != unit, f"is not in {unit}, as the values before it are")
+    if not (clues.forced or f"in {unit}" in clues.earlier):
+        raise ConvertibleError(index, f"has a {unit} sign")
+    clues.spellings.add(f"in {unit}")
+    return text.str.replace(f"\\s?{_UNIT}\\s?", "")
+
+
+def _with_leading_sign(text: pl.Series) -> pl.Series:
+    """Accountants write -5 as (5) or 5-."""
+    if not text.str.contains(f"[({_MINUS}]|-$").any():
+        return text
+    return text.str.replace(f"^(?:\\((.*)\\)|(.*)-|{_MINUS}(.*))$", "-${1}${2}${3}")
+
+
+def _decimal_mark(text: pl.Series, clues: Clues) -> str:
+    given = "point" if clues.source.has_numerals else clues.options.decimal_mark
+    misfits = {
+        mark: tables.first(~matches(text, grammar))
+        for mark, grammar in _GRAMMARS.items()
+        if given in (None, mark)
+    }
+    fitting = [mark for mark, index in misfits.items() if index is None]
+    if not fitting:
+        why = f"is not written with a decimal {given}" if clues.options.decimal_mark else ""
+        raise MisfitError(max(index or 0 for index in misfits.values()), why)
+    if (index := tables.first(text.str.contains("[.,]"))) is None:
+        return fitting[0]
+    if len(fitting) == 1:
+        _note_mark(fitting[0], clues)
+        return fitting[0]
+    shown = {mark for mark, sign in _SIGNS.items() if text.str.contains(f"[{sign}]").any()}
+    if mark := _settled(shown, clues):
+        return mark
+    raise AmbiguityError(
+        index, "may be a decimal or a number in the thousands", "--decimal-mark point or comma"
+    )
+
+
+def _note_mark(mark: str, clues: Clues) -> None:
+    if not clues.source.has_numerals:
+        clues.spellings.add(f"{mark} between {clues.table.separator}")
+    clues.spellings.add(mark)
+
+
+def _settled(shown: set[str], clues: Clues) -> str | None:
+    """The decimal mark for values such as `1.234`, whose own marks are `shown`.
+
+    A mark is taken to group thousands only in a column known to hold numbers, and only on the
+    word of this file or of earlier ones with the same separator.
+    """
+    alike = f" between {clues.table.separator}"
+    witnesses = [clues.nearby() & _SIGNS.keys()]
+    for spellings in (clues.earlier, clues.elsewhere):
+        witnesses.append({mark for mark in _SIGNS if mark + alike in spellings})
+    witnesses.append(set(shown & clues.earlier))
+    if clues.table.separator != ";":
+        witnesses.append(shown & {"point"})
+    marks = next(filter(None, witnesses), set())
+    if len(marks) == 1 and (marks == shown or clues.expected):
+        return marks.pop()
+    return None
+
+
+def _refuse_codes(text: pl.Series, bare: pl.Series, mark: str) -> None:
+    """Phone numbers, addresses and part numbers can pass for whole numbers."""
+    if bare.str.contains(f"[{_SIGNS[mark]}]").any():
+        return
+    signed = "" if text.str.starts_with("-").any() else r"^\+|"
+    code = signed + r"^\(|-$| |[eE][0-9]|^(?:[0-9]+\.){3}[0-9]+$"
+    refuse(text.str.contains(code), "may be a code", error=ConvertibleError)
+    if matches(text, _NOT_FINITE).all():
+        raise MisfitError(0)
+
+
+def _scale(text: pl.Series, *, exponents: bool = False) -> int:
+    """The most digits that a value has after the point."""
+    exponent = None
+    if exponents and text.str.contains("[eE]").any():
+        exponent = text.str.extract("[eE](.*)").cast(pl.Int64).fill_null(0)
+        text = text.str.replace("[eE].*", "")
+    digits = text.str.len_bytes() - text.str.find(".", literal=True) - 1
+    if exponent is not None:
+        digits = digits.fill_null(0).cast(pl.Int64) - exponent
+    most = digits.max()
+    return max(most, 0) if isinstance(most, int) else 0
+
+
+def scale_of(values: pl.Series) -> int:
+    if isinstance(values.dtype, pl.Decimal):
+        return values.dtype.scale
+    if values.dtype.is_integer():
+        return 0
+    return _scale(values.cast(pl.String).str.strip_suffix(".0"), exponents=True)
+
+
+def _exact(text: pl.Series, scale: int, clues: Clues) -> pl.Series:
+    """Plainly written numbers, in a type that holds them all."""
+    if clues.source.has_floats or scale > dtypes.USUAL_SCALE:
+        floats = text.cast(pl.Float64)
+        if (floats.cast(pl.String) == text).all():
+            return floats
+    exact_types: list[pl.DataType] = [] if scale else [pl.Int64()]
+    if scale <= dtypes.MAX_DIGITS:
+        exact_types.append(pl.Decimal(dtypes.MAX_DIGITS, scale))
+    for dtype in exact_types:
+        values = text.cast(dtype, strict=False)
+        if values.null_count() == text.null_count():
+            return values
+
+    floats = text.cast(pl.Float64)
+    respelled = floats.cast(pl.String)
+    for index in (respelled != text).arg_true():
+        written = text[index]
+        if not re.fullmatch(_NOT_FINITE, written) and Decimal(written) != Decimal(respelled[index]):
+            raise MisfitError(index, "has more digits than its column can hold exactly")
+    if not clues.source.declared and (odd := tables.first(~floats.is_finite())) is not None:
+        clues.notice(f"holds {text[odd]}, which spreads to sums. --null {text[odd]} leaves it out.")
+    return floats

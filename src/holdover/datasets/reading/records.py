@@ -1,0 +1,258 @@
+"""JSON, JSON Lines and Python's dicts. Values are kept as text, beside the type that each had."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from itertools import chain, islice
+from numbers import Integral, Real
+from pathlib import PurePath
+from types import NoneType
+from typing import Any
+from uuid import UUID
+
+import polars as pl
+
+from holdover.datasets.columns import ColumnType
+from holdover.datasets.reading import tables
+from holdover.datasets.reading.tables import Field, Table
+from holdover.model import jsontext
+from holdover.model.errors import InputError
+
+_BATCH_ROWS = 20_000
+_BLOCK_BYTES = 4 << 20
+_LIST_OF_OBJECTS = 'Rows are a list of objects, such as [{"id": 1}, {"id": 2}].'
+
+
+class _Numeral(str):
+    """A JSON number, as it was written."""
+
+    __slots__ = ()
+
+
+def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(members := dict(pairs)) < len(pairs):
+        raise ValueError
+    return members
+
+
+_DECODER = json.JSONDecoder(
+    parse_float=_Numeral,
+    parse_int=_Numeral,
+    parse_constant=_Numeral,
+    object_pairs_hook=_unique_keys,
+)
+
+
+def read_json(data: bytes, label: str, *, lines: bool) -> Table:
+    """`lines` is false for a file named .json, where a lone object is a document, not a row."""
+    first = re.match(rb"\s*([^\r\n]*)\s*", data)
+    assert first is not None
+    if lines and not first[1]:
+        return Table(label, [], tables.counted(0), notices=[f"{label} is empty."])
+    if first.end() < len(data) and re.fullmatch(rb"\{.*\}\s*,?\s*", first[1]):
+        return _gather(_lines(data, label), label, "line")
+    if lines and first[1].startswith(b'{"') and not first[1].rstrip().endswith((b"[", b"{", b",")):
+        return _gather(_lines(data, label), label, "line")
+
+    document, notices = _parse(data.decode(), label), []
+    if isinstance(document, dict):
+        lists = [key for key, value in document.items() if _holds_objects(value)]
+        if len(lists) == 1:
+            notices.append(f'{label}: the rows are those under "{lists[0]}".')
+            document = document[lists[0]]
+        elif lines and not lists:
+            document = [document]
+    if not isinstance(document, list):
+        raise InputError(f"{label} is not a table: it holds no one list of rows.", _LIST_OF_OBJECTS)
+    table = _gather(_batches(document), label, "row")
+    table.notices[:0] = notices
+    return table
+
+
+def read_objects(objects: Iterable[Any], label: str) -> Table:
+    table = _gather(_batches(objects), label, "row")
+    table.is_file = False
+    return table
+
+
+def _holds_objects(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
+
+
+def _parse(text: str, place: str) -> Any:
+    try:
+        return _DECODER.decode(text)
+    except (ValueError, RecursionError):
+        try:
+            jsontext.parse(text)
+        except InputError as error:
+            raise error.at(place) from None
+        raise InputError(f"{place}: the JSON is nested too deeply.", "Flatten it.") from None
+
+
+def _lines(data: bytes, label: str) -> Iterator[tuple[list[Any], pl.Series]]:
+    start, number = 0, 1
+    while start < len(data):
+        end = data.find(b"\n", start + _BLOCK_BYTES) + 1 or len(data)
+        lines = list(map(bytes.decode, data[start:end].splitlines()))
+        numbered = {
+            at: line for at, line in enumerate(lines, number) if line and not line.isspace()
+        }
+        try:
+            objects = list(map(_DECODER.decode, numbered.values()))
+        except (ValueError, RecursionError):
+            objects = [_parse_line(line, f"{label}, line {at}") for at, line in numbered.items()]
+        yield objects, pl.Series(list(numbered), dtype=pl.UInt32)
+        start, number = end, number + len(lines)
+
+
+def _parse_line(line: str, place: str) -> Any:
+    try:
+        return _parse(line, place)
+    except InputError as error:
+        raise InputError(error.message.replace("line 1, column", "column"), error.remedy) from None
+
+
+def _batches(objects: Iterable[Any]) -> Iterator[tuple[list[Any], pl.Series]]:
+    remaining, number = iter(objects), 1
+    while batch := list(islice(remaining, _BATCH_ROWS)):
+        yield batch, tables.counted(len(batch), number)
+        number += len(batch)
+
+
+def _gather(batches: Iterable[tuple[list[Any], pl.Series]], label: str, unit: str) -> Table:
+    table = Table(label, [], tables.counted(0), unit)
+    fields: dict[str, Field] = {}
+    for objects, numbers in batches:
+        before = len(table)
+        table.numbers.append(numbers)
+        keys = _keys(objects, table, before)
+        tables.check_size(label, len(keys | fields), len(table))
+        fields |= {key: Field(key, tables.nulls(before)) for key in keys if key not in fields}
+        for key, field in fields.items():
+            if key in keys:
+                field.values.append(
+                    as_text([row.get(key) for row in objects], field, table, before)
+                )
+            else:
+                field.values.append(tables.nulls(len(objects)))
+    table.fields = list(fields.values())
+    if len(table) and not fields:
+        raise InputError(f"{label} is not a table: its rows have no columns.", _LIST_OF_OBJECTS)
+    return table
+
+
+def _keys(objects: list[Any], table: Table, before: int) -> dict[str, Any]:
+    if not all(issubclass(kind, Mapping) for kind in set(map(type, objects))):
+        index = next(index for index, row in enumerate(objects) if not isinstance(row, Mapping))
+        raise InputError(
+            f"{table.place(before + index)} is not an object, so this is not a table.",
+            _LIST_OF_OBJECTS,
+        )
+    keys = dict.fromkeys(chain.from_iterable(objects))
+    for key in keys:
+        if not isinstance(key, str):
+            index = next(index for index, row in enumerate(objects) if key in row)
+            raise InputError(
+                f"{table.place(before + index)} has a key of type {type(key).__name__}.",
+                "Name columns with strings.",
+            )
+    return keys
+
+
+def _json(value: Any) -> str:
+    """Compact JSON in which numbers keep their digits."""
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{_json(str(k))}:{_json(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ",".join(map(_json, value)) + "]"
+    if value is None:
+        return "null"
+    kind, spell = _kind(type(value))
+    return spell(value) if kind in ("number", "boolean") else jsontext.dumps(spell(value))
+
+
+_KINDS: list[tuple[Any, ColumnType, Callable[[Any], str]]] = [
+    (_Numeral, "number", str.__str__),
+    (str, "text", str.__str__),
+    (bool, "boolean", lambda value: "true" if value else "false"),
+    (Integral, "number", lambda value: jsontext.dumps(int(value))),
+    (float, "number", float.__repr__),
+    (Decimal | Real, "number", str),
+    (datetime, "timestamp", lambda value: value.isoformat()),
+    (date, "date", date.isoformat),
+    (time | timedelta | UUID | PurePath, "text", str),
+    (Mapping | list | tuple, "text", _json),
+]
+
+
+def _kind(python_type: type) -> tuple[ColumnType, Callable[[Any], str]]:
+    for base, kind, spell in _KINDS:
+        if issubclass(python_type, base):
+            return kind, spell
+    raise TypeError(f"is of type {python_type.__name__}, which no column can hold")
+
+
+def as_text(values: Sequence[Any], field: Field, table: Table, before: int) -> pl.Series:
+    """Spell out the values from row `before` on, and note in the field what they were."""
+    python_types = set(map(type, values)) - {NoneType}
+    try:
+        kinds = {python_type: _kind(python_type) for python_type in python_types}
+        text = _spelled(values, kinds)
+    except (TypeError, ValueError, RecursionError):
+        raise _unfit(values, field, table, before) from None
+
+    for python_type, (kind, spell) in kinds.items():
+        # A blank string says no more about a column's type than a null does.
+        found = (
+            index
+            for index, value in enumerate(values, before)
+            if type(value) is python_type and (python_type is not str or value.strip())
+        )
+        if (index := next(found, None)) is not None:
+            field.declared[kind] = min(index, field.declared.get(kind, index))
+        if kind == "number":
+            field.has_numerals = True
+            field.has_floats |= issubclass(python_type, float)
+        notice = (
+            f'{table.label}: "{field.name}" holds lists or objects, which are kept as JSON text.'
+        )
+        if spell is _json and notice not in table.notices:
+            table.notices.append(notice)
+    return text
+
+
+def _spelled(
+    values: Sequence[Any], kinds: dict[type, tuple[ColumnType, Callable[[Any], str]]]
+) -> pl.Series:
+    if kinds.keys() <= {str, _Numeral}:
+        return pl.Series(values, dtype=pl.String)
+    if len(kinds) == 1 and kinds.keys() <= {bool, int, float, date}:
+        try:
+            return pl.Series(values).cast(pl.String)
+        except (OverflowError, TypeError):
+            pass  # an integer of more than 64 bits
+    spelled = [None if value is None else kinds[type(value)][1](value) for value in values]
+    return pl.Series(spelled, dtype=pl.String)
+
+
+def _unfit(values: Sequence[Any], field: Field, table: Table, before: int) -> InputError:
+    problem, place = "cannot be stored", table.label
+    for index, value in enumerate(values, before):
+        try:
+            _json(value).encode()
+            continue
+        except TypeError as error:
+            problem = str(error)
+        except ValueError:
+            problem = "is not valid Unicode"
+        except RecursionError:
+            problem = "is nested too deeply"
+        place = table.place(index)
+        break
+    return InputError(
+        f'{place}: the value of "{field.name}" {problem}.',
+        "Use text, a number, a boolean, a date or a timestamp.",
+    )

@@ -1,0 +1,124 @@
+"""An input as it was found, before its columns have types, and the limits on one."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from holdover.datasets.columns import RESERVED_PREFIX, ColumnType
+from holdover.model import wording
+from holdover.model.errors import InputError, TooLargeError
+
+MAX_COLUMNS = 4_096
+MAX_CELLS = 500_000_000
+SPLIT_IT = "Split it, and load the parts one after another."
+
+
+@dataclass
+class Field:
+    name: str
+    values: pl.Series
+    """Text, unless the input has types of its own. Unnamed, as polars may see a pattern."""
+    declared: dict[ColumnType, int] = field(default_factory=dict)
+    """The types that the input itself gives the values, each with its first index.
+
+    A CSV file gives none: its cells are text that may spell anything.
+    """
+    has_floats: bool = False
+    has_numerals: bool = False
+    """A program wrote the numbers, so nothing can read `1.234` another way."""
+
+
+@dataclass
+class Table:
+    label: str
+    fields: list[Field]
+    numbers: pl.Series
+    """For each row, what a person calls it when they open the input."""
+    unit: str = "row"
+    separator: str = ""
+    is_file: bool = True
+    is_stored: bool = False
+    """These are a dataset's own values, of which there may be no other copy."""
+    has_date_type: bool = False
+    """If so, what the input calls text is not a date."""
+    is_padded: bool = False
+    """Spaces around its text would be layout rather than content."""
+    trimmed: dict[str, int] = field(default_factory=dict)
+    """The columns that lost such spaces, each with its first index."""
+    ends_in_total: bool = False
+    notices: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def place(self, index: int) -> str:
+        return f"{self.label}, {self.unit} {self.numbers[index]}"
+
+    def remarks(self) -> list[str]:
+        if not self.trimmed:
+            return self.notices
+        names = wording.listed(f'"{name}"' for name in self.trimmed)
+        return [
+            *self.notices,
+            f"{self.place(min(self.trimmed.values()))}: spaces around the text in {names} are "
+            "dropped. --no-trim keeps them.",
+        ]
+
+    def name_fields(self) -> None:
+        """Drop what has neither a name nor values, and give the rest names of their own."""
+        taken = {field.name for field in self.fields}
+        kept: dict[str, Field] = {}
+        for position, each in enumerate(self.fields, start=1):
+            if each.name.startswith(RESERVED_PREFIX):
+                raise InputError(
+                    f'{self.label}: the column name "{each.name}" is reserved.',
+                    f"Rename it so that it does not start with {RESERVED_PREFIX}.",
+                )
+            if not each.name and not trimmed(each.values.cast(pl.String)).count():
+                continue
+            if not each.name or each.name in kept:
+                why = f'is a second "{each.name}"' if each.name else "has no name"
+                stem, number = (each.name, 2) if each.name else ("column", position)
+                while (name := f"{stem}_{number}") in taken:
+                    number += 1
+                taken.add(name)
+                each.name = name
+                self.notices.append(f'{self.label}: column {position} {why}, so it is "{name}".')
+            kept[each.name] = each
+        self.fields = list(kept.values())
+
+
+def check_size(label: str, width: int, height: int = 0) -> None:
+    if width > MAX_COLUMNS:
+        raise TooLargeError(
+            f"{label} has more than the limit of {MAX_COLUMNS:,} columns.",
+            "Keep the columns that you need, or turn them into rows.",
+        )
+    if width * height > MAX_CELLS:
+        raise TooLargeError(f"{label} has more than the limit of {MAX_CELLS:,} cells.", SPLIT_IT)
+
+
+def counted(count: int, start: int = 1) -> pl.Series:
+    return pl.int_range(start, start + count, dtype=pl.UInt32, eager=True)
+
+
+def nulls(count: int, dtype: pl.DataType | type[pl.DataType] = pl.String) -> pl.Series:
+    return pl.Series(dtype=dtype).clear(count)
+
+
+def first(flags: pl.Series) -> int | None:
+    """The index of the first true value."""
+    return flags.arg_max() if flags.any() else None
+
+
+def trimmed(values: pl.Series) -> pl.Series:
+    """Text without the spaces around it, and null where that leaves nothing."""
+    values = values.str.strip_chars()
+    empty = values == ""
+    return values.set(empty, None) if empty.any() else values
+
+
+def quoted(value: object) -> str:
+    """A value for a message. It is never cut short, as part of a secret could not be masked."""
+    text = str(value)
+    return f'"{text}"' if len(text) <= 120 else f"a value of {len(text):,} characters"
