@@ -47,7 +47,8 @@ def _unambiguous(url: str) -> str:
 
 def without_password(text: str) -> str:
     """Text in which no URL shows its password."""
-    text = re.sub(r"(://[^:/\s]*:)\S*@", r"\1***@", text)
+    # Each word is tried once, or a long message of many `://` would take minutes.
+    text = re.sub(r"(?<!\S)((?>\S*?://[^:/\s]*:))\S*@", r"\1***@", text)
     return re.sub(rf"(?i)([?&]{_SECRET_OPTION})[^&\s]*", r"\1***", text)
 
 
