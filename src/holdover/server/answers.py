@@ -10,6 +10,8 @@ from starlette.responses import Response
 from holdover.db import location
 from holdover.model import errors, jsontext
 
+_MOST_TOLD = 2000
+
 # The first that fits, so kinds of `InputError` come before it.
 _STATUSES: dict[type[errors.HoldoverError], int] = {
     errors.ForbiddenError: 403,
@@ -32,7 +34,9 @@ class Refusal(NamedTuple):
     headers: Mapping[str, str] | None = None
 
     def response(self) -> Response:
-        return answer({"error": self.told}, self.status, self.headers)
+        # It has been scrubbed by now, so the cut cannot leave part of a secret.
+        told = self.told if len(self.told) <= _MOST_TOLD else f"{self.told[:_MOST_TOLD]}…"
+        return answer({"error": told}, self.status, self.headers)
 
 
 def answer(result: object, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

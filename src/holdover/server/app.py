@@ -1,11 +1,10 @@
-"""The routes, and the threads that they run on."""
+"""The routes, and the way from a request to its response."""
 
-import asyncio
 import time
 from collections.abc import AsyncIterator, Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from typing import Literal, NamedTuple, TypeAlias
+from functools import partial
+from typing import NamedTuple
 
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
@@ -15,17 +14,12 @@ from starlette.routing import Route
 
 from holdover.ops.session import Session
 from holdover.server import answers, calls, node_routes, view_routes
-
-Lane: TypeAlias = Literal["node reads", "node writes", "views", "changes"]
-
-# Each kind of call has its own threads, so that writes that wait for a lock, or large views,
-# never take up those that a node's read needs. A thread holds one connection to the store.
-THREADS: dict[Lane, int] = {"node reads": 4, "node writes": 16, "views": 4, "changes": 4}
+from holdover.server.lanes import THREADS, Lane, LaneName
 
 
 class Action(NamedTuple):
     handle: Callable[[Session, calls.Call], object]
-    lane: Lane
+    lane: LaneName
     status: int = 200
 
 
@@ -49,7 +43,7 @@ ROUTES: dict[str, dict[str, Action]] = {
 
 def build(session: Session) -> Starlette:
     """The application. It logs each refusal through the session's `notify`."""
-    lanes = {lane: ThreadPoolExecutor(count, lane) for lane, count in THREADS.items()}
+    lanes = {name: Lane(name) for name in THREADS}
 
     def perform(action: Action, call: calls.Call) -> Response:
         headers = {"cache-control": "no-store"} if action.lane == "views" else None
@@ -60,8 +54,7 @@ def build(session: Session) -> Starlette:
             action = actions.get(request.method) or actions["GET"]  # Starlette adds HEAD
             try:
                 call = await calls.receive(request)
-                loop = asyncio.get_running_loop()
-                return await loop.run_in_executor(lanes[action.lane], perform, action, call)
+                return await lanes[action.lane].run(call.credential, partial(perform, action, call))
             except ClientDisconnect:
                 return Response(status_code=400)
             except Exception as error:
@@ -77,7 +70,7 @@ def build(session: Session) -> Starlette:
     async def lifespan(_app: Starlette) -> AsyncIterator[None]:
         yield
         for lane in lanes.values():
-            lane.shutdown(cancel_futures=True)
+            lane.close()
 
     app = Starlette(
         routes=[*map(route, ROUTES, ROUTES.values()), Route("/health", _health)],
