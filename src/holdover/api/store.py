@@ -10,11 +10,14 @@ from holdover.ops import (
     branching,
     canvas,
     checking,
+    comparing,
     config,
     copying,
     dataset_folders,
     dataset_reading,
     editing,
+    exporting,
+    importing,
     info,
     masking,
     reading,
@@ -23,7 +26,6 @@ from holdover.ops import (
     tasks,
     templates,
     tokens,
-    transfer,
     undoing,
 )
 from holdover.ops.session import Session
@@ -73,9 +75,9 @@ class Holdover:
     set = _method(editing.set_slot)
     rm = _method(editing.remove_slots)
     clear = _method(editing.clear)
-    export_slots = _method(transfer.export_slots)
-    import_slots = _method(transfer.import_slots)
-    diff = _method(transfer.diff)
+    export_slots = _method(exporting.export_slots)
+    import_slots = _method(importing.import_slots)
+    diff = _method(comparing.diff)
     log = _method(undoing.log)
     undo = _method(undoing.undo)
 

@@ -33,6 +33,11 @@ _MODULES = {
     "config": "config",
     "info": "info",
 }
+# A group's further commands, in modules of their own so that the others do not pay for them.
+_APART = {
+    "store": dict.fromkeys(("export", "import", "diff"), "store_transfer")
+    | dict.fromkeys(("log", "undo"), "store_history"),
+}
 _EXAMPLES = """
     holdover exec logs/follow -- ./follow.sh   # run a job that keeps a cursor
     holdover store ls logs                     # see what it remembers
@@ -115,7 +120,14 @@ def _load(name: str, store_option: Any) -> Any:
     }
     if app.info.name != name:
         return loaders[name]()
+    for command, module in _APART.get(name, {}).items():
+        loaders[command] = partial(_load_apart, module, command, store_option)
     return _group(loaders, name=name, help=app.info.help, params=[store_option])
+
+
+def _load_apart(module: str, command: str, store_option: Any) -> Any:
+    app: typer.Typer = import_module(f"holdover.cli.{module}").app
+    return _leaf(next(c for c in app.registered_commands if c.name == command), store_option)
 
 
 def root() -> TyperGroup:

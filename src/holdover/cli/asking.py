@@ -1,6 +1,7 @@
 """Asking before a change, and reporting it afterwards."""
 
 import sys
+from contextlib import suppress
 from typing import Any, Protocol, TypeVar
 
 import typer
@@ -31,6 +32,13 @@ def confirmed(attempt: Attempt[T], yes: bool) -> T:
             _show_preview(error.preview, stderr=True)
         typer.confirm(output.literal(error.message), abort=True, err=True)
     return attempt(yes=True)
+
+
+def turn_to_terminal() -> None:
+    """Standard input was data and has been read, so take answers from the user's terminal."""
+    if sys.stderr.isatty():
+        with suppress(OSError):
+            sys.stdin = open("CONIN$" if sys.platform == "win32" else "/dev/tty")  # noqa: PTH123, SIM115
 
 
 def report(outcome: Outcome, *, as_json: bool, quiet: bool = False) -> None:

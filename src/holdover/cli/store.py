@@ -1,4 +1,4 @@
-"""`holdover store`."""
+"""`holdover store`: reading and changing slots."""
 
 from functools import partial
 from typing import Annotated
@@ -8,7 +8,7 @@ import typer
 from holdover.cli import asking, failures, output
 from holdover.cli import options as o
 from holdover.cli.invocation import session
-from holdover.model import files, jsontext, wording
+from holdover.model import wording
 
 app = typer.Typer(name="store", help="See, change and reset what nodes remember.")
 
@@ -18,8 +18,25 @@ MissingOk = Annotated[
 Create = Annotated[bool, typer.Option("--create", help="Make the template and node if need be.")]
 Purge = Annotated[bool, typer.Option("--purge", help="Erase the history too. There is no undo.")]
 
+_LS_EXAMPLES = """
+    holdover store ls mail                    # every node of a template
+    holdover store ls mail/receiver --watch   # one node, live
+"""
+_GET_EXAMPLES = """
+    holdover store get mail/receiver uid
+    holdover store get mail/shared since --raw --default '"2026-01-01"'
+"""
+_SET_EXAMPLES = """
+    holdover store set mail/receiver uid 41
+    holdover store set mail/shared since 2026-01-01 --string
+"""
+_CLEAR_EXAMPLES = """
+    holdover store clear mail/receiver --dry-run
+    holdover store clear mail --yes --wait 60 --missing-ok   # in CI
+"""
 
-@app.command("ls")
+
+@app.command("ls", epilog=_LS_EXAMPLES)
 def ls(
     address: Annotated[
         str | None, typer.Argument(metavar="[ADDRESS]", help="By default, every template.")
@@ -33,7 +50,7 @@ def ls(
     (listing.watch if watch else listing.show)(address, as_json=as_json)
 
 
-@app.command("get")
+@app.command("get", epilog=_GET_EXAMPLES)
 def get(
     address: o.BoxAddress,
     name: o.Name,
@@ -56,7 +73,7 @@ def get(
         raise typer.Exit(failures.MASKED)
 
 
-@app.command("set", context_settings=o.ALLOWS_NEGATIVE_NUMBERS)
+@app.command("set", epilog=_SET_EXAMPLES, context_settings=o.ALLOWS_NEGATIVE_NUMBERS)
 def set_(
     address: o.BoxAddress,
     name: o.Name,
@@ -91,7 +108,7 @@ def rm(
     asking.report(outcome, as_json=as_json)
 
 
-@app.command("clear")
+@app.command("clear", epilog=_CLEAR_EXAMPLES)
 def clear(
     address: o.Address,
     purge: Purge = False,
@@ -116,115 +133,4 @@ def clear(
         ),
         yes,
     )
-    asking.report(outcome, as_json=as_json)
-
-
-@app.command("export")
-def export(
-    address: o.Address, file: o.Output = None, reveal: o.Reveal = False, as_json: o.AsJson = False
-) -> None:
-    """Write the slots at an address as JSON that `import` takes back."""
-    from holdover.ops import transfer
-
-    file = None if file == files.STDIN else file
-    document = transfer.export_slots(session(), address, output=file, reveal=reveal)
-    if file is None:
-        output.data(output.literal(jsontext.pretty(document), keep="\n"))
-        return
-    names = sum(len(box["slots"]) for box in document["boxes"])
-    if as_json:
-        output.json({"address": document["address"], "names": names})
-    output.notice(f"Exported {wording.count(names, 'name')} from {document['address']}.")
-
-
-@app.command("import")
-def import_(
-    address: o.Address,
-    file: Annotated[
-        str,
-        typer.Argument(
-            metavar="FILE", help="An export, or names and values as JSON or TOML; - reads stdin."
-        ),
-    ],
-    replace: Annotated[bool, typer.Option("--replace", help="Remove all other names.")] = False,
-    create: Create = False,
-    dry_run: o.DryRun = False,
-    yes: o.Yes = False,
-    wait: o.Wait = 0,
-    as_json: o.AsJson = False,
-) -> None:
-    """Write the slots in a file, all or nothing."""
-    from holdover.ops import transfer
-
-    outcome = asking.confirmed(
-        partial(
-            transfer.import_slots,
-            session(),
-            address,
-            file,
-            replace=replace,
-            create=create,
-            dry_run=dry_run,
-            wait=wait,
-        ),
-        yes,
-    )
-    asking.report(outcome, as_json=as_json)
-
-
-@app.command("diff")
-def diff(
-    address: o.Address,
-    other: Annotated[
-        str, typer.Argument(metavar="ADDRESS_OR_FILE", help="What to compare it with.")
-    ],
-    as_json: o.AsJson = False,
-) -> None:
-    """Show the names that the second has added, removed and changed."""
-    from holdover.ops import transfer
-
-    edits = transfer.diff(session(), address, other)
-    if as_json:
-        output.json({"edits": edits})
-    elif edits:
-        from holdover.cli import change_tables, tables
-
-        tables.show(change_tables.edits(edits))
-    else:
-        output.notice("No differences.")
-
-
-@app.command("log")
-def log(address: o.Address, limit: o.Limit = 50, as_json: o.AsJson = False) -> None:
-    """List the changes at an address, newest first."""
-    from holdover.ops import undoing
-
-    changes = undoing.log(session(), address, limit=limit)
-    if as_json:
-        output.json({"changes": changes})
-    else:
-        from holdover.cli import change_tables, tables
-
-        tables.show(change_tables.log(changes))
-    asking.mention_limit(len(changes), limit)
-
-
-@app.command("undo")
-def undo(
-    change: Annotated[
-        str, typer.Argument(metavar="CHANGE", help="A change's id, or task:17 for a whole task.")
-    ],
-    dry_run: o.DryRun = False,
-    yes: o.Yes = False,
-    wait: o.Wait = 0,
-    as_json: o.AsJson = False,
-) -> None:
-    """Put back the values from before a change. Asks if one has moved since."""
-    from holdover.ops import undoing
-
-    outcome = asking.confirmed(
-        partial(undoing.undo, session(), change, dry_run=dry_run, wait=wait), yes
-    )
-    if skipped := outcome.get("skipped"):
-        output.notice(f"Left out, because the node is gone: {wording.listed(skipped)}.")
     asking.report(outcome, as_json=as_json)

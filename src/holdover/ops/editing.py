@@ -1,12 +1,12 @@
 """Changing stored data from outside: set, remove and clear."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from holdover.catalog import branches
 from holdover.db.driver import Transaction
 from holdover.model import addresses, jsontext, values, wording
 from holdover.model.addresses import Address
-from holdover.model.errors import NotFoundError
+from holdover.model.errors import InputError, NotFoundError
 from holdover.model.records import Box, Edit
 from holdover.ops import liveness, locating, masking, outcomes, retention, secrets
 from holdover.ops.locating import Place
@@ -29,6 +29,16 @@ def encode_given(name: object, value: object) -> str:
     text = values.encode(value)
     refuse_mask(text)
     return text
+
+
+def write_at(
+    tx: Transaction, owner: Address, box: Box, wanted: Mapping[str, str | None]
+) -> list[Edit]:
+    """Write one box of several, so that a refusal says which."""
+    try:
+        return contents.write(tx, box, wanted)
+    except InputError as error:
+        raise error.at(str(owner.box(box.node, box.scope))) from None
 
 
 def emptied(tx: Transaction, boxes: Iterable[Box]) -> list[Edit]:

@@ -22,6 +22,10 @@ _LINE_BREAK = r"((?:[\r\n]|\\{1,2}[rn])+ *)"  # real, or as JSON spells it once 
 _JSON_PUNCTUATION = frozenset('",:[]{}\\')
 
 
+def has_mask(text: str) -> bool:
+    return "[secret:" in text and bool(re.search(_MASK, text))
+
+
 def refuse_mask(text: str) -> None:
     """Keep a scrubbed view from being written back over the real value."""
     if "[secret:" in text and (mask := re.search(_MASK, text)):

@@ -53,10 +53,10 @@ def write(
     present = names(tx, box)
     kept = {name for name, text in wanted.items() if text is not None}
     check_budget(box.scope == "shared", kept | (present - wanted.keys()))
+    old_texts = _texts_of(tx, box, present & wanted.keys())
     edits = []
     for name, text in wanted.items():
-        old = find(tx, box, name) if name in present else None
-        before = old.text if old else None
+        before = old_texts.get(name)
         # A task takes over the name even with an equal value, so that its next write is quick.
         if before != text or (task_id and text):
             edits.append(Edit(box.node, box.scope, name, before, text))
@@ -73,6 +73,13 @@ def write(
         [(box.id, e.name.encode(), task_id, e.after) for e in edits if e.after is not None],
     )
     return edits
+
+
+def _texts_of(tx: Transaction, box: Box, wanted_names: set[str]) -> dict[str, str]:
+    """One query, which for one name does not read the values of the rest."""
+    if len(wanted_names) > 1:
+        return texts(tx, box)
+    return {name: slot.text for name in wanted_names if (slot := find(tx, box, name))}
 
 
 def check_budget(shared: bool, wanted_names: Collection[str]) -> None:
