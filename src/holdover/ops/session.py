@@ -41,6 +41,11 @@ class Session:
         store = shlex.quote(location.without_password(self.location))
         return f"holdover {words}" + f" --store {store}" * (self.source == "--store")
 
+    def own_secrets(self) -> list[tuple[str, str]]:
+        """The location, if it holds a password. Node code can find it in its environment."""
+        has_password = location.without_password(self.location) != self.location
+        return [(STORE_VARIABLE, self.location)] * has_password
+
     def close(self) -> None:
         self.db.close()
 
