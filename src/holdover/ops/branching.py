@@ -9,7 +9,7 @@ from holdover.model.addresses import MAIN, Address
 from holdover.model.errors import ConfirmationError, InputError
 from holdover.model.files import StrPath
 from holdover.model.records import Branch
-from holdover.ops import liveness, outcomes, saving, templates
+from holdover.ops import dataset_garbage, liveness, outcomes, saving, templates
 from holdover.ops.carrying import Carry, Migrate
 from holdover.ops.session import Session
 from holdover.ops.views import Deletion, Plan
@@ -78,6 +78,7 @@ def merge_branch(
     plan = liveness.transact(session, work, wait=wait, dry_run=dry_run)
     if not dry_run:
         session.db.erase_deleted()
+        dataset_garbage.sweep(session)
     return plan
 
 
@@ -97,6 +98,7 @@ def discard_branch(
     deletion = liveness.transact(session, work, wait=wait, dry_run=dry_run)
     if not dry_run:
         session.db.erase_deleted()
+        dataset_garbage.sweep(session)
     return deletion
 
 

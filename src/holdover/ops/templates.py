@@ -12,7 +12,16 @@ from holdover.model.addresses import MAIN, Address
 from holdover.model.errors import InputError
 from holdover.model.files import StrPath
 from holdover.model.records import Branch
-from holdover.ops import first_use, liveness, masking, outcomes, reading, retention, saving
+from holdover.ops import (
+    dataset_garbage,
+    first_use,
+    liveness,
+    masking,
+    outcomes,
+    reading,
+    retention,
+    saving,
+)
 from holdover.ops.carrying import Carry, Migrate
 from holdover.ops.secrets import record_those_in
 from holdover.ops.session import Session
@@ -57,9 +66,12 @@ def save_template(
             record_those_in(tx, target, [text])
         return plan
 
-    return liveness.transact(
+    plan = liveness.transact(
         session, work, wait=wait, dry_run=dry_run, create=address.branch == MAIN
     )
+    if not dry_run:
+        dataset_garbage.sweep(session)
+    return plan
 
 
 def bump(
@@ -174,6 +186,7 @@ def delete_template(
     deletion = liveness.transact(session, work, wait=wait, dry_run=dry_run)
     if not dry_run:
         session.db.erase_deleted()
+        dataset_garbage.sweep(session)
     return deletion
 
 

@@ -1,5 +1,6 @@
 """What a template file may say."""
 
+from datetime import date, time
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
@@ -13,6 +14,7 @@ Id = Annotated[str, Field(pattern=f"^{ID_PATTERN}$")]
 Wire = Annotated[str, Field(pattern=rf"^{ID_PATTERN}(\.{ID_PATTERN})?$")]
 Line = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$", max_length=MAX_TEXT_LENGTH)]
 FilePath = Annotated[str, Field(pattern=r"^[^\x00]+$")]
+FileFormat = Literal["csv", "tsv", "json", "jsonl", "parquet", "xlsx"]
 Language = Literal["python", "javascript", "typescript"]
 
 
@@ -93,7 +95,20 @@ class FileInputNode(_Node):
     """Rows from a file, for this run alone."""
 
     kind: Literal["file_input"]
-    path: FilePath
+    path: FilePath = Field(description="Relative to the template. With *, every file that matches.")
+    types: dict[str, Literal["text", "number", "boolean", "date", "timestamp"]] = Field(
+        {}, description="Types by column name, instead of those that the values suggest."
+    )
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    decimal_mark: Literal["point", "comma"] | None = None
+    separator: str | None = Field(None, description="One character, or tab.")
+    header_row: int | None = Field(None, ge=0, description="Counted from 1; 0 if there is none.")
+    footer_rows: int = Field(0, ge=0, description="Last rows to leave out, such as totals.")
+    sheet: str | int | None = Field(None, description="A workbook's sheet, by name or number.")
+    nulls: list[str] = Field([], description="Cells to read as empty, such as NA.")
+    trim: bool | None = Field(None, description="Drop or keep the spaces around text.")
+    encoding: str | None = None
+    format: FileFormat | None = None
 
 
 class StaticDataNode(_Node):
@@ -101,6 +116,16 @@ class StaticDataNode(_Node):
 
     kind: Literal["static_data"]
     rows: list[dict[str, Any]]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spell_dates(cls, node: Any) -> Any:
+        """TOML has dates and JSON has none. In place, because the parsed file is checked too."""
+        rows = node.get("rows") if isinstance(node, dict) else None
+        for row in rows if isinstance(rows, list) else ():
+            if isinstance(row, dict):
+                row |= {k: v.isoformat() for k, v in row.items() if isinstance(v, date | time)}
+        return node
 
 
 class OperationNode(_Node):
@@ -123,6 +148,8 @@ class SaveFileNode(_Node):
 
     kind: Literal["save_file"]
     path: FilePath
+    format: FileFormat | None = Field(None, description="By default the file's extension.")
+    exact: bool = Field(False, description="Do not guard CSV cells that would run as formulas.")
 
 
 AnyNode = (
