@@ -42,14 +42,14 @@ def _edit(edit: EditView) -> Iterator[Text]:
 def preview(outcome: Any) -> Iterator[RenderableType]:
     """An outcome's plan, if it is a save's, and its values, if it has them."""
     if steps := outcome.get("nodes"):
-        yield from _plan(steps)
+        yield from _plan(steps, landed=outcome["change"] is not None)
     if outcome.get("edits"):
         if steps:
             yield ""
         yield from edits(outcome["edits"])
 
 
-def _plan(steps: list[Step]) -> Iterator[RenderableType]:
+def _plan(steps: list[Step], *, landed: bool) -> Iterator[RenderableType]:
     table = tables.table("Node", "Its data", "Holds", "Why")
     for step in steps:
         holds = [
@@ -66,7 +66,8 @@ def _plan(steps: list[Step]) -> Iterator[RenderableType]:
     yield table
     for step in steps:
         if flag := step["keep_with"]:
-            yield Text(f"The data of {step['node']} is kept only with {flag}.", "yellow")
+            verb = "would have kept" if landed else "keeps"
+            yield Text(f"{flag} {verb} the data of {step['node']}.", "yellow")
 
 
 def log(changes: list[ChangeView]) -> Iterator[RenderableType]:

@@ -27,7 +27,7 @@ def watch(address: str | None, *, as_json: bool) -> None:
 
     console = tables.console()
     with suppress(KeyboardInterrupt):
-        if console.is_terminal and not as_json:
+        if console.is_interactive and not as_json:
             with Live(console=console, auto_refresh=False) as live:
                 for view in _views(address):
                     live.update(_table(view), refresh=True)

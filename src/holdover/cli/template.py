@@ -73,8 +73,6 @@ def bump(
     plan = templates.bump(
         session(), address, version, carry=carry, migrate=migrate, dry_run=dry_run, wait=wait
     )
-    for step in plan["nodes"]:
-        step["keep_with"] = step["keep_with"] and "--carry"  # here the flag takes no node
     asking.report_save(plan, as_json=as_json)
 
 

@@ -39,6 +39,13 @@ def check_name(name: object) -> str:
     return name
 
 
+def naming(name: object) -> str:
+    """A name for a message. A huge one is left out: cutting it could cut a secret in two."""
+    if isinstance(name, str) and len(name) <= 4 * MAX_NAME_LENGTH:
+        return f"name {jsontext.dumps(name)}"
+    return "one name"
+
+
 def check_version(version: object) -> str:
     if not (
         isinstance(version, str) and version.isprintable() and 0 < len(version) <= MAX_TEXT_LENGTH

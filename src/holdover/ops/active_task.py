@@ -202,6 +202,8 @@ class TaskBox:
             slot = contents.find(tx, box, name, lock=True)
             text = new_text(slot.text if slot else None)
             if text is not UNCHANGED:
+                if has_history and slot and slot.task_id not in (None, owner.id):
+                    history.settle_last_writer(tx, box, slot)
                 edits = contents.write(tx, box, {name: text}, owner.id)
                 history.record_for_task(tx, owner.task, edits if has_history else [])
         self._box = box

@@ -10,7 +10,8 @@ from holdover.model.errors import ConfirmationError, InputError
 from holdover.model.files import StrPath
 from holdover.model.records import Branch
 from holdover.ops import dataset_garbage, liveness, outcomes, saving, templates
-from holdover.ops.carrying import Carry, Migrate
+from holdover.ops.carrying import Carry
+from holdover.ops.migrating import Migrate
 from holdover.ops.session import Session
 from holdover.ops.views import Deletion, Plan
 from holdover.template.merge import merge
@@ -47,7 +48,7 @@ def merge_branch(
     Without `yes` it asks only where a save would, as before deleting a dataset of the parent's.
     """
     target = _side_branch(address)
-    carried = Carry.of(carry, migrate)
+    carried = Carry.of(session, carry, migrate)
 
     def work(tx: Transaction) -> MergePlan:
         branch = _lock_with_family(tx, target)

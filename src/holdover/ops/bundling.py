@@ -69,12 +69,5 @@ def encoded(
                 else:
                     box_texts[name] = editing.encode_given(name, value)
             except InputError as error:
-                raise error.at(f"{target.box(*key)}, {naming(name)}") from None
+                raise error.at(f"{target.box(*key)}, {values.naming(name)}") from None
     return texts
-
-
-def naming(name: object) -> str:
-    """A name for a message. A huge one is left out: cutting it could cut a secret in two."""
-    if isinstance(name, str) and len(name) <= 4 * values.MAX_NAME_LENGTH:
-        return f"name {jsontext.dumps(name)}"
-    return "one name"

@@ -1,36 +1,41 @@
-"""Carrying data across a save: which nodes keep theirs, and the user's migration."""
+"""Carrying data across a save: which nodes keep theirs, and handing it over."""
 
-import os
-import sys
-import traceback
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import redirect_stderr, redirect_stdout
-from io import StringIO
-from types import ModuleType
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import NamedTuple
 
-from holdover.model import files, jsontext, values
-from holdover.model.errors import InputError, NotFoundError, suggestion
-from holdover.model.records import Node
-from holdover.scrub.scrubber import Scrubber
-from holdover.slots import contents
-
-Migrate: TypeAlias = Callable[[str, Any, Any, dict[str, Any]], Mapping[str, Any]]
-"""`migrate(node, old_version, new_version, slots) -> slots`. A version is a str or None."""
-
-_UNCHANGED = "Nothing was saved."
+from holdover.catalog import datasets
+from holdover.db.driver import Transaction
+from holdover.model import files, wording
+from holdover.model.errors import InputError, NotFoundError, SecretError, suggestion
+from holdover.model.records import Branch, Edit, Node
+from holdover.ops import masking
+from holdover.ops.migrating import Migrate, Migration
+from holdover.ops.session import Session
+from holdover.slots import boxes, contents, history
 
 
 class Carry(NamedTuple):
     nodes: tuple[str, ...] = ()
     """Each `NODE`, or `OLD=NEW` for a rename."""
-    migrate: Migrate | None = None
+    migration: Migration | None = None
+    is_bump: bool = False
 
     @classmethod
-    def of(cls, nodes: Iterable[str], migrate: Migrate | files.StrPath | None) -> "Carry":
-        if isinstance(migrate, (str, os.PathLike)):
-            migrate = _load(migrate)
-        return cls((nodes,) if isinstance(nodes, str) else tuple(nodes), migrate)
+    def of(
+        cls,
+        session: Session,
+        nodes: Iterable[str],
+        migrate: Migrate | files.StrPath | None,
+        *,
+        is_bump: bool = False,
+    ) -> "Carry":
+        migration = None if migrate is None else Migration(migrate, session.notify)
+        return cls((nodes,) if isinstance(nodes, str) else tuple(nodes), migration, is_bump)
+
+    def flag(self, request: str) -> str:
+        """How the user would ask for that. A bump is of one node, so its flag names none."""
+        return "--carry" if self.is_bump else f"--carry {request}"
 
     def origins(self, old: Mapping[str, Node], new: Mapping[str, Node]) -> dict[str, str]:
         """For each node named, the old node whose data it takes."""
@@ -41,10 +46,8 @@ class Carry(NamedTuple):
             if target not in new:
                 raise _no_node(request, target, new, "the template being saved")
             if source not in old:
-                # Nothing to carry: an earlier run renamed it, or this is its first save.
-                if target in old or source == target or not old:
-                    continue
-                raise _no_node(request, source, old, "the saved template")
+                _require_harmless(request, source, target, old, new)
+                continue
             if source != target and (source in new or target in old):
                 raise InputError(
                     f"--carry {request} is not a rename: {source} must go, and {target} be new.",
@@ -58,6 +61,21 @@ class Carry(NamedTuple):
         return origins
 
 
+def _require_harmless(
+    request: str, source: str, target: str, old: Mapping[str, Node], new: Mapping[str, Node]
+) -> None:
+    """There is nothing to carry in a rerun or a first save. Otherwise, the request is a slip."""
+    if target in old or not old:
+        return
+    if source != target:
+        raise _no_node(request, source, old, "the saved template")
+    if leaving := [name for name in old if name not in new]:
+        raise InputError(
+            f"--carry {request}: {target} is new, and this save removes {wording.listed(leaving)}.",
+            f"For a rename, write --carry {leaving[0]}={target}.",
+        )
+
+
 def _no_node(request: str, node: str, known: Iterable[str], where: str) -> NotFoundError:
     return NotFoundError(
         f"--carry {request}: there is no node {node} in {where}.",
@@ -65,59 +83,21 @@ def _no_node(request: str, node: str, known: Iterable[str], where: str) -> NotFo
     )
 
 
-def migrated(
-    migrate: Migrate, old: Node, new: Node, texts: dict[str, str], scrubber: Scrubber | None
-) -> dict[str, str]:
-    """A private box after the user's function. With no scrubber, a failure gives no details."""
-    slots = {name: jsontext.loads(text) for name, text in texts.items()}
-    printed = StringIO()
-    try:
-        with redirect_stdout(printed), redirect_stderr(printed):
-            result = migrate(new.name, old.version, new.version, slots)
-    except (Exception, SystemExit) as error:
-        what = _describe(error, with_message=scrubber is not None)
-        raise InputError(f"The migration of {new.name} raised {what}.", _UNCHANGED) from None
-    finally:
-        if scrubber:
-            sys.stderr.write(scrubber.text(printed.getvalue()))
-    if not isinstance(result, Mapping):
-        raise InputError(
-            f"The migration of {new.name} returned {type(result).__name__}, not a dict of slots.",
-            f"End it with `return slots`. {_UNCHANGED}",
-        )
-    place = f"The migration of {new.name}"
-    try:
-        contents.check_budget(False, result)
-        encoded = {}
-        for name, value in result.items():
-            place = f"The migration of {new.name}, name {name!r}"
-            encoded[values.check_name(name)] = values.encode(value)
-        return encoded
-    except InputError as error:
-        if scrubber is None:
-            raise InputError(f"The migration of {new.name} passed a limit.", _UNCHANGED) from None
-        raise error.at(place) from None
+def rename(tx: Transaction, branch: Branch, old: str, new: str) -> None:
+    """Move all that an idle node has to its new id, with its past and the times of its writes."""
+    boxes.rename(tx, branch, old, new)
+    history.follow_rename(tx, branch, old, new)
+    datasets.rename(tx, branch, old, new)
 
 
-def _load(path: files.StrPath) -> Migrate:
-    source = files.read_text(path, files.MIB)
-    # A real module, because dataclasses and the like look their own up by name.
-    module = sys.modules["holdover_migration"] = ModuleType("holdover_migration")
-    module.__file__ = os.fspath(path)
-    try:
-        exec(compile(source, module.__file__, "exec", dont_inherit=True), vars(module))
-    except (Exception, SystemExit) as error:
-        raise InputError(f"Loading {path} raised {_describe(error)}.", _UNCHANGED) from None
-    function: Migrate | None = getattr(module, "migrate", None)
-    if not callable(function):
-        raise InputError(
-            f"{path} has no function migrate.",
-            "Define migrate(node, old_version, new_version, slots), returning the new slots.",
-        )
-    return function
-
-
-def _describe(error: BaseException, *, with_message: bool = True) -> str:
-    users_frames = traceback.extract_tb(error.__traceback__)[1:]
-    where = f" ({users_frames[0].filename}, line {users_frames[0].lineno})" if users_frames else ""
-    return type(error).__name__ + (f": {error}" if with_message and str(error) else "") + where
+def migrate(
+    tx: Transaction, branch: Branch, old: Node, new: Node, migration: Migration
+) -> list[Edit]:
+    """Pass a carried node's private box through the migration."""
+    scrubber = None
+    with suppress(SecretError):
+        scrubber = masking.scrubber_for(tx, branch)
+    [box] = (box for box in boxes.current(tx, branch, new.name) if box.scope == "private")
+    before = contents.texts(tx, box)
+    after = migration.run(old, new, before, scrubber)
+    return contents.write(tx, box, {name: after.get(name) for name in sorted({*before, *after})})

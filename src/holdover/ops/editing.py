@@ -16,11 +16,18 @@ from holdover.scrub.scrubber import refuse_mask
 from holdover.slots import contents, history
 
 
-def locked_place(session: Session, tx: Transaction, address: Address) -> Place:
+def locked_place(
+    session: Session, tx: Transaction, address: Address, *, purging: bool = False
+) -> Place:
     """Lock the address's branch for a change from outside."""
     branch = branches.lock(tx, branches.get(tx, locating.writable(address)))
     retention.sweep(session, tx)
-    return locating.in_branch(tx, branch, address)
+    try:
+        return locating.in_branch(tx, branch, address)
+    except NotFoundError:
+        if purging and history.newest(tx, branch, address, 1):  # a removed node still has a past
+            return Place(address, branch, None, [])
+        raise
 
 
 def encode_given(name: object, value: object) -> str:
@@ -120,7 +127,7 @@ def clear(
     target = addresses.parse(address)
 
     def work(tx: Transaction) -> Outcome:
-        place = locked_place(session, tx, target)
+        place = locked_place(session, tx, target, purging=purge)
         blocked_by = liveness.require_idle(tx, place.branch, dry_run=dry_run)
         edits = emptied(tx, sorted(place.boxes, key=lambda box: box.scope == "shared"))
         if purge:

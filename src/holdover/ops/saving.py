@@ -1,22 +1,19 @@
 """A save: a new definition, with the cold starts and carried data that go with it."""
 
-from contextlib import suppress
 from typing import NamedTuple
 
 from holdover.catalog import branches, datasets, nodes, tasks
 from holdover.db.driver import Transaction
-from holdover.model import wording
-from holdover.model.addresses import SHARED, Scope
-from holdover.model.errors import InputError, SecretError
+from holdover.model import jsontext, wording
+from holdover.model.addresses import SHARED
+from holdover.model.errors import InputError
 from holdover.model.records import Branch, Edit, Node
-from holdover.ops import carrying, liveness, masking, outcomes
+from holdover.ops import carrying, liveness, masking, outcomes, secrets
 from holdover.ops.carrying import Carry
 from holdover.ops.views import Action, Plan, Step
-from holdover.slots import boxes, contents, history
+from holdover.slots import boxes, contents
 from holdover.template import agent_edits
 from holdover.template.definition import DATA_STORAGE, Definition, nodes_of, program_change
-
-_Texts = dict[Scope, dict[str, str]]
 
 
 class _Move(NamedTuple):
@@ -65,17 +62,18 @@ def apply(
     if any(move.old and move.action != "kept" for move in moves):
         for task in tasks.active(tx, branch):
             tasks.hold(tx, task.id)  # so that history gets the values that it wrote last
-    steps = _describe(tx, branch, moves)
+    steps = _describe(tx, branch, moves, carry)
     affected = [move for move in moves if move.action != "kept"]
-    before = {move.name: _texts(tx, branch, move.old) for move in affected}
+    fresh = [move for move in affected if not move.carries]  # a carried node keeps its boxes
+    edits = [edit for move in fresh if move.old for edit in _left_behind(tx, branch, move.old)]
 
     first_save = branch.revision == 0
     branch = branches.save(tx, branch, definition, source)
     nodes.replace(tx, branch, new_nodes.values())
-    boxes.retire(tx, branch, [move.old.name for move in affected if move.old])
-    boxes.open_for(tx, branch, [SHARED] * first_save + [m.name for m in affected if m.new])
+    boxes.retire(tx, branch, [move.old.name for move in fresh if move.old])
+    boxes.open_for(tx, branch, [SHARED] * first_save + [m.name for m in fresh if m.new])
     boxes.drop_unreachable(tx, branch.id)
-    edits = [e for move in affected for e in _hand_over(tx, branch, move, before[move.name], carry)]
+    edits += [edit for move in affected for edit in _hand_over(tx, branch, move, carry)]
 
     lost = [
         step for step, m in zip(steps, moves, strict=True) if step["rows"] and not m.keeps_dataset
@@ -89,6 +87,9 @@ def apply(
     plan: Plan = {**outcome, "nodes": steps}
     if asking:
         raise outcomes.ask(_question(branch, lost, undone), plan)
+    if carry.migration and not dry_run:
+        written = [text for e in edits if e.after for text in (jsontext.dumps(e.name), e.after)]
+        secrets.record_those_in(tx, branch, written)
     return plan
 
 
@@ -126,7 +127,7 @@ def _plan(old: dict[str, Node], new: dict[str, Node], carry: Carry) -> list[_Mov
         reasons = [f"renamed from {was.name}"] * (was.name != name) + [change or ""]
         reason = ", ".join(filter(None, reasons)) or None
         action: Action = "kept"
-        if change and carry.migrate:
+        if change and carry.migration:
             action = "migrated"
         elif reason:
             action = "carried" if name in origins else "cold start"
@@ -139,7 +140,7 @@ def _plan(old: dict[str, Node], new: dict[str, Node], carry: Carry) -> list[_Mov
     ]
 
 
-def _describe(tx: Transaction, branch: Branch, moves: list[_Move]) -> list[Step]:
+def _describe(tx: Transaction, branch: Branch, moves: list[_Move], carry: Carry) -> list[Step]:
     scrubber = masking.scrubber_for_input(tx, branch)
     names, totals = contents.counts(tx, branch), datasets.totals(tx, branch)
     added = [move.new for move in moves if move.new and not move.old]
@@ -149,10 +150,10 @@ def _describe(tx: Transaction, branch: Branch, moves: list[_Move]) -> list[Step]
         held, rows = names.get(old_name, 0), totals.get(old_name, datasets.Totals()).rows
         keep_with = None
         if move.action == "cold start" and held:
-            keep_with = f"--carry {old_name}"
+            keep_with = carry.flag(old_name)
         elif move.old and move.action == "removed" and (held or rows):
             heirs = [node.name for node in added if node.kind == move.old.kind]
-            keep_with = f"--carry {old_name}={heirs[0] if len(heirs) == 1 else 'NEW'}"
+            keep_with = carry.flag(f"{old_name}={heirs[0] if len(heirs) == 1 else 'NEW'}")
         steps.append(
             {
                 "node": move.name,
@@ -166,39 +167,25 @@ def _describe(tx: Transaction, branch: Branch, moves: list[_Move]) -> list[Step]
     return steps
 
 
-def _texts(tx: Transaction, branch: Branch, node: Node | None) -> _Texts:
-    held = boxes.current(tx, branch, node.name) if node else []
-    return {box.scope: contents.texts(tx, box) for box in held}
-
-
-def _hand_over(
-    tx: Transaction, branch: Branch, move: _Move, before: _Texts, carry: Carry
-) -> list[Edit]:
-    """Fill a node's new boxes, and say how they differ from the old."""
-    if move.old is None:
-        return []
-    if not move.keeps_dataset:
-        datasets.delete(tx, branch, move.old.name)
-    after: _Texts = {}
-    if move.new and move.carries:
-        after = dict(before)
-        if move.old.name != move.name:
-            history.follow_rename(tx, branch, move.old.name, move.name)
-            datasets.rename(tx, branch, move.old.name, move.name)
-        if move.action == "migrated" and carry.migrate:
-            scrubber = None
-            with suppress(SecretError):
-                scrubber = masking.scrubber_for(tx, branch)
-            after["private"] = carrying.migrated(
-                carry.migrate, move.old, move.new, before["private"], scrubber
-            )
-        for box in boxes.current(tx, branch, move.name):
-            contents.write(tx, box, after[box.scope])
+def _left_behind(tx: Transaction, branch: Branch, node: Node) -> list[Edit]:
     return [
         edit
-        for scope, texts in before.items()
-        for edit in contents.differences(move.name, scope, texts, after.get(scope, {}))
+        for box in boxes.current(tx, branch, node.name)
+        for edit in contents.differences(box.node, box.scope, contents.texts(tx, box), {})
     ]
+
+
+def _hand_over(tx: Transaction, branch: Branch, move: _Move, carry: Carry) -> list[Edit]:
+    """Give a node what it keeps of its old self, and say what a migration changed."""
+    if move.old and not move.keeps_dataset:
+        datasets.delete(tx, branch, move.old.name)
+    if not (move.old and move.new and move.carries):
+        return []
+    if move.old.name != move.name:
+        carrying.rename(tx, branch, move.old.name, move.name)
+    if move.action == "migrated" and carry.migration:
+        return carrying.migrate(tx, branch, move.old, move.new, carry.migration)
+    return []
 
 
 def admit_unsaved(tx: Transaction, branch: Branch, edited: Definition) -> None:

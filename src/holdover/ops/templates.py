@@ -22,7 +22,8 @@ from holdover.ops import (
     retention,
     saving,
 )
-from holdover.ops.carrying import Carry, Migrate
+from holdover.ops.carrying import Carry
+from holdover.ops.migrating import Migrate
 from holdover.ops.secrets import record_those_in
 from holdover.ops.session import Session
 from holdover.ops.views import Deletion, Plan
@@ -56,7 +57,7 @@ def save_template(
     address = Address(name, addresses.check_id(branch.removeprefix(f"{name}@"), "branch"))
     text = jsontext.dumps(definition)
     refuse_mask(text)
-    carried = Carry.of(carry, migrate)
+    carried = Carry.of(session, carry, migrate)
 
     def work(tx: Transaction) -> Plan:
         target, _ = branches.lock_or_create(tx, address)
@@ -87,7 +88,7 @@ def bump(
     """Give a new version to a node that has no template file. It starts cold unless carried."""
     target = addresses.parse_node(address)
     node = str(target.node)
-    carried = Carry.of([node] * carry, migrate)
+    carried = Carry.of(session, [node] * carry, migrate, is_bump=True)
 
     def work(tx: Transaction) -> Plan:
         branch = branches.lock(tx, branches.get(tx, target))

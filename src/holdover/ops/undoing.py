@@ -8,10 +8,10 @@ from holdover.model import addresses, values, wording
 from holdover.model.addresses import SHARED, Address, Scope
 from holdover.model.errors import NotFoundError
 from holdover.model.records import Branch, Change, Edit
-from holdover.ops import liveness, masking, outcomes, views
+from holdover.ops import editing, liveness, masking, outcomes, views
 from holdover.ops.session import Session
 from holdover.ops.views import ChangeView, Outcome
-from holdover.slots import boxes, contents, history
+from holdover.slots import boxes, history
 
 
 def log(session: Session, address: str, *, limit: int = 50) -> list[ChangeView]:
@@ -26,13 +26,10 @@ def log(session: Session, address: str, *, limit: int = 50) -> list[ChangeView]:
                 "action": scrubber.text(change.action),
                 "task": change.task_id,
                 "made_at": views.timestamp(change.made_at),
-                "edits": views.of_edits(
-                    branch.address,
-                    [e for e in history.edits(tx, change) if target.covers(e.node, e.scope)],
-                    scrubber,
-                ),
+                "edits": views.of_edits(branch.address, edits, scrubber),
             }
             for change in changes
+            if (edits := history.edits(tx, change, target))
         ]
 
 
@@ -67,10 +64,11 @@ def undo(
         blocked_by = liveness.require_idle(tx, branch, dry_run=dry_run)
         undone = _find(tx, change)
         edits, moved, gone = _restore(tx, branch, history.edits(tx, undone))
-        doubts = [f"{wording.count(moved, 'name')} changed again after it"] * bool(moved)
-        doubts += [f"the data of the removed node {wording.listed(gone)} cannot return"] * bool(
-            gone
-        )
+        doubts = []
+        if moved:
+            doubts.append(f"{wording.count(moved, 'name')} changed again after it")
+        if gone:
+            doubts.append(f"the data of the removed node {wording.listed(gone)} cannot return")
         asking = bool(doubts) and not (yes or dry_run)
         outcome = outcomes.conclude(
             tx, branch, branch.address, edits,
@@ -116,7 +114,7 @@ def _restore(
         edit
         for key, texts in wanted.items()
         if key in current
-        for edit in contents.write(tx, current[key], texts)
+        for edit in editing.write_at(tx, branch.address, current[key], texts)
     ]
     left_by_change = {edit[:3]: edit.after for edit in past}
     return edits, sum(edit.before != left_by_change[edit[:3]] for edit in edits), gone

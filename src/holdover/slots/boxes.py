@@ -73,6 +73,10 @@ def retire(tx: Transaction, branch: Branch, nodes: Iterable[str]) -> None:
     )
 
 
+def rename(tx: Transaction, branch: Branch, old: str, new: str) -> None:
+    tx.run("UPDATE boxes SET node = ? " + _OF_BRANCH + "AND node = ?", new, branch.id, old)
+
+
 def drop_unreachable(tx: Transaction, branch_id: int) -> None:
     """Delete a locked branch's retired boxes that no active task still uses."""
     tx.run(

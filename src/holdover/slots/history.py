@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from holdover.db.driver import Transaction
 from holdover.model.addresses import Address
 from holdover.model.errors import NotFoundError
-from holdover.model.records import Box, Branch, Change, Edit, Task
+from holdover.model.records import Box, Branch, Change, Edit, Slot, Task
 
 _SELECT = f"SELECT {', '.join(Change._fields)} FROM changes "
 _OF_BRANCH = "change_id IN (SELECT id FROM changes WHERE branch_id = ?)"
@@ -68,6 +68,22 @@ _TASKS_LAST_VALUE = """
 """
 
 
+def settle_last_writer(tx: Transaction, box: Box, slot: Slot) -> None:
+    """Another task is taking the name over, so note what its active last writer had reached."""
+    tx.run(
+        """
+        UPDATE history SET new_value = ? WHERE node = ? AND scope = ? AND name = ? AND change_id = (
+            SELECT c.id FROM changes c JOIN tasks t ON t.id = c.task_id
+            WHERE t.id = ? AND t.ended_at IS NULL)
+        """,
+        slot.text,
+        box.node,
+        box.scope,
+        slot.name.encode(),
+        slot.task_id,
+    )
+
+
 def close_task(tx: Transaction, task_id: int) -> None:
     """Settle what the task left behind, and forget the names that it left as it found them."""
     if (change := of_task(tx, task_id)) is None:
@@ -92,12 +108,18 @@ def get(tx: Transaction, change_id: int) -> Change:
     )
 
 
-def edits(tx: Transaction, change: Change) -> list[Edit]:
+def edits(tx: Transaction, change: Change, address: Address | None = None) -> list[Edit]:
+    """What the change did, everywhere or at an address."""
     after = _TASKS_LAST_VALUE if change.task_id else "new_value"
+    narrowed, at_node = _narrowed_to(address or Address())
     rows = tx.rows(
-        f"SELECT node, scope, name, old_value, {after} FROM history WHERE change_id = ?", change.id
+        f"SELECT node, scope, name, old_value, {after} FROM history WHERE change_id = ?{narrowed}",
+        change.id,
+        *at_node,
     )
-    found = (Edit(node, scope, name.decode(), old, new) for node, scope, name, old, new in rows)
+    # An active task has rows for names that it has so far only written back as they were.
+    found = (Edit(node, scope, key.decode(), *pair) for node, scope, key, *pair in rows)
+    found = (edit for edit in found if edit.before != edit.after)
     return sorted(found, key=lambda edit: (edit.node, edit.scope != "private", edit.name))
 
 
@@ -122,6 +144,7 @@ def follow_rename(tx: Transaction, branch: Branch, old: str, new: str) -> None:
     """Make a node's past the past of its new id."""
     tx.run(f"DELETE FROM history WHERE node = ? AND {_OF_BRANCH}", new, branch.id)
     tx.run(f"UPDATE history SET node = ? WHERE node = ? AND {_OF_BRANCH}", new, old, branch.id)
+    _drop_empty(tx, branch)
 
 
 def purge(tx: Transaction, branch: Branch, address: Address) -> None:
