@@ -29,6 +29,7 @@ __all__ = [
     "BlockedError",
     "BoxFullError",
     "ConfirmationError",
+    "Context",
     "Holdover",
     "HoldoverError",
     "InputError",
@@ -48,6 +49,7 @@ __all__ = [
 
 # Loaded when first used, so that the command line does not pay for them at start-up.
 _HOMES = {
+    "Context": "runner.context",
     "Holdover": "api.store",
     "JSONValue": "model.jsontext",
     "StoreSlot": "ops.slot_handles",
@@ -61,6 +63,7 @@ if TYPE_CHECKING:
     from holdover.api.store import Holdover, open
     from holdover.model.jsontext import JSONValue
     from holdover.ops.slot_handles import StoreSlot
+    from holdover.runner.context import Context
 else:
 
     def __getattr__(name: str) -> object:

@@ -29,7 +29,7 @@ from holdover.ops import (
     undoing,
 )
 from holdover.ops.session import Session
-from holdover.runner import program
+from holdover.runner import program, running
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -102,6 +102,8 @@ class Holdover:
     stop_task = _method(tasks.stop_task)
     delete_task = _method(tasks.delete_task)
     prune_tasks = _method(retention.prune_tasks)
+    resume_task = _method(running.resume_task)
+    run = _method(running.run)
     exec = _method(program.exec_program)
 
     list_datasets = _method(dataset_reading.list_datasets)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from holdover.catalog import messages
 from holdover.db.driver import Transaction
 from holdover.model import jsontext
 from holdover.model.errors import NotFoundError
@@ -120,6 +121,20 @@ def set_report(tx: Transaction, task_id: int, report: object) -> None:
     tx.run("UPDATE tasks SET report = ? WHERE id = ?", jsontext.dumps(report), task_id)
 
 
+def forget_reports(tx: Transaction, branch: Branch) -> None:
+    """A run's result and notes may repeat a value that is being purged."""
+    tx.run("UPDATE tasks SET report = NULL WHERE branch_id = ? AND report IS NOT NULL", branch.id)
+
+
+def set_definition(tx: Transaction, task_id: int, definition: Definition) -> None:
+    sql = "UPDATE tasks SET definition = ? WHERE id = ? AND ended_at IS NULL"
+    tx.run(sql, jsontext.dumps(definition), task_id)
+
+
+def set_signature(tx: Transaction, task_id: int, digest: str) -> None:
+    tx.run("UPDATE tasks SET signature_digest = ? WHERE id = ?", digest, task_id)
+
+
 def end(tx: Transaction, task_id: int, status: Status, error: str | None) -> bool:
     """False if the task had already ended."""
     readable = error and jsontext.dumps(error.encode(errors="replace").decode())
@@ -132,7 +147,9 @@ def end(tx: Transaction, task_id: int, status: Status, error: str | None) -> boo
         readable or None,
         task_id,
     )
-    tx.run("DELETE FROM messages WHERE task_id = ?", task_id)
+    # After any other ending they stay, because a cursor may have moved past them.
+    if ended and status == "successful":
+        messages.delete_all(tx, task_id)
     return bool(ended)
 
 
@@ -146,6 +163,7 @@ def prune(tx: Transaction, *, temporary: bool, age_ms: int, limit: int) -> int:
         """
         DELETE FROM tasks WHERE id IN (
             SELECT id FROM tasks WHERE is_temporary = ? AND ended_at <= {now} - ?
+                AND NOT EXISTS (SELECT 1 FROM messages WHERE task_id = tasks.id)
                 AND EXISTS (SELECT 1 FROM branches WHERE id = tasks.branch_id {skip_locked})
             ORDER BY ended_at LIMIT ?)
         """,

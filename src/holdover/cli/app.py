@@ -17,6 +17,7 @@ from holdover.model.version import VERSION
 
 # Each module has a Typer `app`: a group if it has a name, else top-level commands.
 _MODULES = {
+    "run": "run",
     "store": "store",
     "template": "template",
     "branch": "branch",

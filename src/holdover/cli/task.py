@@ -12,7 +12,7 @@ from holdover.model import wording
 from holdover.model.records import Status
 from holdover.ops import retention, tasks
 
-app = typer.Typer(name="task", help="Start, inspect, stop and delete tasks.")
+app = typer.Typer(name="task", help="Start, inspect, resume, stop and delete tasks.")
 
 
 @app.command("start")
@@ -56,6 +56,38 @@ def show(task: o.TaskId, as_json: o.AsJson = False) -> None:
         tables.show(task_tables.details(details))
 
 
+@app.command("resume")
+def resume(
+    task: o.TaskId,
+    given: Annotated[
+        str | None,
+        typer.Option("--input", metavar="JSON", help="The node's input, in place of the message."),
+    ] = None,
+    answer: Annotated[
+        str | None,
+        typer.Option("--output", metavar="JSON", help="Send this on; do not run the node again."),
+    ] = None,
+    message: Annotated[
+        int | None, typer.Option(metavar="ID", help="Only this one of its stored messages.")
+    ] = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Give a task's deferred messages to their nodes again, and run on from there."""
+    from holdover.cli.run_display import Display
+    from holdover.runner import running
+
+    with Display() as display:
+        outcome = running.resume_task(
+            session(),
+            task,
+            input=running.UNSET if given is None else o.given_json(given, "--input"),
+            output=running.UNSET if answer is None else o.given_json(answer, "--output"),
+            message=message,
+            watcher=display,
+        )
+    display.conclude(outcome, as_json=as_json)
+
+
 @app.command("stop")
 def stop(task: o.TaskId, yes: o.Yes = False, as_json: o.AsJson = False) -> None:
     """Stop a task, and the run of its process. Asks if it has stored messages."""
@@ -67,9 +99,9 @@ def stop(task: o.TaskId, yes: o.Yes = False, as_json: o.AsJson = False) -> None:
 
 
 @app.command("rm")
-def rm(task: o.TaskId, as_json: o.AsJson = False) -> None:
-    """Delete a task that has ended, and its own data."""
-    view = tasks.delete_task(session(), task)
+def rm(task: o.TaskId, yes: o.Yes = False, as_json: o.AsJson = False) -> None:
+    """Delete a task that has ended, and its own data. Asks if it has stored messages."""
+    view = asking.confirmed(partial(tasks.delete_task, session(), task), yes)
     if as_json:
         output.json(view)
     output.notice(f"Deleted task {view['task']}.")

@@ -6,8 +6,10 @@ from datetime import datetime
 from rich.console import RenderableType
 from rich.text import Text
 
-from holdover.cli import change_tables, store_tables, tables
+from holdover.cli import change_tables, run_tables, store_tables, tables
 from holdover.ops.views import TaskDetails, TaskView
+
+_MOST_MESSAGES = 50
 
 
 def listing(found: list[TaskView]) -> Iterator[RenderableType]:
@@ -41,20 +43,33 @@ def details(task: TaskDetails) -> Iterator[RenderableType]:
             ("error", task["error"]),
         ]
     )
+    if task["report"]:
+        yield from ("", *run_tables.report(task["report"]))
     if task["edits"]:
         yield Text(f"\nChange {task['change']}", "bold")
         yield from change_tables.edits(task["edits"])
     yield from store_tables.contents(task["boxes"])
     if task["messages"]:
-        table = tables.table("Stored at", "Why", "Message")
-        for message in task["messages"]:
-            table.add_row(
-                message["node"],
-                message["reason"],
-                tables.value(message["value"], message["masked"]),
-            )
-        yield from ("", table)
+        yield from _messages(task)
     yield store_tables.template_half(task["template_data_at"])
+
+
+def _messages(task: TaskDetails) -> Iterator[RenderableType]:
+    table = tables.table(tables.figures("Id"), "Stored at", "Why", "Message")
+    for message in task["messages"][:_MOST_MESSAGES]:
+        if message["wire"]:
+            why = f"join, from {message['wire']}"
+        else:
+            why = f"deferred: {message['note']}".removesuffix(": ")
+        table.add_row(
+            str(message["id"]),
+            Text(message["node"], "cyan"),
+            tables.text(why),
+            tables.value(message["value"], message["masked"]),
+        )
+    yield from ("", table)
+    if more := task["stored_messages"] - table.row_count:
+        yield Text(f"and {more:,} more", "dim")
 
 
 def _origin(task: TaskView) -> str:

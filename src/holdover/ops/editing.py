@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from holdover.catalog import branches
+from holdover.catalog import branches, tasks
 from holdover.db.driver import Transaction
 from holdover.model import addresses, jsontext, values, wording
 from holdover.model.addresses import Address
@@ -100,6 +100,7 @@ def remove_slots(
         edits = contents.write(tx, place.boxes[0], unwanted)
         if purge:
             history.purge_names(tx, place.branch, place.boxes[0], unwanted)
+            tasks.forget_reports(tx, place.branch)
         outcome = outcomes.conclude(tx, place.branch, target, edits, action=None if purge else "rm")
         removed = {edit.name for edit in edits}
         outcome["absent"] = []
@@ -132,6 +133,7 @@ def clear(
         edits = emptied(tx, sorted(place.boxes, key=lambda box: box.scope == "shared"))
         if purge:
             history.purge(tx, place.branch, target)
+            tasks.forget_reports(tx, place.branch)
         asking = bool(edits or purge) and not (yes or dry_run)
         outcome = outcomes.conclude(
             tx,

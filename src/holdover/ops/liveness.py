@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from holdover.catalog import tasks
+from holdover.catalog import branches, tasks
 from holdover.db.driver import Transaction
 from holdover.model import wording
 from holdover.model.errors import BlockedError, InputError, StoreError
@@ -44,6 +44,13 @@ def _fail_if_dead(tx: Transaction, task_id: int) -> bool:
         end(tx, task, "failed", "Its process died.")
         return True
     return False
+
+
+def settled(tx: Transaction, task_id: int) -> tuple[Task, Branch]:
+    """The locked task, failed first if its process has died."""
+    branch = branches.lock(tx, branches.by_id(tx, tasks.get(tx, task_id).branch_id))
+    still_active(tx, branch)
+    return tasks.lock(tx, task_id), branch
 
 
 def notice_deaths(session: Session) -> None:

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
+from holdover.model import jsontext, values
 from holdover.scrub.scrubber import SafeJSON, SafeText, Scrubber
 
 _MOST_NOTES = 20
 _LONGEST_NOTE = 2000
+_TOO_LARGE = "(too large to keep)"
 _MORE = "Further notes were left out."
 
 
@@ -37,7 +39,8 @@ class Report(TypedDict):
     """As it is stored."""
 
     nodes: dict[str, dict[str, Any]]
-    result: Any
+    outputs: dict[str, Any]  # the last one of each final node
+    by_node: bool  # whether there are several final nodes
 
 
 class NoteView(TypedDict):
@@ -64,9 +67,24 @@ class ReportView(TypedDict):
     masked: bool
 
 
+def empty() -> Report:
+    return {"nodes": {}, "outputs": {}, "by_node": False}
+
+
+def storable(report: Report) -> Report:
+    """Without outputs that are too large to keep with every task."""
+    outputs = {
+        node: value if len(jsontext.dumps(value)) <= values.MAX_VALUE_BYTES else _TOO_LARGE
+        for node, value in report["outputs"].items()
+    }
+    return {**report, "outputs": outputs}
+
+
 def view(report: Report, scrubber: Scrubber | None) -> ReportView:
     """With no scrubber, the counts alone."""
-    result, masked = scrubber.value(report["result"]) if scrubber else (SafeJSON(None), True)
+    outputs = report["outputs"]
+    plain = outputs if report["by_node"] or len(outputs) > 1 else next(iter(outputs.values()), None)
+    result, masked = scrubber.value(plain) if scrubber else (SafeJSON(None), True)
     nodes: list[Any] = [
         {"node": node, **tally, "notes": _notes(tally["notes"], scrubber) if scrubber else []}
         for node, tally in report["nodes"].items()

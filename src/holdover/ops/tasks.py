@@ -8,10 +8,22 @@ from holdover.model import addresses, values, wording
 from holdover.model.addresses import Address
 from holdover.model.errors import BlockedError, InputError
 from holdover.model.records import Branch, Status, Task
-from holdover.ops import liveness, locating, masking, outcomes, reading, starting, views
+from holdover.ops import (
+    liveness,
+    locating,
+    masking,
+    outcomes,
+    reading,
+    run_reports,
+    starting,
+    views,
+)
 from holdover.ops.session import Session
-from holdover.ops.views import TaskDetails, TaskView
+from holdover.ops.views import MessageView, TaskDetails, TaskView
+from holdover.scrub.scrubber import Scrubber
 from holdover.slots import history
+
+_MOST_LISTED = 1000  # of a task's stored messages
 
 
 class StartedTask(TypedDict):
@@ -50,18 +62,17 @@ def show_task(session: Session, task: int | str) -> TaskDetails:
         error, report, _ = tasks.details(tx, task_id)
         change = history.of_task(tx, task_id)
         edits = history.edits(tx, change) if change else []
-        stored = [(m, *scrubber.value(m.body)) for m in messages.of(tx, task_id)]
         return {
             **_view(tasks.get(tx, task_id), place.branch),
             "error": scrubber.optional(error),
-            "report": scrubber.value(report)[0],
+            "report": run_reports.view(report, scrubber) if report else None,
             "change": change.id if change else None,
             "edits": views.of_edits(place.branch.address, edits, scrubber),
             "boxes": reading.box_views(tx, place, scrubber),
             "messages": [
-                {"node": m.node, "reason": m.reason, "value": value, "masked": masked}
-                for m, value, masked in stored
+                _message_view(m, scrubber) for m in messages.of(tx, task_id, _MOST_LISTED)
             ],
+            "stored_messages": messages.count(tx, task_id),
             "template_data_at": str(place.branch.address),
         }
 
@@ -70,33 +81,45 @@ def stop_task(session: Session, task: int | str, *, yes: bool = False) -> TaskVi
     """Stop a task, and its process's run. `yes` agrees to dropping its stored messages."""
     task_id = addresses.parse_number(task, "task")
     with session.db.write() as tx:
-        found, branch = _settled(tx, task_id)
-        if not yes and (stored := messages.of(tx, task_id)):
-            raise outcomes.ask(
-                f"Stop task {task_id} and drop its {wording.count(len(stored), 'stored message')}?"
-            )
+        found, branch = liveness.settled(tx, task_id)
+        _drop_messages(tx, task_id, "Stop", yes)
         liveness.end(tx, found, "stopped")
         return _view(tasks.get(tx, task_id), branch)
 
 
-def delete_task(session: Session, task: int | str) -> TaskView:
-    """Delete a task that has ended, and its own data."""
+def delete_task(session: Session, task: int | str, *, yes: bool = False) -> TaskView:
+    """Delete a task that has ended, and its own data. `yes` agrees to dropping stored messages."""
     with session.db.write() as tx:
-        found, branch = _settled(tx, addresses.parse_number(task, "task"))
+        found, branch = liveness.settled(tx, addresses.parse_number(task, "task"))
         if found.ended_at is None:
             raise BlockedError(
                 f"Task {found.id} is {found.status}.",
                 f"Stop it first with `holdover task stop {found.id}`.",
             )
+        _drop_messages(tx, found.id, "Delete", yes)
         tasks.delete(tx, found.id)
     return _view(found, branch)
 
 
-def _settled(tx: Transaction, task_id: int) -> tuple[Task, Branch]:
-    """The locked task, failed first if its process has died."""
-    branch = branches.lock(tx, branches.by_id(tx, tasks.get(tx, task_id).branch_id))
-    liveness.still_active(tx, branch)
-    return tasks.lock(tx, task_id), branch
+def _drop_messages(tx: Transaction, task_id: int, verb: str, yes: bool) -> None:
+    if not yes and (stored := messages.count(tx, task_id)):
+        raise outcomes.ask(
+            f"{verb} task {task_id} and drop its {wording.count(stored, 'stored message')}?"
+        )
+    messages.delete_all(tx, task_id)
+
+
+def _message_view(message: messages.StoredMessage, scrubber: Scrubber) -> MessageView:
+    value, masked = scrubber.stored(message.text)
+    return {
+        "id": message.id,
+        "node": message.node,
+        "reason": "join" if message.reason == "join" else "deferred",
+        "wire": message.wire,
+        "note": scrubber.text(message.note),
+        "value": value,
+        "masked": masked,
+    }
 
 
 def _view(task: Task, branch: Branch) -> TaskView:

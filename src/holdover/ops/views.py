@@ -1,11 +1,14 @@
 """What people and agents are shown. These are the `--json` shapes, and are scrubbed by type."""
 
 import time
-from typing import Literal, NotRequired, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Literal, NotRequired, TypeAlias, TypedDict
 
 from holdover.model.addresses import Address, Scope
 from holdover.model.records import Edit, Slot, Status
 from holdover.scrub.scrubber import SafeJSON, SafeText, Scrubber
+
+if TYPE_CHECKING:
+    from holdover.ops.run_reports import ReportView
 
 Action: TypeAlias = Literal["new", "kept", "cold start", "carried", "migrated", "removed"]
 
@@ -128,17 +131,21 @@ class TaskView(TypedDict):
 
 
 class MessageView(ValueView):
+    id: int
     node: str
-    reason: str
+    reason: Literal["deferred", "join"]
+    wire: str | None  # at a join
+    note: SafeText  # what was given to `defer`
 
 
 class TaskDetails(TaskView):
     error: SafeText | None
-    report: SafeJSON
+    report: "ReportView | None"
     change: int | None
     edits: list[EditView]
     boxes: list[BoxView]
-    messages: list[MessageView]
+    messages: list[MessageView]  # the oldest 1,000
+    stored_messages: int
     template_data_at: str
 
 

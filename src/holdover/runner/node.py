@@ -2,18 +2,18 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
-from holdover.model.errors import HoldoverError
+from holdover.model.errors import HoldoverError, TaskOverError
 from holdover.ops.active_task import ActiveTask
 from holdover.ops.run_reports import Tally
 from holdover.ops.slot_handles import NodeStore
 from holdover.runner import store_calls
-from holdover.runner.context import Context, Debug, Terminated
+from holdover.runner.context import Context, Debug, Interrupted, Terminated
 from holdover.template.definition import Definition, NodeDefinition
 
 T = TypeVar("T")
@@ -58,7 +58,14 @@ class Run:
     log: Callable[[str | None, str], None]
     """Scrubs and shows text, as a node's or as nobody's. Any thread may call it."""
     limits: Limits = field(default_factory=Limits)
-    sandboxed: bool = False
+    sandbox: Path | None = None
+    """In a sandbox, a folder that is deleted afterwards."""
+    is_fed: bool = False
+    """Whether its sources get a series of messages, as from `--messages`."""
+    error: NodeError | None = None
+    stopped: bool = False
+    halted: asyncio.Event = field(default_factory=asyncio.Event)
+    """`terminated`, for the event loop."""
     terminated: Terminated = field(default_factory=Terminated)
     cleanup: AsyncExitStack = field(default_factory=AsyncExitStack)
     """Unwound on the event loop when the run ends, however it ends."""
@@ -67,6 +74,36 @@ class Run:
     @property
     def continuous(self) -> bool:
         return self.definition.get("mode") == "continuous"
+
+    @property
+    def streaming(self) -> bool:
+        return self.continuous or self.is_fed
+
+    @property
+    def sandboxed(self) -> bool:
+        return self.sandbox is not None
+
+    @property
+    def failed(self) -> bool:
+        """Whether the task can no longer succeed."""
+        return self.stopped or self.error is not None
+
+    def fail(self, error: NodeError) -> None:
+        """Fail the whole task. The first reason stands. Only the event loop may call it."""
+        if not self.failed:
+            self.error = error
+        self.halt()
+
+    def halt(self) -> None:
+        """Start nothing more, and ask what is running to stop."""
+        self.terminated.set()
+        self.halted.set()
+
+    async def pause(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self.halted.wait(), seconds)
+        if self.terminated:
+            raise Interrupted
 
     def shared(self, make: Callable[["Run"], T]) -> T:
         """The one thing that `make` makes for this run, such as a helper process."""
@@ -128,6 +165,6 @@ class Node:
 
     def note_store_error(self, error: HoldoverError) -> None:
         """Noted where it is raised, because the node may catch it and carry on."""
-        if not self.run.terminated:
+        if not isinstance(error, TaskOverError):
             self.tally.store_errors += 1
             self.note(f"Store error: {error.message}")

@@ -31,6 +31,10 @@ Payload: TypeAlias = "str | Opaque | dict[str, Payload]"
 def pack(value: object, what: str = "Its output") -> Payload:
     if type(value) is not dict and isinstance(value, Opaque):  # the first test is far quicker
         return value
+    return to_text(value, what)
+
+
+def to_text(value: object, what: str) -> str:
     try:
         values.check(value, MAX_MESSAGE_BYTES)
     except InputError as error:

@@ -4,11 +4,12 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from holdover.runner import signals
 
 _STOPPING = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
 _FORWARDED = (*_STOPPING, "SIGUSR1", "SIGUSR2")
@@ -26,17 +27,8 @@ class Relay:
 
     @contextmanager
     def listening(self) -> Iterator[None]:
-        previous = {}
-        if threading.current_thread() is threading.main_thread():
-            for number in (getattr(signal, name) for name in _FORWARDED if hasattr(signal, name)):
-                if signal.getsignal(number) not in (signal.SIG_IGN, None):  # ignored: as by nohup
-                    previous[number] = signal.signal(number, self._handle)
-        self._caught = set(previous)
-        try:
+        with signals.handled(_FORWARDED, self._handle) as self._caught:
             yield
-        finally:
-            for number, handler in previous.items():
-                signal.signal(number, handler)
 
     def wait(self, child: subprocess.Popen[bytes], seconds: float) -> None:
         """Wait until the child exits, a signal comes or the time is up, and pass signals on."""

@@ -62,9 +62,14 @@ CREATE TABLE messages (
     task_id BIGINT NOT NULL REFERENCES tasks ON DELETE CASCADE,
     node TEXT NOT NULL,
     reason TEXT NOT NULL,
-    body TEXT NOT NULL
+    body TEXT NOT NULL,
+    wire TEXT,                 -- at a join, the input that it came by
+    flight TEXT,               -- shared by a deferred message and those that wait for it
+    note TEXT NOT NULL DEFAULT '""'
 );
 CREATE INDEX messages_by_task ON messages (task_id, id);
+CREATE INDEX messages_by_flight ON messages (task_id, flight, id);
+CREATE INDEX messages_due ON messages (task_id, id) WHERE reason IN ('due', 'answered');
 
 -- A box belongs to a task, or else to its branch for the revisions from `born` up to `retired`.
 CREATE TABLE boxes (

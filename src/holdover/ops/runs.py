@@ -1,0 +1,223 @@
+"""Starting the task of a run, from a saved template or from a file, and reporting on it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple, TypedDict
+
+from holdover.catalog import branches, messages, tasks
+from holdover.catalog import secrets as sealed
+from holdover.model import addresses, wording
+from holdover.model.addresses import MAIN, Address
+from holdover.model.errors import InputError
+from holdover.model.files import StrPath
+from holdover.model.records import Branch, Status
+from holdover.ops import masking, run_reports, secrets, starting, views
+from holdover.ops.active_task import ActiveTask
+from holdover.ops.run_reports import Report, ReportView
+from holdover.ops.session import Session
+from holdover.ops.views import EditView
+from holdover.scrub.scrubber import SafeText, Scrubber
+from holdover.slots import boxes, contents, history
+from holdover.template.definition import Definition, differs
+
+
+class Target(NamedTuple):
+    """What to run. The last two are set if it was given as a file."""
+
+    address: Address
+    definition: Definition | None = None
+    file: str | None = None
+
+
+class Started(NamedTuple):
+    task: ActiveTask
+    definition: Definition
+    source: str | None
+    can_scrub: bool
+    """False if the template has used a secret that this user has no way to recognise."""
+    report: Report | None = None
+    """What earlier processes of the task did."""
+
+
+class RowChange(TypedDict):
+    address: str
+    before: int
+    after: int
+
+
+class RunOutcome(ReportView):
+    task: int | None  # None in a sandbox
+    address: str
+    status: Status
+    error: SafeText | None
+    edits: list[EditView] | None  # None if they could not be scrubbed
+    change: int | None
+    stored_messages: int
+    datasets: list[RowChange]  # only in a sandbox
+
+
+def locate(template: StrPath, branch: str | None) -> Target:
+    given = os.fspath(template)
+    is_path = given.lower().endswith(".toml") or ("." in given and Path(given).is_file())
+    if is_path or not isinstance(template, str):
+        from holdover.template import files
+
+        name, definition, path = files.read(template)
+        address, found = Address(name), (definition, path)
+    else:
+        address, found = addresses.parse_branch(given), None
+    if branch is not None:
+        wanted = branch.removeprefix(f"{address.template}@")
+        address = address._replace(branch=addresses.check_id(wanted, "branch"))
+    return Target(address, *(found or ()))
+
+
+def definition_of(session: Session, target: Target) -> Definition:
+    with session.db.read() as tx:
+        return target.definition or branches.definition(tx, branches.get(tx, target.address))
+
+
+def start(
+    session: Session,
+    target: Target,
+    *,
+    exclusive: bool = False,
+    wait: float = 0,
+    heir_of: int | None = None,
+) -> Started:
+    """A file that was never saved is saved first. One that differs is the editor's run."""
+    address, from_file, file = target
+    edited = from_file if from_file and _is_edited(session, target) else None
+    task = starting.start(
+        session,
+        address,
+        origin="run",
+        edited=edited,
+        keep_definition=True,
+        exclusive=exclusive,
+        wait=wait,
+    )
+    with failing_on_error(task):
+        if edited:
+            session.notify(
+                f"The file differs from the saved template, so this is a temporary task on the "
+                f"real data of {address}: what it writes, the next run reads. Use --sandbox to run "
+                "on a copy, or `holdover template save` to keep the changes."
+            )
+        with session.db.read() as tx:
+            definition = tasks.details(tx, task.id)[2]
+            left_behind = [id_ for id_ in messages.left_behind(tx, task.branch) if id_ != heir_of]
+        assert definition is not None
+        if from_file and definition != from_file and not differs(definition, from_file):
+            definition = from_file  # the same template in another folder, whose handlers are meant
+            with session.db.write() as tx:
+                tasks.set_definition(tx, task.id, definition)
+        for task_id in left_behind:
+            session.notify(about_stored_messages(task_id, "ended with stored messages"))
+        return Started(task, definition, file or task.branch.source, can_scrub(task))
+
+
+@contextmanager
+def failing_on_error(task: ActiveTask) -> Iterator[None]:
+    """Like `with task`, but the task goes on if all is well."""
+    try:
+        yield
+    except BaseException:
+        with task:
+            raise
+
+
+def about_stored_messages(task_id: int, what: str) -> str:
+    return (
+        f"Task {task_id} {what}. Take them up with `holdover task resume {task_id}`, "
+        f"or drop them with `holdover task stop {task_id}`."
+    )
+
+
+def _is_edited(session: Session, target: Target) -> bool:
+    assert target.definition is not None
+    with session.db.read() as tx:
+        find = branches.find if target.address.branch == MAIN else branches.get
+        branch = find(tx, target.address)
+        if branch and branch.source:
+            return differs(branches.definition(tx, branch), target.definition)
+    _save_first(session, target, was_made_by_use=branch is not None)
+    return False
+
+
+def _save_first(session: Session, target: Target, *, was_made_by_use: bool) -> None:
+    from holdover.ops.templates import save_template
+
+    file, branch = str(target.file), target.address.branch
+    if was_made_by_use:
+        steps = save_template(session, file, branch=branch, dry_run=True)["nodes"]
+        if lost := [s["node"] for s in steps if s["action"] != "kept" and s["names"] + s["rows"]]:
+            raise InputError(
+                f"{target.address} already holds data, and saving the file would clear that of "
+                f"{wording.listed(lost)}.",
+                "Save it first with `holdover template save`, or run it with --sandbox.",
+            )
+    save_template(session, file, branch=branch)
+    session.notify(f"Saved {target.address}.")
+
+
+def can_scrub(task: ActiveTask) -> bool:
+    return knows_every_secret(task.session, task.branch, task.scrubber)
+
+
+def knows_every_secret(session: Session, branch: Branch, scrubber: Scrubber) -> bool:
+    """With no key, that is still so if the environment holds every secret ever recorded."""
+    with session.db.read() as tx:
+        if not masking.lacks_key(tx, branch):
+            return True
+        known = {secret.slow_hash for secret in secrets.seal_new(tx, branch, scrubber.secrets)}
+        return all(secret.slow_hash in known for secret in sealed.of(tx, branch.template_id))
+
+
+def save_report(task: ActiveTask, report: Report) -> None:
+    with task.session.db.write() as tx:
+        tasks.set_report(tx, task.id, report)
+
+
+def outcome_elsewhere(session: Session, task_id: int) -> RunOutcome:
+    """Of a task that this process does not run."""
+    with session.db.read() as tx:
+        found = tasks.get(tx, task_id)
+        task = ActiveTask(session, found, branches.by_id(tx, found.branch_id))
+        report = tasks.details(tx, task_id)[1]
+    started = Started(task, {"nodes": {}}, None, can_scrub(task))
+    return outcome(started, report or run_reports.empty())
+
+
+def outcome(started: Started, report: Report) -> RunOutcome:
+    """How the task stands, and which slots it has changed: its template's, then its own."""
+    task = started.task
+    scrubber = task.scrubber if started.can_scrub else None
+    with task.session.db.read() as tx:
+        found = tasks.find(tx, task.id)  # it may have been stopped and then deleted
+        error = tasks.details(tx, task.id)[0] if found else None
+        change = history.of_task(tx, task.id)
+        kept = history.edits(tx, change) if change else []
+        own = [
+            edit
+            for box in boxes.of_task(tx, task.task)
+            for edit in contents.differences(box.node, box.scope, {}, contents.texts(tx, box))
+        ]
+        stored = messages.count(tx, task.id)
+    edits = None
+    if scrubber:
+        edits = views.of_edits(task.branch.address, kept, scrubber)
+        edits += views.of_edits(Address(task=task.id), own, scrubber)
+    return {
+        "task": task.id,
+        "status": found.status if found else "stopped",
+        **run_reports.view(report, scrubber),
+        "address": str(task.branch.address),
+        "error": scrubber.optional(error) if scrubber else None,
+        "edits": edits,
+        "change": change.id if change else None,
+        "stored_messages": stored,
+        "datasets": [],
+    }

@@ -1,0 +1,139 @@
+"""Catching what node code prints, so that it is scrubbed and stays out of standard output."""
+
+import io
+import os
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any, TextIO
+
+from holdover.model import files
+from holdover.scrub.scrubber import Scrubber
+
+_LONGEST_LINE = files.MIB
+_STREAMS = ("stdout", "stderr")
+
+
+class Lines:
+    """Gathers writes into lines, because a secret may be split across several."""
+
+    def __init__(self, show: Callable[[str], None], scrubber: Scrubber) -> None:
+        self._show = show
+        self._scrubber = scrubber
+        self._unfinished: dict[int, bytearray] = {}  # by thread
+        self._is_closed = False
+
+    def write(self, data: bytes) -> None:
+        if self._is_closed:
+            return
+        thread = threading.get_ident()
+        rest = self._unfinished.pop(thread, bytearray())
+        rest += data
+        if b"\n" in data:
+            whole, _, rest = rest.rpartition(b"\n")
+            self._show(_text(whole))
+        if len(rest) > _LONGEST_LINE:
+            # The second half stays, since it may end with the start of a secret.
+            scrubbed = self._scrubber.text(_text(rest))
+            self._show(scrubbed[: len(scrubbed) // 2])
+            rest = bytearray(scrubbed[len(scrubbed) // 2 :].encode())
+        if rest:
+            self._unfinished[thread] = rest
+
+    def close(self) -> None:
+        self._is_closed = True
+        while self._unfinished:
+            self._show(_text(self._unfinished.popitem()[1]))
+
+
+def _text(data: bytes | bytearray) -> str:
+    return data.decode(errors="replace")
+
+
+speaker: ContextVar[Lines | None] = ContextVar("speaker", default=None)
+"""Where the printing of the present thread or asyncio task goes."""
+
+_scrubbers: list[Scrubber] = []  # of this process's runs
+_changing = threading.Lock()
+
+
+class _Router(io.RawIOBase):
+    name = "<holdover>"
+
+    def __init__(self, original: TextIO) -> None:
+        self.original = original
+
+    def write(self, data: Any) -> int:
+        if lines := speaker.get():
+            lines.write(bytes(data))
+        elif self.original:  # the program that called `run`, or a thread that a node started
+            text = _text(bytes(data))
+            for scrubber in _scrubbers:
+                text = scrubber.text(text)
+            self.original.write(text)
+            self.original.flush()
+        return len(data)
+
+    def writable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return self.original.fileno()
+
+    def isatty(self) -> bool:
+        return speaker.get() is None and bool(self.original) and self.original.isatty()
+
+
+def _router(name: str) -> _Router | None:
+    buffer = getattr(getattr(sys, name), "buffer", None)
+    return buffer if isinstance(buffer, _Router) else None
+
+
+@contextmanager
+def python_streams(scrubber: Scrubber, is_quiet: Callable[[], bool]) -> Iterator[None]:
+    """Route `sys.stdout` and `sys.stderr`. That goes on afterwards if node code still runs."""
+    with _changing:
+        _scrubbers.append(scrubber)
+        for name in _STREAMS:
+            if not _router(name):
+                router = _Router(getattr(sys, name))
+                routed = io.TextIOWrapper(router, "utf-8", "backslashreplace", write_through=True)
+                setattr(sys, name, routed)
+    try:
+        yield
+    finally:
+        with _changing:
+            _scrubbers.remove(scrubber)
+            for name in _STREAMS:
+                if not _scrubbers and is_quiet() and (ours := _router(name)):
+                    setattr(sys, name, ours.original)
+
+
+@contextmanager
+def descriptors(lines: Lines) -> Iterator[None]:
+    """Catch what child processes and C libraries write. Only for a process that is all ours."""
+    reading, writing = os.pipe()
+
+    def relay() -> None:
+        with os.fdopen(reading, "rb", buffering=0) as pipe:
+            while chunk := pipe.read(1 << 16):
+                lines.write(chunk)
+
+    reader = threading.Thread(target=relay, name="holdover-output", daemon=True)
+    reader.start()
+    originals = {number: os.dup(number) for number in (1, 2)}
+    for number in originals:
+        os.dup2(writing, number)
+    os.close(writing)
+    try:
+        yield
+    finally:
+        for stream in filter(None, (sys.__stdout__, sys.__stderr__)):
+            stream.flush()
+        for number, original in originals.items():
+            os.dup2(original, number)
+            os.close(original)
+        reader.join(1)  # a child that lives on keeps the pipe open
+        lines.close()

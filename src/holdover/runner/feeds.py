@@ -1,0 +1,64 @@
+"""What a run's sources are given: one input, or a series of messages."""
+
+import json
+import os
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator
+from functools import partial
+from io import BufferedReader, TextIOWrapper
+from itertools import islice
+from pathlib import Path
+from typing import TypeAlias
+
+from holdover.model import files, jsontext, wording
+from holdover.model.errors import InputError, TooLargeError
+from holdover.model.files import StrPath
+from holdover.runner import payloads
+from holdover.runner.payloads import MAX_MESSAGE_BYTES
+
+Feed: TypeAlias = str | Iterator[str]
+"""JSON texts."""
+
+
+def one(value: object, what: str = "The input") -> str:
+    return payloads.to_text(value, what)
+
+
+def of(given: object, messages: StrPath | Iterable[object] | None, most: int | None) -> Feed:
+    if messages is None:
+        return one(given)
+    if given is not None:
+        raise InputError("Both --input and --messages are given.", "Leave one out.")
+    if not isinstance(messages, (str, os.PathLike)):
+        return islice((one(value, f"Message {n}") for n, value in enumerate(messages, 1)), most)
+    is_a_stream = messages == files.STDIN or Path(messages).is_fifo()
+    if not is_a_stream:  # a bad line is refused before the first good one has had its effects
+        deque(islice(_lines(messages), most), maxlen=0)
+    return islice(_lines(messages), most)
+
+
+def _lines(source: StrPath) -> Iterator[str]:
+    label, number = files.label(source), 0
+    try:
+        with _open(source) as data:
+            text = TextIOWrapper(data, json.detect_encoding(data.peek(4)[:4]))
+            for number, line in enumerate(iter(partial(text.readline, MAX_MESSAGE_BYTES), ""), 1):  # noqa: B007
+                if len(line) >= MAX_MESSAGE_BYTES:
+                    limit = wording.size(MAX_MESSAGE_BYTES)
+                    raise TooLargeError(f"It is over the limit of {limit}.", "Split it.")
+                if line := line.strip():
+                    yield one(jsontext.parse(line, "Write one JSON value a line."), "It")
+    except InputError as error:
+        raise error.at(f"{label}, line {number}") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {label}: {error.strerror}.", "Check the path.") from None
+    except UnicodeError:
+        raise InputError(f"{label} is not Unicode text.", "Save it as UTF-8.") from None
+
+
+def _open(source: StrPath) -> BufferedReader:
+    if source == files.STDIN:
+        # A reader of its own: Python cannot exit while a thread is blocked in `sys.stdin`.
+        return os.fdopen(os.dup(sys.stdin.fileno()), "rb")
+    return Path(source).open("rb")

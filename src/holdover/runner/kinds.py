@@ -1,0 +1,48 @@
+"""What each kind of node runs. A kind or language is imported only if the template has it."""
+
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from holdover.runner import python_code
+from holdover.runner.node import Body, Node
+from holdover.runner.services import Service
+
+MOST_SCRIPTS_AT_ONCE = 64  # activations of one node
+MOST_THREADS_OR_PROCESSES = 16
+
+
+class Program(NamedTuple):
+    body: Body | Service
+    computed: dict[str, Body]
+    most_at_once: int
+    takes_opaque: bool = False
+
+
+async def load(node: Node, *, is_source: bool) -> Program:
+    definition = node.definition
+    body: Body | Service
+    most = MOST_THREADS_OR_PROCESSES
+    match definition["kind"]:
+        case "logic":
+            body, most = await _script(node, definition), MOST_SCRIPTS_AT_ONCE
+        case "service":
+            handler = await node.in_thread(python_code.load_handler, node)
+            body = Service(node, handler, is_source=is_source)
+        case "command":
+            from holdover.runner import commands
+
+            body = commands.build(node)
+        case _:
+            tables = import_module("holdover.runner.tables")
+            return Program(await node.in_thread(tables.build, node), {}, 1, takes_opaque=True)
+    fields = definition.get("computed", {})
+    computed = {name: await _script(node, field) for name, field in fields.items()}
+    return Program(body, computed, most if definition.get("concurrency", True) else 1)
+
+
+async def _script(node: Node, holder: dict[str, Any]) -> Body:
+    script = python_code.script_of(node, holder)
+    if script.language == "python":
+        return python_code.load_script(node, script)
+    body: Body = await import_module("holdover.runner.javascript").load(node, script)
+    return body

@@ -1,0 +1,103 @@
+"""`holdover run` and `holdover task resume`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from holdover.model import addresses
+from holdover.model.errors import InputError
+from holdover.model.files import StrPath
+from holdover.ops import resuming, runs, secrets
+from holdover.ops import sandbox as sandboxes
+from holdover.ops.runs import RunOutcome
+from holdover.ops.session import Session
+from holdover.runner.watching import Watcher
+
+# asyncio and the scheduler are imported late, so that `holdover.open()` does not pay for them.
+
+UNSET: Any = object()
+
+
+def run(
+    session: Session,
+    template: StrPath,
+    *,
+    input: object = None,
+    messages: StrPath | Iterable[object] | None = None,
+    max_messages: int | None = None,
+    branch: str | None = None,
+    sandbox: bool = False,
+    reconnect_after: int | None = None,
+    fail_store: int | None = None,
+    exclusive: bool = False,
+    wait: float = 0,
+    watcher: Watcher | None = None,
+) -> RunOutcome:
+    """Run a saved template or a template file. A failed task is an outcome, not an error.
+
+    Nodes with no inputs get `input` once, or each of `messages`: values, or a JSON Lines file.
+    """
+    from holdover.runner import feeds
+    from holdover.runner.node import Limits
+    from holdover.runner.supervisor import Supervisor
+
+    limits = Limits(max_messages, reconnect_after, fail_store)
+    for name, number in limits._asdict().items():
+        if number is not None and not (isinstance(number, int) and number >= 1):
+            raise InputError(f"--{name.replace('_', '-')} is 1 or more.", "Give one such as 10.")
+    target = runs.locate(template, branch)
+    definition = runs.definition_of(session, target)
+    secrets.resolve(session, definition.get("secrets", []))  # so that any refusal masks them
+    if reconnect_after and definition.get("mode") != "continuous":
+        raise InputError(
+            f"{target.address} is linear, so its services do not reconnect.",
+            'Set mode = "continuous", or leave out --reconnect-after.',
+        )
+    feed = feeds.of(input, messages, max_messages)
+    watcher = watcher or Watcher()
+    if sandbox:
+        with sandboxes.opened(session, target) as copy:
+            supervisor = Supervisor(copy.started, watcher, limits, copy.folder)
+            outcome = copy.conclude(supervisor.see_through(feed))
+    else:
+        started = runs.start(session, target, exclusive=exclusive, wait=wait)
+        with runs.failing_on_error(started.task):
+            supervisor = Supervisor(started, watcher, limits)
+        outcome = supervisor.see_through(feed)
+    if supervisor.signal:
+        watcher.interrupted(supervisor.signal)
+    return outcome
+
+
+def resume_task(
+    session: Session,
+    task: int | str,
+    *,
+    input: object = UNSET,
+    output: object = UNSET,
+    message: int | None = None,
+    watcher: Watcher | None = None,
+) -> RunOutcome:
+    """Activate the nodes again that deferred a task's messages, or only that `message`.
+
+    `input` takes the place of each message. `output` is sent on as the node's, without running it.
+    If the task's own process is still running, that does the work.
+    """
+    from holdover.runner import feeds
+    from holdover.runner.supervisor import Supervisor
+
+    task_id = addresses.parse_number(task, "task")
+    if input is not UNSET and output is not UNSET:
+        raise InputError("Both --input and --output are given.", "Leave one out.")
+    given = output if input is UNSET else input
+    text = None if given is UNSET else feeds.one(given)
+    only = None if message is None else addresses.parse_number(message, "message")
+    resumed = resuming.resume(session, task_id, resuming.Request(only, text, output is not UNSET))
+    if resumed is None:
+        return runs.outcome_elsewhere(session, task_id)
+    watcher = watcher or Watcher()
+    with runs.failing_on_error(resumed.started.task):
+        supervisor = Supervisor(resumed.started, watcher)
+    outcome = supervisor.see_through(None if resumed.has_deferred else text or "null")
+    if supervisor.signal:
+        watcher.interrupted(supervisor.signal)
+    return outcome

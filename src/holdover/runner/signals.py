@@ -1,0 +1,23 @@
+"""Taking over signals for a while."""
+
+import signal
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def handled(names: Iterable[str], handler: Callable[[int, object], None]) -> Iterator[set[int]]:
+    """Those that this system has and does not ignore, as under nohup. Only the main thread can."""
+    is_main = threading.current_thread() is threading.main_thread()
+    wanted = [getattr(signal, name) for name in names if is_main and hasattr(signal, name)]
+    previous = {
+        number: signal.signal(number, handler)
+        for number in wanted
+        if signal.getsignal(number) not in (signal.SIG_IGN, None)
+    }
+    try:
+        yield set(previous)
+    finally:
+        for number, earlier in previous.items():
+            signal.signal(number, earlier)

@@ -1,0 +1,159 @@
+"""Seeing a run through from the calling thread, which stays free whatever node code does."""
+
+import asyncio
+import signal
+import threading
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from queue import Empty, SimpleQueue
+
+from holdover.model.errors import StoreError
+from holdover.ops import run_reports, runs
+from holdover.ops.run_reports import Report, Tally
+from holdover.ops.runs import RunOutcome, Started
+from holdover.runner import capture, explaining, signals, stations
+from holdover.runner.feeds import Feed
+from holdover.runner.node import Limits, Node, Run
+from holdover.runner.scheduler import GRACE_SECONDS, Scheduler
+from holdover.runner.threads import Threads
+from holdover.runner.watching import Watcher
+
+_TICK_SECONDS = 0.1
+_REPORT_SECONDS = 2
+_PATIENCE_SECONDS = GRACE_SECONDS + 2  # with an event loop that a script is blocking
+_STOPPING = ("SIGINT", "SIGTERM", "SIGHUP")
+
+
+class Supervisor:
+    def __init__(
+        self,
+        started: Started,
+        watcher: Watcher,
+        limits: Limits = Limits(),  # noqa: B008 - immutable
+        sandbox: Path | None = None,
+    ) -> None:
+        self._started = started
+        self._task = started.task
+        self._watcher = watcher
+        self._run = Run(
+            started.task, started.definition, started.source, self._log, limits, sandbox
+        )
+        self._earlier = started.report or run_reports.empty()
+        self._tallies = {
+            name: Tally(**self._earlier["nodes"].get(name, {"kind": node["kind"]}))
+            for name, node in started.definition["nodes"].items()
+        }
+        nodes = [Node(self._run, name, tally) for name, tally in self._tallies.items()]
+        self._scheduler = Scheduler(self._run, nodes)
+        self._threads = Threads()
+        self._events: SimpleQueue[signal.Signals | None] = SimpleQueue()  # None: the loop is done
+        self._is_parked = False
+        self.signal: signal.Signals | None = None
+
+    def see_through(self, feed: Feed | None) -> RunOutcome:
+        """Run until the task ends, or has only stored messages left, and leave it so."""
+        task, run = self._task, self._run
+        run.is_fed = not (feed is None or isinstance(feed, str))
+        if not self._started.can_scrub:
+            task.session.notify(
+                f"{task.branch.template} has used a secret that is no longer in the environment, "
+                "and the store's key is missing, so this run shows no output, error or value. "
+                "With the key, `holdover task show` has its result."
+            )
+        with signals.handled(_STOPPING, self._receive), runs.failing_on_error(task):
+            self._watcher.begin(None if run.sandboxed else task.id, str(task.branch.address))
+            self._supervise(feed)
+            report = self._report(stations.last_outputs(self._scheduler.stations))
+            kept = run_reports.storable(report)
+            if run.error:
+                task.finish("failed", f"{run.error}\n{run.error.trace}".rstrip(), kept)
+            elif self._is_parked:
+                task.park(kept)
+            else:
+                task.finish("stopped" if run.stopped else "successful", None, kept)
+        return runs.outcome(self._started, report)
+
+    def _supervise(self, feed: Feed | None) -> None:
+        loop = asyncio.new_event_loop()
+        loop.set_default_executor(self._threads)
+        thread = threading.Thread(target=self._turn, args=(loop, feed), daemon=True)
+        scrubber = self._task.scrubber
+        with ExitStack() as stack:
+            if self._watcher.owns_the_process:
+                stray = capture.Lines(lambda text: self._log(None, text), scrubber)
+                stack.enter_context(capture.descriptors(stray))
+            stack.enter_context(
+                capture.python_streams(
+                    scrubber, lambda: loop.is_closed() and not self._threads.busy
+                )
+            )
+            for station in self._scheduler.stations.values():
+                stack.callback(station.printed.close)
+            stack.callback(self._threads.shutdown)
+            thread.start()
+            try:
+                self._wait(loop)
+            except BaseException:
+                self._stop(loop)
+                raise
+
+    def _turn(self, loop: asyncio.AbstractEventLoop, feed: Feed | None) -> None:
+        async def schedule() -> None:
+            async with self._run.cleanup:
+                await self._scheduler.run(feed)
+            self._is_parked = not self._run.failed and self._scheduler.leaves_messages()
+
+        try:
+            with asyncio.Runner(loop_factory=lambda: loop) as runner:
+                try:
+                    runner.run(schedule())
+                except BaseException as error:
+                    self._run.fail(explaining.explain(error))
+        finally:
+            self._events.put(None)
+
+    def _wait(self, loop: asyncio.AbstractEventLoop) -> None:
+        deadline, saved, saved_at = float("inf"), None, time.monotonic()
+        while (now := time.monotonic()) < deadline:
+            with suppress(Empty):
+                if (received := self._events.get(timeout=_TICK_SECONDS)) is None:
+                    return
+                self._stop(loop)
+                if self.signal:  # a second one: do not wait for anything
+                    return
+                self.signal = received
+            self._watcher.progress(self._tallies)
+            if self._run.failed:
+                deadline = min(deadline, now + _PATIENCE_SECONDS)
+                continue
+            with suppress(StoreError):  # an outage fails only the nodes that touch the store
+                if self._task.is_over():
+                    self._stop(loop)
+                elif now - saved_at > _REPORT_SECONDS and saved != (report := self._report({})):
+                    saved, saved_at = report, now
+                    runs.save_report(self._task, report)
+
+    def _stop(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._run.stopped = True
+        self._run.terminated.set()
+        with suppress(RuntimeError):  # it has just finished
+            loop.call_soon_threadsafe(self._run.halt)
+
+    def _report(self, outputs: dict[str, object]) -> Report:
+        return {
+            "nodes": {name: tally.as_json() for name, tally in self._tallies.items()},
+            "outputs": self._earlier["outputs"] | outputs,
+            "by_node": stations.has_several_ends(self._scheduler.stations),
+        }
+
+    def _log(self, node: str | None, text: str) -> None:
+        if self._started.can_scrub:
+            speaking = capture.speaker.set(None)  # the watcher's own printing is not the node's
+            try:
+                self._watcher.show(node, self._task.scrubber.text(text))
+            finally:
+                capture.speaker.reset(speaking)
+
+    def _receive(self, number: int, _frame: object) -> None:
+        self._events.put(signal.Signals(number))

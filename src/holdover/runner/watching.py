@@ -1,0 +1,40 @@
+"""Who hears about a run while it lasts."""
+
+import signal
+import sys
+import threading
+from collections.abc import Mapping
+
+from holdover.ops.run_reports import Tally
+from holdover.scrub.scrubber import SafeText
+
+
+class Watcher:
+    """By default, what nodes print goes to standard error. Any thread may call `show`."""
+
+    owns_the_process = False
+    """Whether the run may take over descriptors 1 and 2, to scrub what child processes write."""
+
+    def __init__(self) -> None:
+        self._stream = sys.stderr
+        self._writing = threading.Lock()
+
+    def begin(self, task: int | None, address: str) -> None:
+        """The task has started. In a sandbox it has no id."""
+
+    def show(self, node: str | None, text: SafeText) -> None:
+        """One or more lines from a node, or from none that is known."""
+        with self._writing:
+            print(labelled(node, text), file=self._stream, flush=True)
+
+    def progress(self, tallies: Mapping[str, Tally]) -> None:
+        """Called several times a second."""
+
+    def interrupted(self, number: signal.Signals) -> None:
+        """A signal has stopped the task, which is now closed. It goes on to the program."""
+        signal.raise_signal(number)
+
+
+def labelled(node: str | None, text: str) -> str:
+    label = f"{node} | " if node else ""
+    return "\n".join(label + line.removesuffix("\r") for line in text.split("\n"))
