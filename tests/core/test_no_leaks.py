@@ -49,11 +49,17 @@ def masked(arguments="", code=0):
 # The cases of one command run in order, on what `plant` leaves. A function in place of a case is
 # called with the test's `request`, and returns all that the command showed.
 CASES = {
+    "__complete": [
+        Case("fish -- store get mail/receiver ''"),
+        Case("zsh -- store get task:1/receiver ''"),
+        Case("bash -- 'holdover store rm job/step ' ''"),
+    ],
     "branch create": [Case("mail@new"), masked("mail@new --from $SECRET", 3)],
     "branch discard": [Case("mail@dev --dry-run"), Case("mail@dev --yes")],
     "branch ls": [Case("mail"), masked("$SECRET", 3)],
     "branch merge": [masked("mail@dev --dry-run"), Case("mail@dev", 2), masked("mail@dev --yes")],
     "check": [Case()],
+    "completion": [Case("bash"), masked("$SECRET", 2)],
     "config get": [Case("store"), masked("$SECRET", 2)],
     "config ls": [Case()],
     "config set": [Case("retention.tasks 7d"), masked("retention.tasks $SECRET", 2)],

@@ -33,6 +33,8 @@ _MODULES = {
     "copy": "copy",
     "config": "config",
     "info": "info",
+    "completion": "completion",
+    "__complete": "completion",
 }
 # A group's further commands, in modules of their own so that the others do not pay for them.
 _APART = {

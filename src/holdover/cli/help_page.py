@@ -10,6 +10,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from holdover.cli import tables
+from holdover.cli.command_tree import described, members, paragraphs, placeholder
 
 _ROOMY = 60  # columns; below that, a description goes under its term
 _MOST_TERM_WIDTH = 26
@@ -22,47 +23,26 @@ def show(command: Any, context: Any) -> None:
 def _page(command: Any, context: Any) -> Iterator[RenderableType]:
     parameters = [p for p in command.get_params(context) if not p.hidden]
     arguments = [p for p in parameters if p.param_type_name == "argument"]
-    commands = getattr(command, "commands", {})
-    operands = ["COMMAND ..."] if commands else map(_placeholder, arguments)
+    commands = members(command)
+    operands = ["COMMAND ..."] if commands else map(placeholder, arguments)
     yield Text.assemble(
         ("Usage: ", "bold"), " ".join([context.command_path, "[OPTIONS]", *operands])
     )
-    for paragraph in _paragraphs(command):
+    for paragraph in paragraphs(command):
         yield from ("", _prose(paragraph))
-    yield from _section("Commands", ((name, _paragraphs(commands[name])[0]) for name in commands))
-    yield from _section("Arguments", ((_placeholder(p), p.help or "") for p in arguments))
-    yield from _section("Options", (_option(p) for p in parameters if p not in arguments))
+    yield from _section("Commands", ((name, paragraphs(commands[name])[0]) for name in commands))
+    yield from _section("Arguments", ((placeholder(p), p.help or "") for p in arguments))
+    yield from _section("Options", (described(p) for p in parameters if p not in arguments))
     if command.epilog:
         yield Text("\nExamples", "bold")
         for example in inspect.cleandoc(command.epilog).splitlines():
             yield Padding.indent(Text(example), 2)
 
 
-def _paragraphs(command: Any) -> list[str]:
-    return [" ".join(paragraph.split()) for paragraph in (command.help or "").split("\n\n")]
-
-
 def _prose(words: str) -> Text:
     prose = Text(words)
     prose.highlight_regex("`[^`]+`", "cyan")
     return prose
-
-
-def _placeholder(parameter: Any) -> str:
-    return str(parameter.metavar or parameter.name.upper())
-
-
-def _option(option: Any) -> tuple[str, str]:
-    term = ", ".join(sorted([*option.opts, *option.secondary_opts], key=len))
-    if option.is_flag:
-        return term, option.help or ""
-    sentences = [option.help or ""]
-    choices = option.type_descriptor.choices
-    if choices and not option.metavar:
-        sentences.append(f"One of {', '.join(getattr(c, 'value', c) for c in choices)}.")
-    if option.default:
-        sentences.append(f"By default {getattr(option.default, 'value', option.default)}.")
-    return f"{term} {option.metavar or term.rpartition('--')[2].upper()}", " ".join(sentences)
 
 
 def _section(title: str, entries: Iterable[tuple[str, str]]) -> Iterator[RenderableType]:

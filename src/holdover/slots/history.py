@@ -135,6 +135,10 @@ def newest(tx: Transaction, branch: Branch, address: Address, limit: int) -> lis
     return [Change(*row) for row in rows]
 
 
+def newest_anywhere(tx: Transaction, limit: int) -> list[Change]:
+    return [Change(*row) for row in tx.rows(_SELECT + "ORDER BY id DESC LIMIT ?", limit)]
+
+
 def _narrowed_to(address: Address) -> tuple[str, list[str]]:
     at_node = [address.node] if address.node else []
     return " AND node = ?" * len(at_node) + " AND scope = 'config'" * address.config, at_node

@@ -1,0 +1,50 @@
+"""The scripts for each shell. They hold the commands and options, so those need no process."""
+
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from textwrap import indent
+
+from holdover.cli import app, command_tree
+from holdover.cli.completion import candidates, replies
+from holdover.cli.completion.candidates import Words
+
+
+def script(shell: str) -> str:
+    tree = dict(command_tree.walk(app.root()))
+    arm = _ARMS[shell]
+    commands, options = [], []
+    for words, command in tree.items():
+        before = " ".join(words) + " "
+        if members := candidates.commands(command):
+            commands.append(arm(before, False, members))
+        options.append(arm(before, not members, candidates.options(command)))
+    text = Path(__file__).with_name(f"frame.{shell}").read_text(encoding="utf-8")
+    for marker, arms in (("#COMMANDS", commands), ("#OPTIONS", options)):
+        text = text.replace(marker, indent("\n".join(arms), " " * 12))
+    return text
+
+
+def _bash_arm(before: str, open_ended: bool, words: Words) -> str:
+    return f"'{before}'{'*' * open_ended}) known={shlex.quote(' '.join(words))} ;;"
+
+
+def _zsh_arm(before: str, open_ended: bool, words: Words) -> str:
+    entries = "".join(f"    {shlex.quote(entry)}\n" for entry in replies.for_zsh(words))
+    return f"'{before}'{'*' * open_ended}) known=(\n{entries}) ;;"
+
+
+def _fish_arm(before: str, open_ended: bool, words: Words) -> str:
+    entries = "".join(f" \\\n        {word} {_fish_quoted(about)}" for word, about in words.items())
+    return f"case '{before}{'*' * open_ended}'\n    set known{entries}"
+
+
+def _fish_quoted(text: str) -> str:
+    return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
+
+
+_ARMS: dict[str, Callable[[str, bool, Words], str]] = {
+    "bash": _bash_arm,
+    "zsh": _zsh_arm,
+    "fish": _fish_arm,
+}
