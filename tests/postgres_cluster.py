@@ -27,15 +27,15 @@ class Cluster:
         self._programs = find_programs()
         self._settings = {"listen_addresses": "127.0.0.1", "unix_socket_directories": "''"}
         self._settings |= {"shared_buffers": "32MB", **settings}
-        self._folder = Path(tempfile.mkdtemp(prefix="holdover-postgres-", dir=parent))
-        self._as_owner = {"cwd": self._folder, "start_new_session": True, "text": True}
+        self.folder = Path(tempfile.mkdtemp(prefix="holdover-postgres-", dir=parent))
+        self._as_owner = {"cwd": self.folder, "start_new_session": True, "text": True}
         if os.geteuid() == 0:  # the server refuses to run as root
-            shutil.chown(self._folder, "nobody")
+            shutil.chown(self.folder, "nobody")
             self._as_owner |= {"user": "nobody", "group": 65534, "extra_groups": []}
 
     def __enter__(self):
         self._janitor = subprocess.Popen(
-            ["sh", "-c", JANITOR, self._programs, self._folder],
+            ["sh", "-c", JANITOR, self._programs, self.folder],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -72,8 +72,8 @@ class Cluster:
         self._run("pg_ctl", "stop", "--pgdata", "data", "--mode", "immediate")
 
     def _make(self):
-        (self._folder / "password").write_text(self.password)
-        (self._folder / "password").chmod(0o644)
+        (self.folder / "password").write_text(self.password)
+        (self.folder / "password").chmod(0o644)
         self._run(
             "initdb", "data", "--username=admin", "--pwfile=password", "--no-sync",
             "--auth=md5", "--encoding=UTF8", "--locale=C",  # SCRAM is slow by design
@@ -95,7 +95,7 @@ class Cluster:
         command = [self._programs / program, *arguments]
         done = subprocess.run(command, capture_output=True, check=False, **self._as_owner)
         if done.returncode:
-            log = self._folder / "log"
+            log = self.folder / "log"
             raise RuntimeError(f"{program}: {done.stderr}{log.read_text() if log.exists() else ''}")
 
 

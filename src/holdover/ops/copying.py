@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from contextlib import closing
 from typing import TypedDict
 
-from holdover.catalog import inventory, secrets, tasks
+from holdover.catalog import datasets, inventory, secrets, tasks
 from holdover.catalog.inventory import Inventory
 from holdover.db import layout, location, schema
 from holdover.db.driver import Transaction
@@ -35,11 +35,11 @@ def copy(
         raise InputError("The destination is empty.", "Give a path or URL.")
     checking.require_store(session)
     with closing(Session(destination)) as target:
-        recorded_folder = _inspect(target)
+        folder = _prepare(session, target, dataset_folder)
         with (
             dataset_files.kept(session),
             session.db.read() as old,
-            dataset_files.copying(session, old, target, dataset_folder or recorded_folder) as meta,
+            dataset_files.copying(session, old, target, folder) as meta,
             target.db.write_alone() as new,
         ):
             _require_empty(target, new)
@@ -59,14 +59,22 @@ def copy(
     }
 
 
-def _inspect(target: Session) -> str | None:
-    """Refuse before any file is copied. Returns the dataset folder that the target records."""
+def _prepare(source: Session, target: Session, folder: StrPath | None) -> StrPath | None:
+    """Refuse before any file is copied. Returns the folder given, or else the one recorded."""
     try:
         with target.db.read() as tx:
             _require_empty(target, tx)
-            return schema.read_meta(tx, dataset_folders.FOLDER_KEY)
+            folder = folder or schema.read_meta(tx, dataset_folders.FOLDER_KEY)
     except DamagedError:
         raise _occupied(target, "exists and is not a sound store") from None
+    if not (folder or target.db.dataset_folder or os.environ.get(dataset_folders.FOLDER_VARIABLE)):
+        with source.db.read() as tx:
+            if datasets.ids(tx):
+                raise InputError(
+                    "The store has datasets, whose files PostgreSQL does not hold.",
+                    "Name a folder that all the machines share, with --dataset-folder.",
+                )
+    return folder
 
 
 def _require_empty(target: Session, tx: Transaction) -> None:
