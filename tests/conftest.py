@@ -41,8 +41,7 @@ USABLE = [name for name in DATABASES if name in WANTED and not (NO_SERVER and na
 _schemas = (f"test_{number}" for number in itertools.count())
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "postgresql_only: about the server, so not run on SQLite")
+def pytest_configure():
     if not set(WANTED) <= set(DATABASES):
         raise pytest.UsageError("TEST_DATABASES is sqlite, postgresql or both.")
     if NO_SERVER and os.environ.get("CI", "").lower() in ("true", "1"):

@@ -13,8 +13,9 @@ from psycopg.pq import TransactionStatus
 
 from holdover.db import schema
 from holdover.db.driver import Leasable, Lease, Parameters, Row, Transaction, nested_write
+from holdover.db.postgres_cursor import Cursor
 from holdover.db.postgres_pool import Pool
-from holdover.db.postgres_server import Cursor, Server
+from holdover.db.postgres_server import Server
 from holdover.db.postgres_transaction import FAULTS, PostgresTransaction, first_lock, spell
 from holdover.model.errors import StoreError
 
@@ -76,7 +77,7 @@ class PostgresDatabase:
                 return local.tx.rows(sql, *parameters)
             cursor = pool.take()
             try:
-                return cursor.execute(spelled, parameters).fetchall()
+                return cursor.rows_of(cursor.run_prepared(spelled, parameters))
             except FAULTS as error:
                 raise pool.explain(error, cursor) from None
             finally:
@@ -92,7 +93,7 @@ class PostgresDatabase:
                 raise nested_write()
             cursor = pool.take()
             try:
-                return cursor.execute(spelled, parameters).rowcount
+                return cursor.run_prepared(spelled, parameters).command_tuples or 0
             except FAULTS as error:
                 raise pool.explain(error, cursor) from None
             finally:
@@ -148,7 +149,7 @@ class PostgresDatabase:
         finally:
             self._local.tx = None
             with suppress(psycopg.Error):
-                cursor.connection.rollback()
+                cursor.roll_back()
             self._pool.give_back(cursor)
 
 

@@ -9,7 +9,8 @@ import psycopg
 from psycopg.pq import TransactionStatus
 
 from holdover.db.driver import BUSY_SECONDS
-from holdover.db.postgres_server import Cursor, Server
+from holdover.db.postgres_cursor import Cursor
+from holdover.db.postgres_server import Server
 from holdover.model.errors import HoldoverError
 
 MAX_BUSY = 8

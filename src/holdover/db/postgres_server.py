@@ -2,17 +2,16 @@
 
 import os
 import re
-from typing import TypeAlias
 
 import psycopg
 from psycopg import conninfo, errors
+from psycopg.abc import ConnDict
 from psycopg.types.numeric import Int8BinaryDumper, IntLoader
 
 from holdover.db import location
-from holdover.db.driver import BUSY_SECONDS, Row
+from holdover.db.driver import BUSY_SECONDS
+from holdover.db.postgres_cursor import Cursor
 from holdover.model.errors import DamagedError, HoldoverError, InputError, StoreError
-
-Cursor: TypeAlias = psycopg.Cursor[Row]
 
 DEFAULT_SCHEMA = "holdover"
 _QUIET_SECONDS, _PROBE_SECONDS, _PROBES = 10, 5, 3
@@ -26,7 +25,7 @@ _KEEPALIVES = {
     "tcp_user_timeout": SILENCE_SECONDS * 1000,
 }
 # The URL may say otherwise. On a standby, reads would be stale and every task would look dead.
-_CONNECTION_DEFAULTS = {
+_CONNECTION_DEFAULTS: ConnDict = {
     **_KEEPALIVES,
     "fallback_application_name": "holdover",
     "target_session_attrs": "primary",
@@ -72,7 +71,7 @@ class Server:
                 f"{self.label} is not a URL that PostgreSQL takes.",
                 "Check the names of its options, and write % as %25.",
             ) from None
-        timeout = {"connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", 10)}
+        timeout: ConnDict = {"connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", 10)}
         options = {**_CONNECTION_DEFAULTS, **timeout, **given, "client_encoding": "utf8"}
         self._conninfo = conninfo.make_conninfo("", **options)
 
@@ -82,7 +81,6 @@ class Server:
                 self._conninfo,
                 autocommit=True,
                 prepare_threshold=1,
-                cursor_factory=psycopg.RawCursor,
             )
         except (psycopg.Error, UnicodeError) as error:
             raise self._unreachable(error) from None
@@ -92,7 +90,7 @@ class Server:
             connection.adapters.register_dumper(int, Int8BinaryDumper)
             connection.adapters.register_loader("numeric", IntLoader)  # what `sum` gives
             settings = {**_SETTINGS, "search_path": f'"{self.schema}"'}
-            cursor = connection.cursor()
+            cursor = Cursor(connection)
             return cursor.execute(_APPLY_SETTINGS, (list(settings), [*map(str, settings.values())]))
         except BaseException:
             connection.close()

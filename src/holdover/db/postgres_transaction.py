@@ -10,8 +10,9 @@ from functools import lru_cache
 import psycopg
 
 from holdover.db.driver import Leasable, Parameter, Parameters, Row
+from holdover.db.postgres_cursor import Cursor
 from holdover.db.postgres_pool import Pool
-from holdover.db.postgres_server import Cursor, Server
+from holdover.db.postgres_server import Server
 
 FAULTS = (psycopg.Error, UnicodeError)
 _SCAN_BATCH = 200
