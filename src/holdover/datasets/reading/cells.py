@@ -9,20 +9,18 @@ import polars as pl
 
 from holdover.datasets import dtypes
 from holdover.datasets.columns import ColumnType
-from holdover.datasets.reading import dates, numbers, tables
+from holdover.datasets.reading import dates, looks, numbers, tables
 from holdover.datasets.reading.clues import Clues, ConvertibleError, MisfitError, matches, refuse
 from holdover.datasets.reading.options import ReadOptions
 from holdover.datasets.reading.tables import Field, Table
 
 TIMES: tuple[ColumnType, ...] = ("date", "timestamp")
 
-_LOOKS: dict[ColumnType, str] = {
-    "boolean": "(?i:true|false)",
-    "date": dates.LOOKS,
-    "number": numbers.LOOKS,
-}
 _TRUE = ["true", "t", "yes", "y", "1", "wahr", "vrai", "verdadero", "vero", "waar"]
 _FALSE = ["false", "f", "no", "n", "0", "falsch", "faux", "falso", "onwaar"]
+_DATE_NAME = re.compile(r"(?i)dat(e|um)|fecha|time|(day|[_ ]at|^at)$")
+_TRIMMED = "has spaces around text, which are dropped. --no-trim keeps them."
+_TIDYING = "so values that look the same may not match. --trim tidies them."
 _SAMPLE = 20
 _PROOF_SAMPLE = 1_000
 
@@ -64,9 +62,17 @@ class Cells:
         kept = {kind: at for kind, at in declared.items() if self.bare[at] is not None}
         return kept or dict.fromkeys(declared, tables.first(self.bare.is_not_null()) or 0)
 
+    @cached_property
+    def sample(self) -> list[str]:
+        """The first values that are not blank."""
+        values = self.written.head(_SAMPLE).to_list()
+        if not all(value and value.strip() for value in values):
+            values = self.bare.drop_nulls().head(_SAMPLE).to_list()
+        return [value.strip() for value in values]
+
     @property
     def is_empty(self) -> bool:
-        return not (self.bare if self.is_text else self.field.values).count()
+        return not self.sample if self.is_text else self.field.values.is_null().all()
 
     def proof(self) -> set[str]:
         if not self.is_text or self.field.has_numerals:
@@ -80,17 +86,16 @@ class Cells:
             return given[0]
         if self.table.has_date_type:
             return "text"
-        sample = self.bare.drop_nulls().head(_SAMPLE)
-        looks = Counter(map(looks_like, sample))
-        others = looks.pop("text", 0)
-        [(kind, count)] = looks.most_common(1) or [("text", 0)]
+        votes = Counter(map(looks.like, self.sample))
+        others = votes.pop("text", 0)
+        [(kind, count)] = votes.most_common(1) or [("text", 0)]
         return kind if count >= others and (kind == "date" or not self.declared) else "text"
 
     def is_otherwise(self, kind: ColumnType) -> bool:
         """Whether the column is of another type altogether, rather than untidy."""
         if self.declared:
             return len(self.declared) == 1 and self.contradiction(kind) is not None
-        return not matches(self.bare, _LOOKS["date" if kind in TIMES else kind]).any()
+        return not matches(self.bare, looks.PATTERNS["date" if kind in TIMES else kind]).any()
 
     def contradiction(self, kind: ColumnType) -> tuple[ColumnType, int] | None:
         """The first value to which the input itself gives another type, and that type."""
@@ -100,31 +105,51 @@ class Cells:
 
     def read(self, kind: ColumnType, clues: Clues) -> pl.Series:
         if kind == "text":
-            return self.text()
+            return self._text(clues)
         if not self.is_text and not self.contradiction(kind):
             return self.field.values
-        reader = {"number": numbers.read, "boolean": _booleans}.get(kind, dates.read)
-        return reader(self.bare, clues)
+        if kind == "boolean":
+            return _booleans(self.bare, clues)
+        quick, careful = (
+            (numbers.quick, numbers.read) if kind == "number" else (dates.quick, dates.read)
+        )
+        values = quick(self.written, clues)
+        return careful(self.bare, clues) if values is None else values
 
-    def text(self) -> pl.Series:
-        if self.table.is_stored:
-            return self.written
-        if self.options.trim is not None or not self.table.is_padded:
-            return self.bare if self.options.trim else self.written
-        if (index := tables.first(self.bare != self.written)) is not None:
-            self.table.trimmed[self.field.name] = index
-        return self.bare
+    def _text(self, clues: Clues) -> pl.Series:
+        text = self.written
+        if self.field.has_nested:
+            clues.notice("holds lists or objects, which are kept as JSON text.", once="nested")
+        if self.options.trim and not self.table.is_stored:
+            return self.bare.str.replace_all("\u00a0", " ", literal=True).str.normalize("NFC")
+        if self.options.trim is not None or self.table.is_stored or not self.table.is_file:
+            return text
+        if (stripped := text.str.strip_chars(tables.PADDING)).ne(text).any():
+            index = tables.first((stripped != text) & (stripped != ""))
+            if self.table.is_padded:
+                text = stripped.set(stripped == "", None)
+            if index is not None and self.table.is_padded:
+                clues.notice(_TRIMMED, index=index)
+            elif index is not None:
+                clues.notice(f"has spaces around text, {_TIDYING}", once="padding", index=index)
+        if "look-alikes" not in clues.earlier and (index := _first_look_alike(text)) is not None:
+            what = "has a no-break space or an accent as a separate character"
+            clues.notice(f"{what}, {_TIDYING}", once="look-alikes", index=index)
+        return text
+
+    def other_meaning(self, values: pl.Series) -> tuple[ColumnType, str] | None:
+        """For a new column: a type that was perhaps meant, and what suggests it."""
+        if values.dtype.is_numeric() and self.table.is_file and _DATE_NAME.search(self.field.name):
+            days = values.cast(pl.Float64).is_between(30_000, 60_000).all()
+            return ("date", "may hold a spreadsheet's count of days") if days else None
+        if self.table.is_file and self.declared.keys() == {"text"} and values.dtype == pl.String:
+            in_quotes = all(re.fullmatch(numbers.PLAIN, value) for value in self.sample)
+            return ("number", "has numbers in quotes, so it is text") if in_quotes else None
+        return None
 
 
-@cache
-def _pattern(kind: ColumnType) -> re.Pattern[str]:
-    return re.compile(_LOOKS[kind])
-
-
-def looks_like(value: str) -> ColumnType:
-    if value.isdigit() and value.isascii():
-        return "number"
-    return next((kind for kind in _LOOKS if _pattern(kind).fullmatch(value)), "text")
+def _first_look_alike(text: pl.Series) -> int | None:
+    return tables.first(text.str.contains("[\u00a0\u0300-\u036f\u1161-\u1175\u3099\u309a]"))
 
 
 def _booleans(text: pl.Series, clues: Clues) -> pl.Series:

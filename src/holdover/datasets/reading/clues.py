@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import polars as pl
 
@@ -28,6 +29,13 @@ class ConvertibleError(MisfitError):
     """A value would be of the type if the user said so, for something of it would be dropped."""
 
 
+class Notice(NamedTuple):
+    column: str
+    text: str
+    cause: str
+    """Columns with the same cause share one notice."""
+
+
 @dataclass
 class Clues:
     """About one column of one input."""
@@ -41,16 +49,29 @@ class Clues:
     """The spellings of this column in earlier files."""
     elsewhere: frozenset[str] = frozenset()
     """The same, of all the dataset's columns."""
-    expected: bool = False
-    """The column is known to have this type, so its values need not prove it."""
     forced: bool = False
     """The user asked for this type."""
+    expected: bool = False
+    """The column is known to have this type, so its values need not prove it."""
     spellings: set[str] = field(default_factory=set)
     """What reading found."""
-    notices: list[str] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
 
-    def notice(self, text: str) -> None:
-        self.notices.append(f'{self.table.label}: "{self.source.name}" {text}')
+    def notice(self, text: str, *, once: str = "", index: int | None = None) -> None:
+        """With `once`, the column keeps that spelling, and later files go without the notice."""
+        if once:
+            self.spellings.add(once)
+        if once not in self.earlier:
+            place = self.table.label if index is None else self.table.place(index)
+            self.notices.append(
+                Notice(self.source.name, f'{place}: "{self.source.name}" {text}', text)
+            )
+
+    def verdict(self, readings: set[str], earlier: set[str], otherwise: set[str]) -> str | None:
+        """The one reading that this input's other columns and the column's earlier files allow."""
+        witnesses = [found for found in (readings & self.nearby(), readings & earlier) if found]
+        allowed = readings.intersection(*witnesses or [otherwise])
+        return allowed.pop() if len(allowed) == 1 else None
 
 
 def matches(text: pl.Series, pattern: str) -> pl.Series:

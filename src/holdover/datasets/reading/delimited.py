@@ -41,8 +41,10 @@ def read(data: bytes, label: str, options: ReadOptions, named: str | None) -> Ta
     for _ in _careful_rows(data[: ends[number]], 0, 1, dialect, label):
         pass  # a quote left open in the header would swallow the table
 
-    body = _Body(data, dialect, header, label)
-    table = layout.assemble(label, header, body.batches(ends[number], number + 1))
+    body = _Body(data, dialect, header, label, options)
+    table = layout.assemble(label, header, body.batches(ends[number], number + 1), options)
+    if body.lone_cell and len(table) and body.lone_cell[0] <= table.numbers[-1]:
+        raise body.ragged(*body.lone_cell)
     table.notices[:0], table.separator = notices, dialect.separator
     table.is_padded = not (dialect.quoted and _quotes_spaces(data, dialect.separator))
     return table
@@ -91,8 +93,13 @@ def _refuse_prose(first_line: str, label: str, named: str | None) -> None:
 class _Body:
     """The rows below the header."""
 
-    def __init__(self, data: bytes, dialect: Dialect, header: list[str], label: str) -> None:
+    def __init__(
+        self, data: bytes, dialect: Dialect, header: list[str], label: str, options: ReadOptions
+    ) -> None:
         self.data, self.dialect, self.label = data, dialect, label
+        self.skipped = options.skip_rows
+        self.lone_cell: tuple[int, list[str]] | None = None
+        """The first row of only one cell. It is ragged, unless it turns out to be a note."""
         self.width = len(header)
         self.named_width = layout.extent(header)
         self.schema = {str(position): pl.String for position in range(self.width)}
@@ -110,7 +117,8 @@ class _Body:
         """Whole rows: it ends at a line end that no quotes enclose."""
         end, quotes, counted_to = start + BLOCK_BYTES, 0, start
         while end < start + 2 * BLOCK_BYTES and (end := self.data.find(b"\n", end) + 1):
-            quotes += self.data.count(b'"', counted_to, end)
+            if self.data.find(b'"', counted_to, end) >= 0:  # far quicker than counting
+                quotes += self.data.count(b'"', counted_to, end)
             if quotes % 2 == 0:
                 break
             counted_to = end
@@ -167,19 +175,21 @@ class _Body:
     def _fitted(self, row: list[str], number: int) -> list[str]:
         """A row that differs from the header only by separators at its end."""
         extent = layout.extent(row)
-        if not extent or extent <= self.named_width <= len(row):
-            return (row + [""] * self.width)[: self.width]
-        found = (
-            f"only {tables.quoted(row[0])}" if len(row) == 1 else wording.count(len(row), "cell")
-        )
-        if len(row) > self.named_width:
-            remedy = "Put quotes around a value that holds the separator"
-        else:
-            remedy = "Complete the row, leave out closing notes with --footer-rows N"
-        raise InputError(
+        if extent and number not in self.skipped and not extent <= self.named_width <= len(row):
+            if extent > 1 or (self.lone_cell and number > self.lone_cell[0] + layout.SEARCHED_ROWS):
+                raise self.ragged(*self.lone_cell or (number, row))
+            self.lone_cell = self.lone_cell or (number, row)
+        return (row + [""] * self.width)[: self.width]
+
+    def ragged(self, number: int, row: list[str]) -> InputError:
+        found = f"only {tables.quoted(row[0])}" if len(row) == 1 else f"{len(row):,} cells"
+        too_long = len(row) > self.named_width
+        remedy = "Put quotes around a value that holds the separator" if too_long else "Complete it"
+        return InputError(
             f"{self.label}, row {number} has {found}, but the header has "
             f"{wording.count(self.named_width, 'column')}.",
-            f"{remedy}, or give --separator or --header-row if the header was misread.",
+            f"{remedy}, leave it out with --skip-row {number} or --footer-rows N, or give "
+            "--separator or --header-row if the header was misread.",
         )
 
 
@@ -187,10 +197,11 @@ def _quotes_spaces(data: bytes, separator: str) -> bool:
     """Whether a cell has quotes around its outer spaces, which says that they are meant."""
     if b'"' not in data:
         return False
-    mark = f"\\x{ord(separator):02x}"
-    edge = f"[{mark}\\r\\n]"
-    cell = f'"(?:\\s(?:[^"]|"")*|(?:[^"{mark}\\r\\n]|"")(?:[^"]|"")*\\s)"'
-    return bool(pl.Series([data]).cast(pl.String).str.contains(f"{edge}{cell}(?:{edge}|$)").item())
+    edge, space = f"[\\x{ord(separator):02x}\\r\\n]", f"[{tables.PADDING.replace(separator, '')}]"
+    pattern = f'{edge}"{space}|{space}"(?:{edge}|$)'
+    blocks = (data[at : at + BLOCK_BYTES + 8] for at in range(0, len(data), BLOCK_BYTES))
+    texts = (pl.Series([block.decode(errors="ignore")]) for block in blocks)
+    return any(text.str.contains(pattern).item() for text in texts)
 
 
 def _plainly_quoted(block: bytes, separator: str) -> bool:

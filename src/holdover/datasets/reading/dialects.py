@@ -9,7 +9,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from holdover.datasets.reading import layout
+from holdover.datasets.reading import layout, looks
 from holdover.datasets.reading.options import ReadOptions
 
 MAX_CELL_LENGTH = 64 << 20
@@ -54,11 +54,13 @@ def detect(data: bytes, options: ReadOptions, named: str | None) -> tuple[Dialec
     fits = {dialect: _fit(dialect, sample, options) for dialect in candidates}
     best = max(fits, key=lambda dialect: fits[dialect][0], default=None)
     if best is None or not fits[best][0]:
-        return Dialect(options.separator or _lone_separator(sample, named)), data
+        separator = options.separator or _lone_separator(sample, named)
+        return Dialect(separator, spaced=separator == " "), data
 
     header = fits[best][1]
-    spaced = best.separator != " " and all(cell[:1] in ' "' for cell in header[1:] if cell)
-    best = best._replace(spaced=spaced and any(cell.startswith(" ") for cell in header[1:]))
+    spaced = all(cell[:1] in ' "' for cell in header[1:] if cell)
+    spaced &= any(cell.startswith(" ") for cell in header[1:])
+    best = best._replace(spaced=spaced or best.separator == " ")
     if best.separator == "\t" and not _quotes_pair_up(best, sample):
         best = best._replace(quoted=False)  # many programs write TSV with no quoting at all
     return best, data
@@ -88,10 +90,15 @@ def _weight(dialect: Dialect, header: list[str]) -> int:
 
 
 def _lone_separator(sample: list[str], named: str | None) -> str:
-    """For a file of one column. Under a one-word header, `1,5` is a number, not a ragged row."""
+    """For a file that the usual separators do not divide."""
     body = [line.strip() for line in sample[1:] if line.strip()]
     if body and all(re.fullmatch(r"-?[\d.]+,\d\d+", line) for line in body):
-        return ";"
+        return ";"  # under a one-word header, `1,5` is a number, not a ragged row
+    widths = {len(line.split()) for line in sample if line.strip()}
+    numbers = [word for word in "".join(body[:1]).split() if looks.like(word) == "number"]
+    # Measurements in aligned columns. Whole numbers alone may be one phone number.
+    if len(widths) == 1 and 2 * len(numbers) > max(*widths, 2) and "." in "".join(numbers):
+        return " "
     return "\t" if named == "tsv" else ","
 
 

@@ -1,6 +1,7 @@
 """The type of one column across a load's inputs and the stored rows, and its values in it."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -10,10 +11,10 @@ from holdover.datasets import dtypes
 from holdover.datasets.columns import Column, ColumnType
 from holdover.datasets.reading import holding, numbers, tables
 from holdover.datasets.reading.cells import TIMES, Cells
-from holdover.datasets.reading.clues import AmbiguityError, Clues, MisfitError
+from holdover.datasets.reading.clues import AmbiguityError, Clues, MisfitError, Notice
 from holdover.datasets.reading.options import ReadOptions
 from holdover.datasets.reading.tables import Field, Table
-from holdover.datasets.reading.unfit import UnfitError
+from holdover.datasets.reading.unfit import UnfitError, type_flag
 
 # Among the spellings of a text column, these say why it is one.
 _MIXED = "mixed types"
@@ -35,11 +36,15 @@ class Fitting:
     values: dict[Cells, pl.Series] = field(default_factory=dict)
     converted: pl.Series | None = None
     """The stored values, if their type changed."""
-    notices: list[str] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
 
     def run(self) -> None:
         filled = [cells for cells in self.inputs if not cells.is_empty]
-        wanted = self.forced or self._newly_decided() or self.column.type
+        if not self.forced and (decided := self._newly_decided()):
+            with suppress(UnfitError):  # later files may have added other text
+                self._convert(decided, filled)
+                return
+        wanted = self.forced or self.column.type
         try:
             if wanted and self.column.type not in (None, wanted):
                 self._convert(wanted, filled)
@@ -48,10 +53,10 @@ class Fitting:
             elif filled:
                 self._infer(filled)
         except UnfitError as unfit:
-            forced = self.forced is not None or unfit.kind != (self.column.type or unfit.kind)
-            raise unfit.conflict(self.column.name, forced=forced) from None
+            raise unfit.conflict(self.column.name, forced=self.forced is not None) from None
         if self.column.type in (None, "text"):
-            self.values = {cells: cells.text() for cells in self.inputs}
+            blank = (cells for cells in self.inputs if cells.is_empty)
+            self.values |= {cells: cells.read("text", self._clues(cells)) for cells in blank}
 
     def _newly_decided(self) -> ColumnType | None:
         """The type of a column that stayed text for want of an option which is now given."""
@@ -69,12 +74,11 @@ class Fitting:
         self._fit(kind, filled if stored.is_empty else [stored, *filled], expected=True)
         empty = tables.nulls(len(stored.table), dtypes.dtype(self.column))
         self.converted = self.values.pop(stored, empty)
-        name, after = self.column.name, self.column.type
-        self.notices.append(f'The stored column "{name}" is converted from {before} to {after}.')
+        name, change = self.column.name, f"is converted from {before} to {self.column.type}"
+        self.notices.append(Notice(name, f'The stored column "{name}" {change}.', change))
 
     def _infer(self, filled: list[Cells]) -> None:
-        suggested = (cells.suggested_type() for cells in filled)
-        kind = next((kind for kind in suggested if kind != "text"), "text")
+        name, kind = self.column.name, filled[0].suggested_type()
         alike = TIMES if kind in TIMES else (kind,)
         try:
             self._fit(kind, filled, expected=bool(self.replaced and self.replaced.type in alike))
@@ -82,32 +86,42 @@ class Fitting:
             typed = [cells for cells in filled if cells.contradiction("text")]
             if unfit.cells.is_otherwise(kind) or not all(cells.table.is_file for cells in typed):
                 raise
+            if unfit.misfit.why != numbers.LEADING_ZERO:
+                self.notices.append(unfit.notice(name))
             spellings = {_MIXED} if typed else set()
             if isinstance(unfit.misfit, AmbiguityError):
                 spellings.add(_UNDECIDED.format(kind))
-            self.column = Column(self.column.name, "text", spellings=frozenset(spellings))
-            if unfit.misfit.why != numbers.LEADING_ZERO:
-                self.notices.append(unfit.notice(self.column.name))
+            self.column, self.replaced = Column(name, "text", spellings=frozenset(spellings)), None
+            self._fit("text", filled, expected=True)
+            return
+        if not self.replaced and (other := filled[0].other_meaning(self.values[filled[0]])):
+            meant, sign = other
+            advice = f"{type_flag(name, meant)} reads it as a {meant}."
+            text = f'{filled[0].table.label}: "{name}" {sign}. {advice}'
+            self.notices.append(Notice(name, text, sign))
+
+    def _clues(self, cells: Cells) -> Clues:
+        earlier, forced = (self.replaced or self.column).spellings, self.forced is not None
+        return Clues(
+            cells.table, cells.field, cells.options, cells.nearby, earlier, self.elsewhere, forced
+        )
 
     def _fit(self, kind: ColumnType, filled: list[Cells], *, expected: bool) -> None:
         """Read every input as `kind`. Nothing changes unless they all fit."""
-        earlier = (self.replaced or self.column).spellings
-        spellings = set(earlier if kind == (self.replaced or self.column).type else ())
-        if self.replaced and kind == "text":
-            spellings.clear()
+        before = self.replaced or self.column
+        is_same = before.type == kind or {before.type, kind} == set(TIMES)
+        spellings = set(before.spellings if is_same else ())
         values: dict[Cells, pl.Series] = {}
-        notices: list[str] = []
+        notices: list[Notice] = []
         waiting = [(cells, False) for cells in filled]
         for cells, is_retry in waiting:
-            if other := cells.contradiction(kind):
-                if not (self.forced or _MIXED in spellings or cells.table.is_stored):
+            if (other := cells.contradiction(kind)) and not cells.table.is_stored:
+                if not (self.forced or _MIXED in spellings):
                     raise UnfitError(cells, kind, MisfitError(other[1], found=other[0]))
-                if kind == "text" and not cells.table.is_stored:
-                    spellings.add(_MIXED)
-            clues = Clues(cells.table, cells.field, cells.options, cells.nearby)
-            clues.earlier = frozenset(spellings) if is_retry else earlier
-            clues.elsewhere, clues.forced = self.elsewhere, self.forced is not None
+                spellings |= {_MIXED} if kind == "text" else set()
+            clues = self._clues(cells)
             clues.expected = expected or (is_retry and bool(values))
+            clues.earlier |= spellings if is_retry else set()
             try:
                 values[cells] = cells.read(kind, clues)
             except MisfitError as misfit:

@@ -45,8 +45,7 @@ def _field(name: str, values: pl.Series, table: Table) -> Field:
     if values.null_count() == len(values):
         return field
     if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
-        field.values = records.as_text(values.to_list(), field, table, 0)
-        return field
+        return records.as_field(name, values.to_list(), table)
     field.values, field.has_numerals = _plain(values), dtype.is_numeric()
     kind = "number" if dtype.is_numeric() else dtypes.column(name, field.values.dtype).type
     filled = tables.trimmed(field.values) if kind == "text" else values

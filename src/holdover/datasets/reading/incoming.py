@@ -1,7 +1,7 @@
 """The rows of one load: every input, typed and consolidated by column name."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, cast
 
@@ -11,6 +11,7 @@ from holdover.datasets import dtypes
 from holdover.datasets.columns import Column, ColumnType, find, folded
 from holdover.datasets.reading import tables
 from holdover.datasets.reading.cells import Cells
+from holdover.datasets.reading.clues import Notice
 from holdover.datasets.reading.fitting import Fitting
 from holdover.datasets.reading.options import ReadOptions
 from holdover.datasets.reading.sources import open_table
@@ -122,8 +123,8 @@ def _known(name: str, known: Collection[str]) -> str:
 def _consolidated(inputs: list[Table], fittings: list[Fitting], stored: Stored | None) -> Incoming:
     columns = [each.column for each in fittings]
     rows = {each.column.name: _joined(each, inputs) for each in fittings}
-    notices = [notice for table in inputs for notice in table.remarks()]
-    notices += [notice for each in fittings for notice in each.notices]
+    notices = [notice for table in inputs for notice in table.notices]
+    notices += _grouped(notice for each in fittings for notice in each.notices)
     changed = {each.column.name: each.converted for each in fittings if each.converted is not None}
     converted = None
     if stored and changed:
@@ -140,6 +141,15 @@ def _consolidated(inputs: list[Table], fittings: list[Fitting], stored: Stored |
         converted,
         inputs,
     )
+
+
+def _grouped(notices: Iterable[Notice]) -> Iterator[str]:
+    by_cause = defaultdict(list)
+    for notice in notices:
+        by_cause[notice.cause].append(notice)
+    for first, *rest in by_cause.values():
+        others = dict.fromkeys(f'"{each.column}"' for each in rest if each.column != first.column)
+        yield first.text + (f" Likewise {wording.listed(others)}." if others else "")
 
 
 def _joined(fitting: Fitting, inputs: list[Table]) -> pl.Series:

@@ -1,12 +1,13 @@
 """Finding the table among the rows of a CSV file or a sheet, and naming its columns."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 import polars as pl
 
-from holdover.datasets.reading import tables
+from holdover.datasets.reading import looks, tables
 from holdover.datasets.reading.options import ReadOptions
 from holdover.datasets.reading.tables import Field, Table
 from holdover.model import wording
@@ -14,9 +15,9 @@ from holdover.model.errors import InputError
 
 SEARCHED_ROWS = 100
 
-_VALUE = re.compile(r"[-+−(]?[$€£]?\d[\d.,:/ TZ+-]*[%)€]?")  # noqa: RUF001
 _YEAR = re.compile(r"(19|20)\d\d")
-_TOTAL = re.compile(r"(?i)\s*(grand |sub)?(totals?|totale|totaal|sum|summe|gesamt)\s*:?\s*")
+_TOTAL = re.compile(r"(?i)(\w+ |sub)?(totals?|totale|totaal|sum|summe|gesamt(summe)?) ?:?")
+_MAX_NOTES = 50
 
 
 class Batch(NamedTuple):
@@ -40,14 +41,18 @@ class _Shape(NamedTuple):
     def is_names(self) -> bool:
         """Whether it reads as names. Years and dates may follow one, as in a table of periods."""
         words = [cell for cell in self.cells if cell]
-        values = [word for word in words if _VALUE.fullmatch(word)]
+        values = [word for word in words if _is_value(word)]
         if not values or words[0] in values:
             return not values
         return all(_YEAR.search(value) for value in values) and len(values) > 1
 
     def stands_over_values(self, below: "_Shape | None") -> bool:
         pairs = zip(self.cells, below.cells if below else (), strict=False)
-        return any(name and _VALUE.fullmatch(cell) for name, cell in pairs)
+        return any(name and _is_value(cell) for name, cell in pairs)
+
+
+def _is_value(cell: str) -> bool:
+    return looks.like(cell) in ("number", "date")
 
 
 def extent(row: Sequence[str | None]) -> int:
@@ -59,19 +64,17 @@ def extent(row: Sequence[str | None]) -> int:
 
 def find_header(rows: Sequence[Sequence[str | None]]) -> int | None:
     """The index of the header among the first rows, or None if they are all empty."""
-    shapes = [(index, shape) for index, row in enumerate(rows) if (shape := _Shape.of(row)).filled]
-    if not shapes:
-        return None
-    header = 0
-    for position, (index, shape) in enumerate(shapes[1:], start=1):
-        above = [shape for _, shape in shapes[:position]]
-        below = shapes[position + 1][1] if position + 1 < len(shapes) else None
-        after_gap = shapes[position - 1][0] < index - 1
-        if _heads_a_table(shape, above, below, after_gap):
-            header = position
-        elif position == header + 1 and min(shape.filled, above[-1].filled) >= 3:
+    filled = ((index, _Shape.of(row)) for index, row in enumerate(rows) if extent(row))
+    header, above, previous = None, list[_Shape](), -1
+    for (index, shape), (_, below) in pairwise(chain(filled, [(0, None)])):
+        assert shape is not None
+        if header is None or _heads_a_table(shape, above, below, after_gap=previous < index - 1):
+            header = index
+        elif previous == header and min(shape.filled, above[-1].filled) >= 3:
             break  # the table has begun
-    return shapes[header][0]
+        above.append(shape)
+        previous = index
+    return header
 
 
 def _heads_a_table(row: _Shape, above: list[_Shape], below: _Shape | None, after_gap: bool) -> bool:
@@ -116,14 +119,8 @@ def choose_header(
     index = find_header(rows)
     if index is None:
         raise InputError(f"{label} is empty: it has no header.", "Check how it was made.")
-    header = _Shape.of(rows[index])
-    values = [cell for cell in header.cells if _VALUE.fullmatch(cell) and not _YEAR.fullmatch(cell)]
-    either = f"Give --header-row 0 if it has none, or --header-row {index + 1} if those are names."
-    if len(values) == header.filled:
-        raise InputError(f"{label} seems to have no header: row {index + 1} holds values.", either)
-    notices = []
-    if values and not header.is_names:
-        notices.append(f'{label}: the header holds the value "{values[0]}". {either}')
+    below = next(filter(extent, rows[index + 1 :]), None)
+    notices = _doubts(_Shape.of(rows[index]), _Shape.of(below or rows[index]), label, index + 1)
     if titles := sum(bool(extent(row)) for row in rows[:index]):
         notices.append(
             f"{label}: row {index + 1} is taken as the header, and {wording.count(titles, 'row')} "
@@ -132,32 +129,77 @@ def choose_header(
     return index + 1, notices
 
 
-def assemble(label: str, header: Sequence[str | None], batches: Iterable[Batch]) -> Table:
+def _doubts(header: _Shape, below: _Shape, label: str, number: int) -> list[str]:
+    """Names may be years or dates, but one that is like the value below it is rather data."""
+    data = [
+        name
+        for name, cell in zip(header.cells, below.cells, strict=False)
+        if _is_value(name) and not _YEAR.fullmatch(name) and looks.like(name) == looks.like(cell)
+    ]
+    if not data:
+        return []
+    either = f"Give --header-row 0 if it has none, or --header-row {number} if those are names."
+    first_is_data = data[0] == header.cells[0]
+    if first_is_data or not all(map(str.isdecimal, data)):
+        raise InputError(f"{label} seems to have no header: row {number} holds values.", either)
+    return [f'{label}: the header holds the value "{data[0]}". {either}']
+
+
+def assemble(
+    label: str, header: Sequence[str | None], batches: Iterable[Batch], options: ReadOptions
+) -> Table:
     """The table that the rows below a header make, without those that are not data."""
     fields = [Field((name or "").strip(), tables.nulls(0)) for name in header]
     table = Table(label, fields, tables.counted(0), is_padded=True)
     repeated: list[int] = []
     for rows, numbers in batches:
-        empty, repeats = empty_rows(rows), _header_rows(rows, header)
-        if (unwanted := empty | repeats).any():
+        repeats = _header_rows(rows, header)
+        unwanted = empty_rows(rows) | repeats
+        if options.skip_rows:
+            unwanted |= numbers.is_in(options.skip_rows)
+        if unwanted.any():
             repeated.extend(numbers.filter(repeats))
             rows, numbers = rows.filter(~unwanted), numbers.filter(~unwanted)
         for field, column in zip(fields, rows, strict=True):
             field.values.append(column)
         table.numbers.append(numbers)
         tables.check_size(label, len(fields), len(table))
-
     if repeated:
         rows_named = wording.listed(repeated)
         table.notices.append(f"{label}: the header's repeat in row {rows_named} is left out.")
-    last_row = (field.values[-1] for field in fields)
-    if len(table) > 1 and _TOTAL.fullmatch(next(filter(None, last_row), "")):
-        table.ends_in_total = True
-        table.notices.append(
-            f"{table.place(-1)} looks like a total, and is loaded as a row. "
-            "--footer-rows 1 leaves it out."
-        )
+    _find_footer(table)
     return table
+
+
+def _find_footer(table: Table) -> None:
+    """Notes below an empty row are left out. Totals, and notes with no gap, might be data."""
+
+    def cells(index: int) -> Iterator[str]:
+        return filter(None, ((field.values[index] or "").strip() for field in table.fields))
+
+    def is_note(index: int) -> bool:
+        text = table.fields[0].values[index] or ""
+        is_prose = len(text.split()) > 2 or text.startswith(("#", "*"))
+        return is_prose and not _is_value(text) and len(list(islice(cells(index), 2))) == 1
+
+    end = start = count = len(table)
+    while len(table.fields) > 2 and start > max(len(table) - _MAX_NOTES, 1) and is_note(start - 1):
+        start -= 1
+        if table.numbers[start - 1] + 1 < table.numbers[start]:
+            end = start
+    if end < len(table):
+        table.notices.append(f"{table.place(end)}: the notes below the table are left out.")
+        table.numbers = table.numbers[:end]
+        for field in table.fields:
+            field.values = field.values[:end]
+    if start > 1 and _TOTAL.fullmatch(next(cells(start - 1))):
+        start -= 1
+    if start < end:
+        table.footer = range(start, count)
+        table.notices.append(
+            f"{table.place(start)} looks like a total or a note, but is loaded as a row. "
+            f"--footer-rows {len(table.footer)} leaves it out."
+        )
 
 
 def numbered_names(width: int) -> list[str]:
@@ -175,7 +217,7 @@ def empty_rows(rows: pl.DataFrame) -> pl.Series:
 
 def _header_rows(rows: pl.DataFrame, header: Sequence[str | None]) -> pl.Series:
     """Files that were joined end to end repeat their header."""
-    repeats = pl.repeat(extent(header) > 1, rows.height, eager=True)
+    repeats = pl.repeat(extent(header) > 1 and _Shape.of(header).is_names, rows.height, eager=True)
     for column, name in zip(rows, header, strict=True):
         if not repeats.any():
             break

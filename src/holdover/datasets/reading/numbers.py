@@ -21,7 +21,7 @@ _GAPS = f" {_FIXED_SPACES}{_APOSTROPHES}"
 _UNIT = "(?:[A-Z]{0,2}[$]|[€£¥₹₩₽₺%])"
 _NOT_FINITE = "NaN|nan|[-+]?(?:inf|Inf|Infinity)"
 _EXPONENT = "[eE][-+]?[0-9]{1,3}"
-_PLAIN = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?"
+PLAIN = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?"
 _TWO_WAYS = "[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 
 LEADING_ZERO = "has a leading zero"
@@ -43,15 +43,24 @@ _OTHER = {"point": "comma", "comma": "point"}
 _GRAMMARS = {"point": _grammar(".", ","), "comma": _grammar(",", ".")}
 
 
-def read(text: pl.Series, clues: Clues) -> pl.Series:
-    if matches(text, _PLAIN).all():
-        scale = _scale(text)
-        if not scale:
-            return _exact(text, scale, clues)
-        if clues.options.decimal_mark != "comma" and _proves_point(text, scale):
-            _note_mark("point", clues)
-            return _exact(text, scale, clues)
+def quick(text: pl.Series, clues: Clues) -> pl.Series | None:
+    """For values that are all written as a program would."""
+    whole = text.cast(pl.Int64, strict=False)
+    if whole.null_count() == text.null_count() and (whole.cast(pl.String) == text).all():
+        return whole
+    if clues.options.decimal_mark == "comma" and not clues.source.has_numerals:
+        return None
+    if not matches(text, PLAIN).all():
+        return None
+    scale = _scale(text)
+    if scale == 3 and not clues.source.has_numerals and matches(text, f"{_TWO_WAYS}|[^.]*").all():
+        return None
+    if scale:
+        _note_mark("point", clues)
+    return _exact(text, scale, clues)
 
+
+def read(text: pl.Series, clues: Clues) -> pl.Series:
     refuse(~matches(text, LOOKS))
     bare = _with_leading_sign(_without_unit(text, clues))
     if (index := tables.first(bare.str.contains("^[-+]?0[0-9]"))) is not None:
@@ -71,10 +80,6 @@ def proof(text: pl.Series) -> set[str]:
     text = text.str.replace_all(f"{_UNIT}|[-()]", "").str.strip_chars()
     fitting = {mark for mark, grammar in _GRAMMARS.items() if matches(text, grammar).all()}
     return fitting if len(fitting) == 1 else set()
-
-
-def _proves_point(text: pl.Series, scale: int) -> bool:
-    return scale != 3 or not matches(text, f"{_TWO_WAYS}|[^.]*").all()
 
 
 def _without_unit(text: pl.Series, clues: Clues) -> pl.Series:
@@ -133,16 +138,13 @@ def _settled(shown: set[str], clues: Clues) -> str | None:
     word of this file or of earlier ones with the same separator.
     """
     alike = f" between {clues.table.separator}"
-    witnesses = [clues.nearby() & _SIGNS.keys()]
-    for spellings in (clues.earlier, clues.elsewhere):
-        witnesses.append({mark for mark in _SIGNS if mark + alike in spellings})
-    witnesses.append(set(shown & clues.earlier))
-    if clues.table.separator != ";":
-        witnesses.append(shown & {"point"})
-    marks = next(filter(None, witnesses), set())
-    if len(marks) == 1 and (marks == shown or clues.expected):
-        return marks.pop()
-    return None
+    earlier, elsewhere = (
+        {mark for mark in _SIGNS if mark + alike in spellings}
+        for spellings in (clues.earlier, clues.elsewhere)
+    )
+    usual = shown & clues.earlier or shown & ({"point"} if clues.table.separator != ";" else set())
+    mark = clues.verdict(set(_SIGNS), earlier, elsewhere or set(usual))
+    return mark if clues.expected or {mark} == shown else None
 
 
 def _refuse_codes(text: pl.Series, bare: pl.Series, mark: str) -> None:
@@ -153,7 +155,7 @@ def _refuse_codes(text: pl.Series, bare: pl.Series, mark: str) -> None:
     code = signed + r"^\(|-$| |[eE][0-9]|^(?:[0-9]+\.){3}[0-9]+$"
     refuse(text.str.contains(code), "may be a code", error=ConvertibleError)
     if matches(text, _NOT_FINITE).all():
-        raise MisfitError(0)
+        refuse(text.is_not_null())
 
 
 def _scale(text: pl.Series, *, exponents: bool = False) -> int:
@@ -190,13 +192,24 @@ def _exact(text: pl.Series, scale: int, clues: Clues) -> pl.Series:
         values = text.cast(dtype, strict=False)
         if values.null_count() == text.null_count():
             return values
+    return _floats(text, clues)
 
+
+def _floats(text: pl.Series, clues: Clues) -> pl.Series:
     floats = text.cast(pl.Float64)
     respelled = floats.cast(pl.String)
-    for index in (respelled != text).arg_true():
-        written = text[index]
-        if not re.fullmatch(_NOT_FINITE, written) and Decimal(written) != Decimal(respelled[index]):
+    others = (respelled != text).arg_true()
+    shortened = False
+    for index, written, shortest in zip(others, text[others], respelled[others], strict=True):
+        if re.fullmatch(_NOT_FINITE, written) or (number := Decimal(written)) == Decimal(shortest):
+            continue
+        # Some programs print a float with more digits than it takes to tell it from the next.
+        printed = f"{float(shortest):.{len(number.as_tuple().digits) - 1}e}"
+        if clues.table.is_stored or Decimal(printed) != number:
             raise MisfitError(index, "has more digits than its column can hold exactly")
+        shortened = True
+    if shortened:
+        clues.notice("holds floats printed with surplus digits, which exports will not repeat.")
     if not clues.source.declared and (odd := tables.first(~floats.is_finite())) is not None:
-        clues.notice(f"holds {text[odd]}, which spreads to sums. --null {text[odd]} leaves it out.")
+        clues.notice(f"holds {text[odd]}, which spoils sums. --null {text[odd]} reads it as empty.")
     return floats

@@ -31,12 +31,14 @@ class ReadOptions:
     """`--header-row N`, counted from 1. With 0 there is no header."""
     footer_rows: int = 0
     """`--footer-rows N`: rows at the end to leave out, such as totals."""
+    skip_rows: Sequence[int] = ()
+    """`--skip-row N`: rows to leave out, such as one of units, numbered as messages do."""
     sheet: str | None = None
     """`--sheet NAME|NUMBER`"""
     nulls: Sequence[str] = ()
     """`--null TEXT`: cells to read as empty, such as `NA`."""
     trim: bool | None = None
-    """`--trim`, `--no-trim`: drop the spaces around text. By default, only padding goes."""
+    """`--trim`, `--no-trim`: tidy text, or keep even its padding."""
     encoding: str | None = None
     """`--encoding NAME`, for a file that is not UTF-8, UTF-16 or Windows-1252."""
     format: str | None = None
@@ -48,6 +50,7 @@ class ReadOptions:
 
         settle("types", {name: _one_of(TYPES, kind, "type") for name, kind in self.types.items()})
         settle("nulls", (self.nulls,) if isinstance(self.nulls, str) else tuple(self.nulls))
+        settle("skip_rows", tuple(sorted(self.skip_rows)))
         if self.date_order is not None:
             settle("date_order", _one_of(DATE_ORDERS, self.date_order, "date order"))
         if self.decimal_mark is not None:

@@ -9,20 +9,28 @@ from itertools import chain, islice
 from numbers import Integral, Real
 from pathlib import PurePath
 from types import NoneType
-from typing import Any
+from typing import Any, NamedTuple
 from uuid import UUID
 
 import polars as pl
 
 from holdover.datasets.columns import ColumnType
-from holdover.datasets.reading import tables
+from holdover.datasets.reading import flat_lines, tables
 from holdover.datasets.reading.tables import Field, Table
 from holdover.model import jsontext
 from holdover.model.errors import InputError
 
 _BATCH_ROWS = 20_000
-_BLOCK_BYTES = 4 << 20
+_BLOCK_BYTES = 8 << 20
+_QUICK_BYTES = 64 << 10
 _LIST_OF_OBJECTS = 'Rows are a list of objects, such as [{"id": 1}, {"id": 2}].'
+
+
+class _Batch(NamedTuple):
+    numbers: pl.Series
+    objects: list[Any]
+    fields: Sequence[Field] = ()
+    """Instead of objects, where the columns could be cut out directly."""
 
 
 class _Numeral(str):
@@ -45,16 +53,16 @@ _DECODER = json.JSONDecoder(
 )
 
 
-def read_json(data: bytes, label: str, *, lines: bool) -> Table:
+def read_json(data: bytes, label: str, skipped: Sequence[int], *, lines: bool) -> Table:
     """`lines` is false for a file named .json, where a lone object is a document, not a row."""
     first = re.match(rb"\s*([^\r\n]*)\s*", data)
     assert first is not None
     if lines and not first[1]:
         return Table(label, [], tables.counted(0), notices=[f"{label} is empty."])
-    if first.end() < len(data) and re.fullmatch(rb"\{.*\}\s*,?\s*", first[1]):
-        return _gather(_lines(data, label), label, "line")
-    if lines and first[1].startswith(b'{"') and not first[1].rstrip().endswith((b"[", b"{", b",")):
-        return _gather(_lines(data, label), label, "line")
+    is_object = first[1].startswith(b"{") and first[1].rstrip(b", \t").endswith(b"}")
+    is_open = first[1].startswith(b"[") or first[1].rstrip().endswith((b"[", b"{", b","))
+    if (is_object and first.end() < len(data)) or (lines and not is_open):
+        return _gather(_lines(data, label, skipped), label, "line")
 
     document, notices = _parse(data.decode(), label), []
     if isinstance(document, dict):
@@ -92,20 +100,25 @@ def _parse(text: str, place: str) -> Any:
         raise InputError(f"{place}: the JSON is nested too deeply.", "Flatten it.") from None
 
 
-def _lines(data: bytes, label: str) -> Iterator[tuple[list[Any], pl.Series]]:
+def _lines(data: bytes, label: str, skipped: Sequence[int]) -> Iterator[_Batch]:
     start, number = 0, 1
     while start < len(data):
         end = data.find(b"\n", start + _BLOCK_BYTES) + 1 or len(data)
-        lines = list(map(bytes.decode, data[start:end].splitlines()))
+        block, start = data[start:end], end
+        if len(block) >= _QUICK_BYTES and not skipped and (fields := flat_lines.read(block)):
+            yield _Batch(tables.counted(len(fields[0].values), number), [], fields)
+            number += len(fields[0].values)
+            continue
+        lines = list(map(bytes.decode, block.splitlines()))
         numbered = {
-            at: line for at, line in enumerate(lines, number) if line and not line.isspace()
+            at: line for at, line in enumerate(lines, number) if line.strip() and at not in skipped
         }
         try:
             objects = list(map(_DECODER.decode, numbered.values()))
         except (ValueError, RecursionError):
             objects = [_parse_line(line, f"{label}, line {at}") for at, line in numbered.items()]
-        yield objects, pl.Series(list(numbered), dtype=pl.UInt32)
-        start, number = end, number + len(lines)
+        yield _Batch(pl.Series(list(numbered), dtype=pl.UInt32), objects)
+        number += len(lines)
 
 
 def _parse_line(line: str, place: str) -> Any:
@@ -115,29 +128,28 @@ def _parse_line(line: str, place: str) -> Any:
         raise InputError(error.message.replace("line 1, column", "column"), error.remedy) from None
 
 
-def _batches(objects: Iterable[Any]) -> Iterator[tuple[list[Any], pl.Series]]:
+def _batches(objects: Iterable[Any]) -> Iterator[_Batch]:
     remaining, number = iter(objects), 1
     while batch := list(islice(remaining, _BATCH_ROWS)):
-        yield batch, tables.counted(len(batch), number)
+        yield _Batch(tables.counted(len(batch), number), batch)
         number += len(batch)
 
 
-def _gather(batches: Iterable[tuple[list[Any], pl.Series]], label: str, unit: str) -> Table:
+def _gather(batches: Iterable[_Batch], label: str, unit: str) -> Table:
     table = Table(label, [], tables.counted(0), unit)
     fields: dict[str, Field] = {}
-    for objects, numbers in batches:
+    for numbers, objects, ready in batches:
         before = len(table)
         table.numbers.append(numbers)
-        keys = _keys(objects, table, before)
+        keys = _keys(objects, table, before) | {part.name: None for part in ready}
         tables.check_size(label, len(keys | fields), len(table))
-        fields |= {key: Field(key, tables.nulls(before)) for key in keys if key not in fields}
-        for key, field in fields.items():
-            if key in keys:
-                field.values.append(
-                    as_text([row.get(key) for row in objects], field, table, before)
-                )
-            else:
-                field.values.append(tables.nulls(len(objects)))
+        for part in ready or (
+            as_field(key, [row.get(key) for row in objects], table, before) for key in keys
+        ):
+            fields.setdefault(part.name, Field(part.name, tables.nulls(before))).extend(part)
+        for field in fields.values():
+            if missing := len(table) - len(field.values):
+                field.values.append(tables.nulls(missing))
     table.fields = list(fields.values())
     if len(table) and not fields:
         raise InputError(f"{label} is not a table: its rows have no columns.", _LIST_OF_OBJECTS)
@@ -195,33 +207,28 @@ def _kind(python_type: type) -> tuple[ColumnType, Callable[[Any], str]]:
     raise TypeError(f"is of type {python_type.__name__}, which no column can hold")
 
 
-def as_text(values: Sequence[Any], field: Field, table: Table, before: int) -> pl.Series:
-    """Spell out the values from row `before` on, and note in the field what they were."""
+def as_field(name: str, values: Sequence[Any], table: Table, before: int = 0) -> Field:
+    """The values from row `before` on, spelled out, with a note of what they were."""
     python_types = set(map(type, values)) - {NoneType}
     try:
         kinds = {python_type: _kind(python_type) for python_type in python_types}
-        text = _spelled(values, kinds)
+        field = Field(name, _spelled(values, kinds))
     except (TypeError, ValueError, RecursionError):
-        raise _unfit(values, field, table, before) from None
+        raise _unfit(name, values, table, before) from None
 
     for python_type, (kind, spell) in kinds.items():
         # A blank string says no more about a column's type than a null does.
         found = (
             index
-            for index, value in enumerate(values, before)
+            for index, value in enumerate(values)
             if type(value) is python_type and (python_type is not str or value.strip())
         )
         if (index := next(found, None)) is not None:
             field.declared[kind] = min(index, field.declared.get(kind, index))
-        if kind == "number":
-            field.has_numerals = True
-            field.has_floats |= issubclass(python_type, float)
-        notice = (
-            f'{table.label}: "{field.name}" holds lists or objects, which are kept as JSON text.'
-        )
-        if spell is _json and notice not in table.notices:
-            table.notices.append(notice)
-    return text
+        field.has_numerals |= kind == "number"
+        field.has_floats |= issubclass(python_type, float)
+        field.has_nested |= spell is _json
+    return field
 
 
 def _spelled(
@@ -238,7 +245,7 @@ def _spelled(
     return pl.Series(spelled, dtype=pl.String)
 
 
-def _unfit(values: Sequence[Any], field: Field, table: Table, before: int) -> InputError:
+def _unfit(name: str, values: Sequence[Any], table: Table, before: int) -> InputError:
     problem, place = "cannot be stored", table.label
     for index, value in enumerate(values, before):
         try:
@@ -253,6 +260,6 @@ def _unfit(values: Sequence[Any], field: Field, table: Table, before: int) -> In
         place = table.place(index)
         break
     return InputError(
-        f'{place}: the value of "{field.name}" {problem}.',
+        f'{place}: the value of "{name}" {problem}.',
         "Use text, a number, a boolean, a date or a timestamp.",
     )

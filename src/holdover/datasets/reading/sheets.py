@@ -37,7 +37,7 @@ def read(data: bytes, label: str, options: ReadOptions) -> Table:
     header = [name and name.removesuffix(" 00:00:00") for name in header]
     body = pl.DataFrame([_without_midnight(column) for column in grid[number:]])
     batch = Batch(body, tables.counted(body.height, number + 1))
-    table = layout.assemble(label, header, [batch])
+    table = layout.assemble(label, header, [batch], options)
     table.notices[:0] = notices + about_header
     for field, is_fraction in zip(table.fields, fractions, strict=True):
         field.has_numerals = is_fraction[number:].any()

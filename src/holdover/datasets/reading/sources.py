@@ -76,8 +76,10 @@ def _file(source: files.StrPath | bytes, label: str, options: ReadOptions) -> Ta
         raise InputError(f"{label} is {problem}.", "Export it again, or give --format.")
 
     data, notices = _as_utf8(data, label, options)
+    if data.startswith(b"```"):  # copied from a page or a chat; the rows keep their numbers
+        data = re.sub(rb"\A```\w*|(?<=\n)```\s*\Z", b"", data)
     if named in ("json", "jsonl") or (not options.format and _JSON_START.match(data)):
-        table = records.read_json(data, label, lines=named != "json")
+        table = records.read_json(data, label, options.skip_rows, lines=named != "json")
     else:
         table = delimited.read(data, label, options, named)
     table.notices[:0] = notices

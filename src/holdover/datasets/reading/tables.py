@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from holdover.datasets.columns import RESERVED_PREFIX, ColumnType
-from holdover.model import wording
 from holdover.model.errors import InputError, TooLargeError
 
 MAX_COLUMNS = 4_096
 MAX_CELLS = 500_000_000
+PADDING = " \t\u00a0"
 SPLIT_IT = "Split it, and load the parts one after another."
 
 
@@ -26,6 +26,15 @@ class Field:
     has_floats: bool = False
     has_numerals: bool = False
     """A program wrote the numbers, so nothing can read `1.234` another way."""
+    has_nested: bool = False
+
+    def extend(self, part: "Field") -> None:
+        for kind, index in part.declared.items():
+            self.declared.setdefault(kind, len(self.values) + index)
+        self.values.append(part.values)
+        self.has_floats |= part.has_floats
+        self.has_numerals |= part.has_numerals
+        self.has_nested |= part.has_nested
 
 
 @dataclass
@@ -37,15 +46,15 @@ class Table:
     unit: str = "row"
     separator: str = ""
     is_file: bool = True
+    """It is text or a sheet, so people may have edited it."""
     is_stored: bool = False
     """These are a dataset's own values, of which there may be no other copy."""
     has_date_type: bool = False
     """If so, what the input calls text is not a date."""
     is_padded: bool = False
     """Spaces around its text would be layout rather than content."""
-    trimmed: dict[str, int] = field(default_factory=dict)
-    """The columns that lost such spaces, each with its first index."""
-    ends_in_total: bool = False
+    footer: range = range(0)
+    """The last rows, if they look like totals or notes."""
     notices: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:
@@ -53,16 +62,6 @@ class Table:
 
     def place(self, index: int) -> str:
         return f"{self.label}, {self.unit} {self.numbers[index]}"
-
-    def remarks(self) -> list[str]:
-        if not self.trimmed:
-            return self.notices
-        names = wording.listed(f'"{name}"' for name in self.trimmed)
-        return [
-            *self.notices,
-            f"{self.place(min(self.trimmed.values()))}: spaces around the text in {names} are "
-            "dropped. --no-trim keeps them.",
-        ]
 
     def name_fields(self) -> None:
         """Drop what has neither a name nor values, and give the rest names of their own."""
@@ -103,7 +102,8 @@ def counted(count: int, start: int = 1) -> pl.Series:
 
 
 def nulls(count: int, dtype: pl.DataType | type[pl.DataType] = pl.String) -> pl.Series:
-    return pl.Series(dtype=dtype).clear(count)
+    empty = pl.Series(dtype=dtype)
+    return empty.clear(count) if count else empty
 
 
 def first(flags: pl.Series) -> int | None:
