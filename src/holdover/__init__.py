@@ -35,6 +35,7 @@ __all__ = [
     "InputError",
     "JSONValue",
     "MergeConflictError",
+    "NodeHarness",
     "NotFoundError",
     "NotStorableError",
     "SecretError",
@@ -52,6 +53,7 @@ _HOMES = {
     "Context": "runner.context",
     "Holdover": "api.store",
     "JSONValue": "model.jsontext",
+    "NodeHarness": "api.harness",
     "StoreSlot": "ops.slot_handles",
     "TaskContext": "api.context",
     "open": "api.store",
@@ -60,6 +62,7 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from holdover.api.context import TaskContext, task
+    from holdover.api.harness import NodeHarness
     from holdover.api.store import Holdover, open
     from holdover.model.jsontext import JSONValue
     from holdover.ops.slot_handles import StoreSlot

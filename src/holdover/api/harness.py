@@ -1,0 +1,220 @@
+"""Testing a handler: one node on a store of its own, with the context that a run gives it."""
+
+import inspect
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from typing import Any, TypedDict, Unpack, get_args
+
+from holdover.model import addresses
+from holdover.model.errors import (
+    HoldoverError,
+    InputError,
+    NotFoundError,
+    StoreError,
+    TaskOverError,
+)
+from holdover.model.files import StrPath
+from holdover.ops import editing, reading, starting
+from holdover.ops.active_task import ActiveTask
+from holdover.ops.session import Session
+from holdover.runner import payloads, store_calls
+from holdover.runner.context import Abort, Context, Debug, Output, Retry, Terminated
+from holdover.runner.store_calls import Before, Call, Operation
+from holdover.scrub.scrubber import Scrubber
+
+MAX_RETRIES = 100
+
+_TEMPLATE = "test"
+_NODE = f"{_TEMPLATE}/node"
+_SHARED = f"{_TEMPLATE}/shared"
+
+
+class Settings(TypedDict, total=False):
+    config: Mapping[str, Any]
+    secrets: Mapping[str, str]
+    version: str
+    """A change from the last run's starts the node cold."""
+    fail_store: int | Operation
+    """Fails the store call with this number, counted from 1, or every call of this kind."""
+
+
+@dataclass
+class Run:
+    """What a handler did in one task."""
+
+    task_id: int
+    outputs: list[Any] = field(default_factory=list)
+    named_outputs: dict[str, list[Any]] = field(default_factory=dict)
+    log: list[str] = field(default_factory=list)
+    store_errors: list[HoldoverError] = field(default_factory=list)
+    """Those that the handler caught are here too."""
+    retries: list[float] = field(default_factory=list)
+    """The delays that it asked for, in milliseconds. They are not waited out."""
+    deferred: str | None = None
+
+
+class NodeHarness:
+    """What the `holdover_node` fixture gives a test."""
+
+    def __init__(self, store: StrPath) -> None:
+        self._session = Session(store, notify=lambda _: None)
+        self.runs: list[Run] = []
+        """Every run so far, including those that raised."""
+
+    def close(self) -> None:
+        self._session.close()
+
+    def seed(
+        self, *, private: Mapping[str, Any] | None = None, shared: Mapping[str, Any] | None = None
+    ) -> None:
+        """Write `taskTemplate` slots, as if an earlier run had."""
+        for address, slots in ((_NODE, private), (_SHARED, shared)):
+            for name, value in (slots or {}).items():
+                editing.set_slot(self._session, address, name, value, create=True)
+
+    @property
+    def private(self) -> dict[str, Any]:
+        """A copy of the node's private `taskTemplate` slots: what the next run would read."""
+        return self._slots(_NODE)
+
+    @property
+    def shared(self) -> dict[str, Any]:
+        """A copy of the shared `taskTemplate` slots."""
+        return self._slots(_SHARED)
+
+    @contextmanager
+    def context(self, input: object = None, **settings: Unpack[Settings]) -> Iterator[Context]:
+        """A context in a new task, which ends with the block. You call the handler yourself."""
+        with self._task(settings) as (_, _, new_context):
+            yield new_context(input)
+
+    def run(
+        self,
+        handler: Callable[[Context], object],
+        input: object = None,
+        *,
+        max_messages: int | None = None,
+        crash_after: int | None = None,
+        **settings: Unpack[Settings],
+    ) -> Run:
+        """Call a handler in a new task. What it raises, this raises.
+
+        `max_messages` stops a generator cleanly, so the write that follows its last message
+        lands. `crash_after` kills it just after that message, so that write does not.
+        """
+        if any(count is not None and count < 1 for count in (max_messages, crash_after)):
+            raise InputError("A count of messages is 1 or more.", "Leave it out to run to the end.")
+        with self._task(settings) as (task, run, new_context):
+            while len(run.retries) <= MAX_RETRIES:
+                context = new_context(input)
+                try:
+                    result = _checked(handler(context))
+                    if isinstance(result, Generator):
+                        _drain(result, task, run, context, max_messages, crash_after)
+                    elif context.deferred is None:
+                        _record(run, result)
+                except Retry as retry:
+                    run.retries.append(retry.delay_ms)
+                except Abort as abort:
+                    raise RuntimeError(f"The handler aborted: {abort}") from abort
+                else:
+                    run.deferred = context.deferred
+                    return run
+            raise RuntimeError(f"The handler asked for more than {MAX_RETRIES} retries.")
+
+    @contextmanager
+    def _task(
+        self, settings: Settings
+    ) -> Iterator[tuple[ActiveTask, Run, Callable[[object], Context]]]:
+        if unknown := sorted(settings.keys() - Settings.__annotations__.keys()):
+            raise TypeError(f"There is no setting {unknown[0]!r}.")
+        address, faults = addresses.parse_node(_NODE), _faults(settings.get("fail_store"))
+        # The task is not told of the secrets: recording them would make a key in the user's home.
+        secrets = dict(settings.get("secrets", {}))
+        scrubber = Scrubber(secrets.items())
+        version = settings.get("version")
+        with starting.start(self._session, address, origin="python", version=version) as task:
+            self.runs.append(run := Run(task.id))
+            store = store_calls.watched_store(
+                task, str(address.node), *faults, on_error=run.store_errors.append
+            )
+
+            def new_context(input: object) -> Context:
+                return Context(
+                    input=_as_sent(input, "The input"),
+                    configuration=_as_sent(dict(settings.get("config", {})), "The configuration"),
+                    store=store,
+                    secrets=secrets,
+                    task_id=task.id,
+                    debug=Debug(lambda line: run.log.append(scrubber.text(line))),
+                    terminated=Terminated(),
+                )
+
+            yield task, run, new_context
+
+    def _slots(self, address: str) -> dict[str, Any]:
+        with suppress(NotFoundError):  # until the first seed or run
+            box = reading.ls(self._session, address)["boxes"][0]
+            return {slot["name"]: slot["value"] for slot in box["slots"]}
+        return {}
+
+
+def _checked(result: object) -> object:
+    if inspect.iscoroutine(result) or inspect.isasyncgen(result):
+        getattr(result, "close", bool)()
+        raise TypeError("A handler is a plain function or generator, not an `async` one.")
+    return result
+
+
+def _drain(
+    messages: Generator[object, None, None],
+    task: ActiveTask,
+    run: Run,
+    context: Context,
+    max_messages: int | None,
+    crash_after: int | None,
+) -> None:
+    try:
+        for number, message in enumerate(messages, 1):
+            if context.terminated:
+                break
+            _record(run, message)
+            if number == crash_after:
+                break
+            if number == max_messages:
+                context.terminated.set()
+    finally:
+        if inspect.getgeneratorstate(messages) == inspect.GEN_SUSPENDED:
+            # As in a real run, one that is cut short moves no cursor from its `finally` block.
+            task.finish("stopped")
+            with suppress(TaskOverError):
+                messages.close()
+
+
+def _record(run: Run, message: object) -> None:
+    name, value = message if isinstance(message, Output) else (None, message)
+    sent = _as_sent(value, "The handler's output")
+    (run.outputs if name is None else run.named_outputs.setdefault(name, [])).append(sent)
+
+
+def _as_sent(value: object, what: str) -> Any:
+    """A copy by way of JSON, which is what a wire would deliver."""
+    return payloads.unpack(payloads.pack(value, what))
+
+
+def _faults(wanted: int | Operation | None) -> list[Before]:
+    def fail_kind(call: Call) -> None:
+        if call.operation == wanted:
+            raise StoreError(f"The store failed to {call.operation} {call.name!r}, as simulated.")
+
+    if wanted is None:
+        return []
+    if wanted in get_args(Operation):
+        return [fail_kind]
+    if type(wanted) is int and wanted > 0:
+        return [store_calls.failing_call(wanted)]
+    raise InputError(
+        f"{wanted!r} names no store call.",
+        f"Give its number, from 1, or one of {', '.join(get_args(Operation))}.",
+    )
