@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import re
 from collections.abc import Callable
 from functools import wraps
 from typing import Any
@@ -20,6 +21,7 @@ from holdover.ops.session import Session
 
 MAX_RESULT_BYTES = 256 * 1024
 
+_LONG_INTEGER = re.compile(r"[:,[]-?[0-9]{16}")
 _INSTRUCTIONS = (
     "Holdover remembers where a job stopped: small JSON values (slots) and growing tables (Data "
     "Storage nodes), by template and node. Secrets show as [secret:NAME] and cannot be revealed. "
@@ -42,6 +44,8 @@ class Server(MCPServer):
         self._offer("canvas_createDataStorageNode", tools.create_node, _ADDS)
         self._offer("canvas_updateDataStorageNode", tools.update_node, _CHANGES)
         self._offer("canvas_getDataStorageNode", tools.show_node)
+        self._offer("dataset_show", tools.show_dataset)
+        self._offer("dataset_query", tools.query_dataset)
         self._offer("template_list", tools.list_templates)
         self._offer("template_show", tools.show_template)
         self._offer("store_list", tools.list_slots)
@@ -97,4 +101,7 @@ def _result(view: object) -> CallToolResult:
             f"The result is over {wording.size(MAX_RESULT_BYTES)}.",
             "Ask for less, with a narrower address or a lower limit.",
         )
-    return CallToolResult(content=[TextContent(type="text", text=text)], structured_content=view)
+    # Clients round a long integer, or choke on it. The text always has every digit.
+    structured = None if _LONG_INTEGER.search(text) else view
+    content = TextContent(type="text", text=text)
+    return CallToolResult(content=[content], structured_content=structured)

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from holdover.model import jsontext
 from holdover.model.records import Status
-from holdover.ops import canvas, reading, tasks, templates, undoing
+from holdover.ops import canvas, dataset_reading, reading, tasks, templates, undoing
 from holdover.ops.canvas import Mode
 from holdover.ops.session import Session
 
@@ -85,6 +85,19 @@ class Tools:
         """A Data Storage node's card: mode, keys, wires, and the rows that it held after its
         last successful run."""
         return canvas.show_storage_node(self._session, address)
+
+    def show_dataset(self, address: Node, limit: Limit = 10) -> object:
+        """A Data Storage node's columns, their types, and its first rows."""
+        return dataset_reading.show(self._session, address, limit=limit)
+
+    def query_dataset(
+        self,
+        address: Node,
+        sql: Annotated[str, Field(description="A SELECT over the table `data`.")],
+        limit: Limit = 50,
+    ) -> object:
+        """Query a Data Storage node's rows, as to check that a key is unique before an upsert."""
+        return dataset_reading.query(self._session, address, sql, limit=limit)
 
     def list_templates(self) -> object:
         """Every template and branch, with how much it holds. Start here."""

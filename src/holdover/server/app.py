@@ -22,6 +22,10 @@ class Action(NamedTuple):
     lane: LaneName
     status: int = 200
 
+    def perform(self, call: calls.Call, session: Session) -> Response:
+        headers = {"cache-control": "no-store"} if self.lane == "views" else None
+        return answers.answer(self.handle(session, call), self.status, headers)
+
 
 ROUTES: dict[str, dict[str, Action]] = {
     "/node/get": {"POST": Action(node_routes.get, "node reads")},
@@ -43,18 +47,14 @@ ROUTES: dict[str, dict[str, Action]] = {
 
 def build(session: Session) -> Starlette:
     """The application. It logs each refusal through the session's `notify`."""
-    lanes = {name: Lane(name) for name in THREADS}
-
-    def perform(action: Action, call: calls.Call) -> Response:
-        headers = {"cache-control": "no-store"} if action.lane == "views" else None
-        return answers.answer(action.handle(session, call), action.status, headers)
+    lanes = {name: Lane(name, session) for name in THREADS}
 
     def route(path: str, actions: dict[str, Action]) -> Route:
         async def endpoint(request: Request) -> Response:
             action = actions.get(request.method) or actions["GET"]  # Starlette adds HEAD
             try:
                 call = await calls.receive(request)
-                return await lanes[action.lane].run(call.credential, partial(perform, action, call))
+                return await lanes[action.lane].run(call.credential, partial(action.perform, call))
             except ClientDisconnect:
                 return Response(status_code=400)
             except Exception as error:
