@@ -65,6 +65,19 @@ CASES = {
     "config set": [Case("retention.tasks 7d"), masked("retention.tasks $SECRET", 2)],
     "config unset": [Case("retention.tasks"), masked("$SECRET", 2)],
     "copy": [Case("none.db new.db", 6), Case("$SECRET:// new.db", 2)],
+    "dataset clear": [Case("job/rows", 2), Case("job/rows --yes"), masked("job/$SECRET", 3)],
+    # An export is the data itself, like `exec`'s streams. What it says about the data is masked.
+    "dataset export": [Case("job/rows out.csv"), masked("job/rows $SECRET/out.csv", 2)],
+    "dataset folder": [Case(), masked("$SECRET", 2)],
+    "dataset load": [masked("job/rows clash.csv", 2), masked("job/rows clash.csv --key no", 2)],
+    "dataset ls": [masked(), masked("job")],
+    "dataset query": [
+        masked("job/rows 'SELECT * FROM data'"),
+        masked("job/rows 'SELECT substr(note, 1, 20) FROM data'"),
+        masked("job/rows 'SELECT nothing FROM data'", 2),
+    ],
+    "dataset show": [masked("job/rows")],
+    "dataset undo": [Case("job/rows"), masked("job/$SECRET", 3)],
     "exec": [Case("job/step --version 2 -- true"), masked("job/step -- ./$SECRET", 2)],
     "info": [Case(), masked("--$SECRET", 2)],
     "mcp": [masked("$SECRET", 2)],  # its tools are searched in tests/clients
@@ -146,6 +159,8 @@ def plant(hold, write):
     hold.create_branch("mail@dev")
     write("next.toml", TEMPLATE.format(version=f"2-{SECRET}", secret=SECRET))
     hold.save_template("next.toml", branch="dev")
+    hold.dataset("job/rows").load([{SECRET: 1, "note": SECRET}], keys=SECRET)
+    write("clash.csv", f"{SECRET},note\n{SECRET},a\n")
     write("plain.json", json.dumps({"token": f"new {SECRET}"}))
     write("broken.json", f'{{"{SECRET}": NaN}}')
 

@@ -23,6 +23,7 @@ class Reading(TypedDict, total=False):
     separator: str
     header_row: int
     footer_rows: int
+    skip_rows: Sequence[int]
     sheet: str
     nulls: Sequence[str]
     trim: bool

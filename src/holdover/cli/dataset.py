@@ -64,13 +64,18 @@ def load(
     footer_rows: Annotated[
         int, _reading("--footer-rows", "N", "Leave out this many last rows, such as totals.")
     ] = 0,
+    skip_rows: Annotated[
+        list[int] | None, _reading("--skip-row", "N", "Leave out this row. May be repeated.")
+    ] = None,
     sheet: Annotated[
         str | None, _reading("--sheet", "SHEET", "A workbook's sheet, by name or number.")
     ] = None,
     nulls: Annotated[
         list[str] | None, _reading("--null", "TEXT", "Read this as empty. May be repeated.")
     ] = None,
-    trim: Annotated[bool, _reading("--trim", None, "Drop the spaces around text.")] = False,
+    trim: Annotated[
+        bool | None, _reading("--trim/--no-trim", None, "Drop or keep the spaces around text.")
+    ] = None,
     encoding: Annotated[
         str | None, _reading("--encoding", "NAME", "If it is not UTF-8, UTF-16 or Windows-1252.")
     ] = None,
@@ -85,7 +90,7 @@ def load(
     options = ReadOptions(
         types=parse_types(types or ()), date_order=date_order, decimal_mark=decimal_mark,
         separator=separator, header_row=header_row, footer_rows=footer_rows, sheet=sheet,
-        nulls=nulls or (), trim=trim, encoding=encoding, format=format,
+        skip_rows=skip_rows or (), nulls=nulls or (), trim=trim, encoding=encoding, format=format,
     )  # fmt: skip
 
     def attempt(*, yes: bool) -> Loaded:
@@ -171,7 +176,9 @@ def export(
     format: Annotated[
         str | None,
         typer.Option(
-            "--format", metavar="FORMAT", help="csv, jsonl, parquet or xlsx. By default the file's."
+            "--format",
+            metavar="FORMAT",
+            help="csv, tsv, json, jsonl, parquet or xlsx.",
         ),
     ] = None,
     exact: Annotated[

@@ -84,7 +84,8 @@ def not_yet_taken(
         if rule.mode != "append" or not (given.is_file and given.digest):
             fresh.append(given)
         elif was_taken(given.digest):
-            notices.append(f"Skipped {given.label}: its content has been appended before.")
+            hint = " To read it another way, undo that load first." * _changes_rows(given.options)
+            notices.append(f"Skipped {given.label}: its content has been appended before.{hint}")
         elif twin := first_names.get(given.digest):
             notices.append(f"Skipped {given.label}: it has the same content as {twin}.")
         else:
@@ -94,14 +95,19 @@ def not_yet_taken(
 
 
 def retyping(skipped: Sequence[Input], stored: Sequence[Column]) -> list[Input]:
-    """An input of no rows, if the skipped ones still ask to convert a stored column."""
+    """Inputs of no rows, for skipped files whose options may still convert a stored column."""
     types = {column.name: column.type for column in stored}
-    for given in skipped:
-        if any(
-            types.get(find(name, types) or name) != to for name, to in given.options.types.items()
-        ):
-            return [Input([], given.label, given.options, None)]
-    return []
+
+    def may_convert(options: ReadOptions) -> bool:
+        if (options.date_order or options.decimal_mark) and "text" in types.values():
+            return True
+        return any(types.get(find(name, types) or name) != to for name, to in options.types.items())
+
+    return [Input([], one.label, one.options, None) for one in skipped if may_convert(one.options)]
+
+
+def _changes_rows(options: ReadOptions) -> bool:
+    return bool(options.to_json().keys() - {"types", "date_order", "decimal_mark", "sheet"})
 
 
 def _of_file(path: files.StrPath, options: ReadOptions, label: str) -> Input:

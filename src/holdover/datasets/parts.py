@@ -11,6 +11,7 @@ from holdover.datasets import dtypes
 from holdover.datasets.columns import RESERVED_PREFIX, Column
 from holdover.datasets.folder import DamagedError, Folder, writing_in
 from holdover.datasets.manifest import FORMAT, Manifest, Part, require_format
+from holdover.model.errors import InputError
 
 POSITION = f"{RESERVED_PREFIX}_position"
 FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
@@ -24,20 +25,15 @@ def write(folder: Folder, rows: pl.LazyFrame, count: int) -> tuple[Part, ...]:
         return ()
     with writing_in(folder.path):
         path = folder.new_file()
-        try:
-            with path.open("wb") as file:
-                rows.sink_parquet(file, compression_level=1, metadata={_FORMAT_KEY: str(FORMAT)})
-        except FAULTS as error:
-            if code := re.search(r"\(os error (\d+)\)", str(error)):  # such as a full disk
-                raise OSError(int(code[1]), os.strerror(int(code[1]))) from None
-            raise
+        with path.open("wb") as file, _system_errors():
+            rows.sink_parquet(file, compression_level=1, metadata={_FORMAT_KEY: str(FORMAT)})
         return (folder.seal(path, count),)
 
 
 def scan(folder: Folder, manifest: Manifest, head: int | None = None) -> pl.LazyFrame:
     """The dataset in order, or its first rows.
 
-    Every file is mapped into memory here, so the frame outlives their deletion.
+    The frame holds every file open from here on, so it outlives their deletion.
     """
     if not manifest.patches:
         rows = chained(folder, manifest.segments, manifest.columns)
@@ -81,6 +77,32 @@ def reading(address: str) -> Iterator[None]:
         raise DamagedError(
             f"The rows of {address} cannot be read: {summary(error)}", "Run `holdover check`."
         ) from None
+
+
+@contextmanager
+def exporting(address: str) -> Iterator[None]:
+    """As `reading`, for rows on their way to a file or a pipe, which can fail too."""
+    try:
+        with reading(address), _system_errors():
+            yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(
+            f"Cannot write the rows of {address}: {error.strerror or error}.",
+            "Check the free space where they go.",
+        ) from None
+
+
+@contextmanager
+def _system_errors() -> Iterator[None]:
+    """polars reports a full disk or a closed pipe as a fault in the data."""
+    try:
+        yield
+    except FAULTS as error:
+        if code := re.search(r"\(os error (\d+)\)", str(error)):
+            raise OSError(int(code[1]), os.strerror(int(code[1]))) from None
+        raise
 
 
 def summary(error: BaseException) -> str:

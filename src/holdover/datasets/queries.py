@@ -15,6 +15,10 @@ MAX_LENGTH = 100_000
 _FIRST_WORD = re.compile(r"(?:\s|\(|--[^\n]*+|/\*.*?\*/)*+(\w*)", re.DOTALL)
 
 
+class NoSuchColumnError(InputError):
+    """The SQL names a column that its tables lack."""
+
+
 def run(sql: str, tables: Mapping[str, pl.LazyFrame], limit: int | None = None) -> pl.DataFrame:
     if len(sql) > MAX_LENGTH:
         raise InputError(
@@ -50,4 +54,6 @@ def _explained(tables: Mapping[str, pl.LazyFrame]) -> Iterator[None]:
             for name, rows in tables.items()
             for names in [rows.collect_schema()]
         )
-        raise InputError(f"The SQL failed: {summary(error)}", " ".join(known)) from None
+        is_missing = isinstance(error, pl.exceptions.ColumnNotFoundError)
+        kind = NoSuchColumnError if is_missing else InputError
+        raise kind(f"The SQL failed: {summary(error)}", " ".join(known)) from None

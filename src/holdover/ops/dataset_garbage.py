@@ -1,7 +1,7 @@
 """Deleting the dataset files that nothing names any more.
 
 A writer holds its dataset's lease from its first file to its commit, so under that lease a file
-that no manifest names is garbage. A reader has its files mapped, which keeps them for it on a
+that no manifest names is garbage. A reader has its files open, which keeps them for it on a
 local disk. Another machine's reader has no such hold, so a shared folder keeps garbage a while.
 """
 

@@ -1,6 +1,7 @@
 """A task stores rows in a dataset: it skips or merges them, commits, and tidies up."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypedDict
 
@@ -10,8 +11,8 @@ from holdover.datasets.inputs import Input
 from holdover.datasets.modes import Rule
 from holdover.db.driver import Transaction
 from holdover.model import wording
-from holdover.model.errors import HoldoverError, NotFoundError, TaskOverError
-from holdover.ops import dataset_folders, dataset_garbage, dataset_states
+from holdover.model.errors import HoldoverError, InputError, NotFoundError, TaskOverError
+from holdover.ops import dataset_folders, dataset_garbage, dataset_states, masking
 from holdover.ops.active_task import ActiveTask
 from holdover.ops.dataset_states import State
 from holdover.scrub.scrubber import SafeText
@@ -71,17 +72,17 @@ def load(task: ActiveTask, node: str, request: Request) -> Loaded:
     request.progress("Waiting for another load")
     with dataset_garbage.leased(session, dataset_id):
         with session.db.read() as tx:
-            state = _state(tx, task, node)
-            fresh, notices = _select(tx, state, request)
-        state.folder(space).require(state.manifest.parts)
-        work = _Load(task, space, state, request, notices)
+            work = _Load(task, space, _state(tx, task, node), request)
+            fresh = work.select(tx)
+        before = work.state
+        work.folder.require(before.manifest.parts)
         if fresh is not None:
             try:
                 work.store(fresh)
                 work.compact()
             finally:
-                dataset_garbage.collect(session, space, state)
-    return work.report(skipped=fresh is None)
+                dataset_garbage.collect(session, space, before)
+    return work.report(skipped=work.state is before)
 
 
 def _dataset_id(task: ActiveTask, node: str) -> int:
@@ -108,36 +109,34 @@ def _state(tx: Transaction, task: ActiveTask, node: str, *, lock: bool = False) 
     return dataset_states.locate(tx, task.branch, node)
 
 
-def _select(
-    tx: Transaction, state: State, request: Request
-) -> tuple[Sequence[Input] | None, list[str]]:
-    """The inputs to read, or None to skip the load, and what to say of those left out."""
-    manifest = state.manifest
-    if request.force:
-        return request.inputs, []
-    fingerprint = inputs.fingerprint(request.inputs, request.rule)
-    if fingerprint and fingerprint == manifest.fingerprint:
-        return None, [f"Skipped {inputs.origin(request.inputs)}: unchanged since the last load."]
-
-    def was_taken(digest: str) -> bool:
-        return datasets.has_taken(tx, state.id, digest, manifest.emptied_at, manifest.serial)
-
-    fresh, notices = inputs.not_yet_taken(request.inputs, request.rule, was_taken)
-    if notices and not fresh:
-        retyping = inputs.retyping(request.inputs, manifest.columns)
-        return retyping or None, notices
-    return fresh, notices
-
-
 class _Load:
     """The work on one leased dataset."""
 
-    def __init__(
-        self, task: ActiveTask, space: Path, state: State, request: Request, notices: list[str]
-    ) -> None:
-        self.task, self.state, self.request, self.notices = task, state, request, notices
+    def __init__(self, task: ActiveTask, space: Path, state: State, request: Request) -> None:
+        self.task, self.state, self.request = task, state, request
         self.folder = state.folder(space)
+        self.fingerprint = inputs.fingerprint(request.inputs, request.rule)
+        self.notices: list[str] = []
+        self.only_converts = False
         self.inserted = self.updated = self.repeated = 0
+
+    def select(self, tx: Transaction) -> Sequence[Input] | None:
+        """The inputs to read, or None to skip the load."""
+        given, rule, stored = self.request.inputs, self.request.rule, self.state.manifest
+        if self.request.force:
+            return given
+        if not given:
+            return given if rule.mode == "replace" else None
+        if self.fingerprint and self.fingerprint == stored.fingerprint:
+            self.notices = [f"Skipped {inputs.origin(given)}: unchanged since the last load."]
+            return None
+
+        def was_taken(digest: str) -> bool:
+            return datasets.has_taken(tx, self.state.id, digest, stored.emptied_at, stored.serial)
+
+        fresh, self.notices = inputs.not_yet_taken(given, rule, was_taken)
+        self.only_converts = not fresh
+        return fresh or inputs.retyping(given, stored.columns) or None
 
     def store(self, fresh: Sequence[Input]) -> None:
         request, stored = self.request, self.state.manifest
@@ -146,7 +145,10 @@ class _Load:
 
         admitted = request.admitted
         if admitted is None or stored.columns:
-            admitted = merging.admit(fresh, request.rule, self.folder, stored)
+            with self._guarding_stored_values():
+                admitted = merging.admit(fresh, request.rule, self.folder, stored)
+        if self.only_converts and tuple(admitted.incoming.columns) == stored.columns:
+            return
         request.progress(f"Storing {admitted.incoming.count:,} rows")
         manifest, self.inserted, self.updated, self.repeated = merging.merge(
             admitted, self.folder, stored
@@ -154,7 +156,7 @@ class _Load:
         manifest = manifest._replace(
             action=request.rule.mode,
             task=self.task.id,
-            fingerprint=inputs.fingerprint(request.inputs, request.rule),
+            fingerprint=self.fingerprint,
         )
         taken = inputs.file_digests(fresh) if request.rule.mode == "append" else []
         with self.task.session.db.write() as tx:
@@ -189,6 +191,21 @@ class _Load:
             "skipped": skipped,
             "notices": [self.task.scrubber.text(notice) for notice in self.notices],
         }
+
+    @contextmanager
+    def _guarding_stored_values(self) -> Iterator[None]:
+        """A refused conversion quotes a stored value, which only the store's key can scrub."""
+        try:
+            yield
+        except InputError:
+            if self.state.manifest.rows and any(one.options.types for one in self.request.inputs):
+                with self.task.session.db.read() as tx:
+                    if masking.lacks_key(tx, self.task.branch):
+                        raise InputError(
+                            f"The rows, with the types given, do not fit {self.state.address}.",
+                            "The reason may quote stored data, so it takes the store's key to see.",
+                        ) from None
+            raise
 
     def _require_active(self, tx: Transaction) -> None:
         try:

@@ -151,7 +151,7 @@ def export(
     rows = snapshot(session, target).rows
     from holdover.datasets import parts, writing
 
-    with parts.reading(address):
+    with parts.exporting(address):
         written = writing.write(rows, file, format, exact=exact)
     with session.db.read() as tx:
         scrubber = masking.scrubber_for_input(tx, branches.find(tx, target))

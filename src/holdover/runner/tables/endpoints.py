@@ -1,0 +1,94 @@
+"""Where rows enter and leave a run: `file_input`, `static_data` and `save_file`."""
+
+import glob
+from contextlib import suppress
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from holdover.datasets import inputs
+from holdover.datasets.reading.options import ReadOptions
+from holdover.model import wording
+from holdover.runner.context import Context
+from holdover.runner.node import Node
+from holdover.runner.tables import wires
+from holdover.template.definition import DATA_STORAGE
+
+
+class FileInput:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        names = {option.name for option in fields(ReadOptions)}
+        self._options = ReadOptions(**{k: v for k, v in node.definition.items() if k in names})
+        self._reads_now = _must_read(node)
+
+    def __call__(self, _context: Context) -> wires.Table:
+        node, written = self._node, self._node.definition["path"]
+        given = [inputs.of(node.folder / path, self._options, path) for path in self._paths()]
+        if not given:
+            node.note(f"No file matches {written}.")
+        table = wires.Unread(node, written, given, is_message=False)
+        if self._reads_now:
+            table.rows()
+        return table
+
+    def _paths(self) -> list[str]:
+        """The one file, or in order of name those that match a pattern with `*`."""
+        written = self._node.definition["path"]
+        path = str(Path(written).expanduser())
+        if "*" not in path or (self._node.folder / path).exists():
+            return [path]
+        return sorted(glob.glob(path, root_dir=self._node.folder))  # noqa: PTH207 - may be absolute
+
+
+def _must_read(node: Node) -> bool:
+    """Rows that only datasets take are left for them to read, or to skip unread."""
+    takers = {
+        other["kind"]
+        for other in node.run.definition["nodes"].values()
+        if node.id in (wire.partition(".")[0] for wire in other.get("inputs", []))
+    }
+    return takers != {DATA_STORAGE} or "on_fail" in node.definition
+
+
+class StaticData:
+    def __init__(self, node: Node) -> None:
+        label = f"the rows of {node.id}"
+        self._table = wires.as_table(node, node.definition["rows"], label, is_message=False)
+        self._reads_now = _must_read(node)
+
+    def __call__(self, _context: Context) -> wires.Table:
+        if self._reads_now:
+            self._table.rows()
+        return self._table
+
+
+class SaveFile:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._path = node.folder / Path(node.definition["path"]).expanduser()
+        self._last_count: int | None = None
+        node.run.cleanup.callback(self._conclude)
+
+    def __call__(self, context: Context) -> dict[str, Any]:
+        node = self._node
+        rows = wires.consolidated(node, list(wires.tables_of(node, context).values()))
+        from holdover.datasets import parts, writing
+
+        # A sandbox writes the file too, so that it fails where a real run would, but elsewhere.
+        path = node.run.sandbox / f"{node.id}-{self._path.name}" if node.run.sandbox else self._path
+        with suppress(OSError):  # writing says what is wrong
+            path.parent.mkdir(parents=True, exist_ok=True)
+        with parts.exporting(node.id):
+            exact = node.definition.get("exact", False)
+            written = writing.write(rows, path, node.definition.get("format"), exact=exact)
+        for notice in written.notices:
+            node.note(notice)
+        self._last_count = written.rows
+        return {"path": str(self._path), "rows": written.rows}
+
+    def _conclude(self) -> None:
+        if self._last_count is not None:
+            did = "Would save" if self._node.run.sandboxed else "Saved"
+            count = wording.count(self._last_count, "row")
+            self._node.note(f"{did} {count} to {self._node.definition['path']}.")

@@ -1,0 +1,67 @@
+"""Fixtures for the tests of datasets."""
+
+import json
+from pathlib import Path
+
+import pytest
+import tomli_w
+
+from holdover.datasets import compaction
+from holdover.ops import dataset_garbage
+
+
+@pytest.fixture(autouse=True)
+def shared_folder(tmp_path, monkeypatch, isolated):
+    """Where a store with no folder of its own keeps files. Garbage there goes at once."""
+    (tmp_path / "shared").mkdir(exist_ok=True)
+    monkeypatch.setenv("HOLDOVER_DATASET_FOLDER", str(tmp_path / "shared"))
+    monkeypatch.setattr(dataset_garbage, "SHARED_GRACE_SECONDS", 0)
+    return tmp_path / "shared"
+
+
+@pytest.fixture
+def ledger(hold):
+    return hold.dataset("trades/ledger")
+
+
+@pytest.fixture
+def rows(hold):
+    """A dataset's rows, in order."""
+    return lambda address="trades/ledger": hold.dataset(address).scan().collect().to_dicts()
+
+
+@pytest.fixture
+def stored_files(hold):
+    return lambda: sorted(Path(hold.dataset_folder()["folder"]).glob("*/*/*"))
+
+
+@pytest.fixture
+def eager_compaction(monkeypatch):
+    monkeypatch.setattr(compaction, "MAX_SEGMENTS", 3)
+    monkeypatch.setattr(compaction, "MAX_PATCHES", 2)
+
+
+@pytest.fixture
+def trades_file(tmp_path):
+    """Writes the template `trades` with those nodes."""
+
+    def write_file(settings=None, **nodes):
+        path = tmp_path / "trades.toml"
+        path.write_text(tomli_w.dumps({"name": "trades", **(settings or {}), "nodes": nodes}))
+        return path
+
+    return write_file
+
+
+@pytest.fixture
+def run(hold, main, trades_file):
+    """Saves `trades` with those nodes and runs it. The result has `summary` and `result`."""
+
+    def save_and_run(*flags, settings=None, code=0, **nodes):
+        if nodes:
+            hold.save_template(trades_file(settings, **nodes), yes=True)
+        done = main("run", "trades", "--json", *flags, code=code)
+        done.result = json.loads(done.stdout)["result"] if done.stdout else None
+        return done
+
+    return save_and_run

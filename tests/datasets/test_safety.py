@@ -1,0 +1,248 @@
+"""Kills, rival writers, readers and damage."""
+
+import itertools
+import json
+import os
+import sys
+import threading
+
+import polars as pl
+import pytest
+
+import holdover
+from holdover import StoreError, TaskOverError
+from holdover.datasets import compaction, manifest, parts
+from holdover.ops import dataset_files, dataset_garbage
+from holdover.ops.session import Session
+
+# For each line of input, a child loads it and is killed at its Nth step on disk or in the catalog.
+KILLER = """
+    import json, os, signal, sys
+    import holdover
+    from holdover.datasets import compaction, merging
+    from holdover.ops import dataset_garbage
+
+    compaction.MAX_SEGMENTS = compaction.MAX_PATCHES = 1
+    dataset_garbage.SHARED_GRACE_SECONDS = 0
+    STEPS = {"new_file", "seal", "sync", "swap", "add_taken", "store", "compact", "unlink"}
+
+    def count_down(frame, event, _argument):
+        global left
+        if event in ("call", "return") and frame.f_code.co_name in STEPS:
+            left -= 1
+            if left < 0:
+                os.kill(os.getpid(), signal.SIGKILL)
+
+    for line in sys.stdin:
+        left, mode, rows = json.loads(line)
+        if (child := os.fork()) == 0:
+            sys.setprofile(count_down)
+            keys = ["id"] * (mode == "upsert")
+            holdover.open().dataset("trades/ledger").load(rows, mode=mode, keys=keys)
+            os._exit(0)
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+"""
+
+
+def damage():
+    session = Session()
+    try:
+        with dataset_files.kept(session), session.db.read() as tx:
+            return dataset_files.verify(session, tx)
+    finally:
+        session.close()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks after importing polars")
+@pytest.mark.parametrize("mode", ["append", "upsert", "replace"])
+def test_a_kill_at_any_step_leaves_the_old_or_the_new(
+    ledger, rows, stored_files, spawn_python, mode
+):
+    ledger.load([{"id": n, "v": 0} for n in range(300)])
+    killer = spawn_python(KILLER)
+    outcomes = set()
+    for step in itertools.count():
+        old, batch = rows(), [{"id": step, "v": -1}, {"id": 1000 + step, "v": step}]
+        new = {
+            "append": old + batch,
+            "upsert": [*old[:step], batch[0], *old[step + 1 :], batch[1]],
+            "replace": batch,
+        }[mode]
+        print(json.dumps([step, mode, batch]), file=killer.stdin, flush=True)
+        code = int(killer.stdout.readline())
+        assert rows() in ([old, new] if code else [new])
+        assert damage() == []
+        outcomes.add((code, rows() == new))
+        if not code:
+            break
+        # Tidy, or each kill's leftovers would add steps to the next load for ever.
+        with pytest.raises(holdover.InputError):
+            ledger.load([], mode="replace")
+    assert outcomes == {(-9, False), (-9, True), (0, True)}
+    for last in (1, 2):
+        ledger.load([{"id": last}], mode="replace")
+    assert len(stored_files()) == 2
+
+
+def test_four_processes_lose_nothing_and_a_reader_sees_whole_loads(hold, rows, spawn_python):
+    code = """
+        import sys, holdover
+        from holdover.ops import dataset_garbage
+
+        dataset_garbage.SHARED_GRACE_SECONDS = 0
+        ledger, me = holdover.open().dataset("trades/ledger"), sys.argv[1]
+        for n in range(1, 16):
+            batch = [{"id": f"{me}-{n}", "by": me, "n": n}, {"id": me, "by": me, "n": n}]
+            ledger.load(batch, keys="id")
+    """
+    writers = [spawn_python(code, name) for name in "abcd"]
+
+    def check():
+        seen = rows()
+        for counter in (row for row in seen if row["id"] == row["by"]):
+            own = [row["n"] for row in seen if row["by"] == counter["by"] and row != counter]
+            assert own == list(range(1, counter["n"] + 1))
+        return len(seen)
+
+    pause = threading.Event()
+    while any(writer.poll() is None for writer in writers):
+        if hold.list_datasets():
+            check()
+        pause.wait(0.02)
+    assert [writer.returncode for writer in writers] == [0] * 4, [w.stderr.read() for w in writers]
+    assert check() == 64
+    assert damage() == []
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="open files cannot be deleted")
+def test_a_scan_outlives_its_files(ledger, stored_files):
+    ledger.load([{"id": n} for n in range(5)], keys="id")
+    ledger.load([{"id": 1, "v": 1}])
+    frame = ledger.scan()
+    ledger.clear(purge=True)
+    assert stored_files() == []
+    assert frame.collect()["v"].to_list() == [None, 1, None, None, None]
+
+
+def test_a_reader_whose_files_go_before_it_opens_them_tries_again(ledger, rows, monkeypatch):
+    ledger.load([{"v": 1}])
+    scan = parts.scan
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(parts, "scan", scan)
+        for v in (2, 3):
+            ledger.load([{"v": v}], mode="replace")
+        return scan(*arguments)
+
+    monkeypatch.setattr(parts, "scan", overtaken)
+    assert rows() == [{"v": 3}]
+
+
+def test_cursors_and_other_datasets_are_written_during_a_load(hold, ledger, monkeypatch):
+    ledger.load([{"v": 1}])
+    write = parts.write
+
+    def elsewhere():
+        with holdover.task("trades/feed") as ctx:
+            ctx.store.private("cursor", "taskTemplate").set(7)
+        hold.dataset("trades/other").load([{"v": 1}])
+
+    def slow_write(*arguments):
+        monkeypatch.setattr(parts, "write", write)
+        other = threading.Thread(target=elsewhere)
+        other.start()
+        other.join(50)
+        assert hold.get("trades/feed", "cursor") == 7
+        assert [card["rows"] for card in hold.list_datasets()] == [1, 1]
+        return write(*arguments)
+
+    monkeypatch.setattr(parts, "write", slow_write)
+    assert ledger.load([{"v": 2}])["rows"] == 2
+
+
+def test_a_stopped_load_stores_nothing(hold, ledger, rows, stored_files):
+    task = ledger.load([{"v": 1}])["task"] + 1
+    with pytest.raises(TaskOverError, match="not stored"):
+        ledger.load([{"v": 2}], progress=lambda step: "Storing" in step and hold.stop_task(task))
+    assert (rows(), len(stored_files())) == ([{"v": 1}], 1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+@pytest.mark.parametrize("step", ["Storing", "Compacting"])
+def test_a_full_disk_fails_a_load_but_only_delays_a_compaction(ledger, rows, monkeypatch, step):
+    monkeypatch.setattr(compaction, "MAX_SEGMENTS", 1)
+    ledger.load([{"v": 1}])
+
+    def fill(now):
+        if now.startswith(step):
+            monkeypatch.setattr(parts.Folder, "new_file", lambda self: type(self.path)("/dev/full"))
+
+    if step == "Storing":
+        with pytest.raises(StoreError, match="No space left"):
+            ledger.load([{"v": 2}], progress=fill)
+    else:
+        assert "No space left" in ledger.load([{"v": 2}], progress=fill)["notices"][0]
+    assert len(rows()) == 1 + (step == "Compacting")
+
+
+def test_small_loads_leave_the_large_file_alone(ledger, stored_files):
+    ledger.load(pl.select(id=pl.int_range(5000), v=0))
+    [large] = stored_files()
+    open_files = len(os.listdir("/dev/fd"))  # noqa: PTH208
+    for n in range(40):
+        ledger.load([{"id": n, "v": 1}, {"id": 5000 + n, "v": 1}], keys="id")
+    assert len(os.listdir("/dev/fd")) < open_files + 10  # noqa: PTH208
+    assert large in stored_files()
+    assert len(stored_files()) < 30
+    assert ledger.scan().collect()["v"].to_list() == [1] * 40 + [0] * 4960 + [1] * 40
+
+
+@pytest.mark.parametrize("harm", ["delete", "truncate"])
+def test_a_lost_file_is_an_error_and_never_an_empty_dataset(
+    ledger, main, write, stored_files, harm
+):
+    file = write("a.csv", "a,b\n1,2\n")
+    ledger.load(file)
+    [stored] = stored_files()
+    stored.unlink() if harm == "delete" else stored.write_bytes(b"PAR1")
+    for command in (["show"], ["export"], ["query", "SELECT 1"], ["load", file]):
+        said = main("dataset", command[0], "trades/ledger", *command[1:], code=6)
+        assert (stored.name in said.stderr, said.stdout) == (True, "")
+    assert stored.name in main("check", code=1).output.replace("\n", "").replace(" ", "")
+    ledger.clear(purge=True)
+    assert ledger.load(file)["rows"] == 1
+
+
+def test_check_finds_one_changed_bit(ledger, stored_files):
+    ledger.load([{"v": 1}])
+    content = bytearray(stored_files()[0].read_bytes())
+    content[20] ^= 1
+    stored_files()[0].write_bytes(content)
+    [(address, problem)] = damage()
+    assert (address, "has changed" in problem) == ("trades/ledger", True)
+
+
+@pytest.mark.parametrize("newer", [manifest, parts], ids=["manifest", "file"])
+def test_a_newer_format_is_refused_and_left_alone(
+    ledger, main, write, stored_files, monkeypatch, newer
+):
+    with monkeypatch.context() as later_version:
+        later_version.setattr(newer, "FORMAT", manifest.FORMAT + 1)
+        ledger.load([{"v": 1}])
+    before = stored_files()
+    for command in (["show"], ["load", write("a.csv", "v,w\n2,3\n")]):
+        said = main("dataset", command[0], "trades/ledger", *command[1:], code=6).stderr
+        assert "Upgrade Holdover" in said
+    assert stored_files() == before
+
+
+def test_garbage_waits_for_a_backup_in_progress(ledger, stored_files):
+    ledger.load([{"v": 0}], mode="replace")
+    session = Session()
+    with dataset_garbage.kept(session):
+        for v in (1, 2, 3):
+            ledger.load([{"v": v}])
+        assert len(stored_files()) == 4
+    session.close()
+    ledger.load([{"v": 4}])
+    assert len(stored_files()) == 2
