@@ -20,7 +20,7 @@ from holdover.ops import editing, masking, reading, starting, tasks
 from holdover.ops.session import Session
 from holdover.ops.tasks import StartedTask
 from holdover.ops.views import Listing, Outcome, TaskDetails, TaskView
-from holdover.scrub.scrubber import SafeJSON, Scrubber
+from holdover.scrub.scrubber import Scrubber
 
 
 class Bearer:
@@ -56,7 +56,7 @@ class Bearer:
         if self._token.rights == "edit":
             return details
         # What a task changed in its template is template data, and a run's report repeats it.
-        return {**details, "change": None, "edits": [], "report": SafeJSON(None)}
+        return {**details, "change": None, "edits": [], "report": None}
 
     def start_task(self, address: str | None, *, pending: bool) -> StartedTask:
         address = self._token.template if address is None else address
