@@ -4,7 +4,8 @@
 declare const context: HoldoverContext
 
 /** What a slot, an input or an output can hold. A BigInt is an integer past 2^53. */
-type JSONValue = null | boolean | number | bigint | string | JSONValue[] | { [key: string]: JSONValue }
+type JSONValue =
+  null | boolean | number | bigint | string | JSONValue[] | { [key: string]: JSONValue }
 
 /** `task` forgets the value with the task. `taskTemplate` keeps it for the next run. */
 type StoreBinding = 'task' | 'taskTemplate'

@@ -12,9 +12,12 @@ const INSTALL = "run `npm install typescript` in the template's folder"
 
 /** Gives `{ javascript }`, and with it `unmap(line, column)` if places have moved. */
 async function removeTypes(source, file) {
-  let refusal = new ScriptError(`Node.js ${process.versions.node} here cannot run TypeScript by itself`, {
-    remedy: `Use an official build of Node.js 22.13 or later, or ${INSTALL}.`,
-  })
+  let refusal = new ScriptError(
+    `Node.js ${process.versions.node} here cannot run TypeScript by itself`,
+    {
+      remedy: `Use an official build of Node.js 22.13 or later, or ${INSTALL}.`,
+    },
+  )
   try {
     const javascript = stripWithNode(source) ?? stripWithAmaro(source, file)
     if (javascript !== undefined) return { javascript }
@@ -44,7 +47,10 @@ function stripWithAmaro(source, file) {
 /** Amaro, which is also inside Node.js, gives the line as a field, in the stack or in a drawing. */
 function explain(error) {
   const text = stripVTControlCharacters(error.message ?? String(error))
-  const message = text.trim().split('\n')[0].replace(/^[x×] /, '')
+  const message = text
+    .trim()
+    .split('\n')[0]
+    .replace(/^[x×] /, '')
   const line =
     error.startLine ?? /^.*:(\d+)\n/.exec(error.stack)?.[1] ?? /(\d+) \|.*\n +:/.exec(text)?.[1]
   return new ScriptError(message, { line: Number(line) || null })
@@ -58,13 +64,18 @@ async function transpile(source, file) {
   const [fault] = output.diagnostics ?? []
   if (fault) {
     const line = source.slice(0, fault.pos ?? fault.start).split('\n').length
-    throw new ScriptError(fault.text ?? fault.messageText.messageText ?? fault.messageText, { line })
+    throw new ScriptError(fault.text ?? fault.messageText.messageText ?? fault.messageText, {
+      line,
+    })
   }
   const map = new nodeModule.SourceMap(JSON.parse(output.sourceMapText))
   return {
     javascript: output.outputText,
     unmap(line, column) {
-      const { originalLine = 1, originalColumn = 0 } = map.findEntry(line - 1, Math.max(column - 1, 0))
+      const { originalLine = 1, originalColumn = 0 } = map.findEntry(
+        line - 1,
+        Math.max(column - 1, 0),
+      )
       return [originalLine + 1, originalColumn + 1]
     },
   }

@@ -1,0 +1,1 @@
+return (await context.store.shared<number>('lastMailUid', 'taskTemplate').get()) ?? 0

@@ -1,0 +1,48 @@
+// What a script is given. Its types are in holdover.d.ts.
+'use strict'
+
+const { setMaxListeners } = require('node:events')
+const { format } = require('node:util')
+const { Output } = require('./activation.cjs')
+const { log } = require('./output.cjs')
+const { storeOf } = require('./store.cjs')
+
+const termination = new AbortController()
+setMaxListeners(0, termination.signal)
+
+/** The part of a context that is the same at every activation of a script. */
+function commonContext({ id: script, taskId, secrets }) {
+  const at =
+    (level) =>
+    (...data) =>
+      log(format(...data), level, script)
+  const levels = { log: at('log'), info: at('info'), warn: at('warn'), error: at('error') }
+  return {
+    taskId,
+    secrets: Object.freeze(secrets),
+    debug: Object.assign(at('log'), levels),
+    signal: termination.signal,
+    toOutput: (name, value) => new Output(name, value),
+  }
+}
+
+function contextOf(activation, common, { input, configuration, resumed }) {
+  return {
+    ...common,
+    input,
+    configuration,
+    resumed,
+    store: storeOf(activation),
+    get terminated() {
+      return termination.signal.aborted
+    },
+    retry: (delay) =>
+      activation.stop({ kind: 'retry', delay: Number.isFinite(delay) ? delay : delay?.toString() }),
+    abort: (reason) => activation.stop({ kind: 'abort', reason: String(reason ?? '') }),
+    defer(reason) {
+      activation.deferred = String(reason ?? '')
+    },
+  }
+}
+
+module.exports = { commonContext, contextOf, terminate: () => termination.abort() }

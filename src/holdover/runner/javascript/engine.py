@@ -1,0 +1,130 @@
+"""The scripts of one run, and their activations in one Node.js process."""
+
+import asyncio
+import itertools
+from functools import partial
+from typing import NamedTuple
+
+from holdover.model import jsontext
+from holdover.runner import explaining
+from holdover.runner.capture import Lines
+from holdover.runner.context import Context, Debug, Interrupted
+from holdover.runner.javascript import messages
+from holdover.runner.javascript.process import Message, NodeProcess
+from holdover.runner.node import Body, Node, NodeError, Run, Script
+from holdover.template.javascript import nodejs, syntax
+
+_EXIT_SECONDS = 3
+
+
+class _Activation(NamedTuple):
+    node: Node
+    context: Context
+
+
+class Engine:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        stray_output = Lines(partial(run.log, None), run.task.scrubber)
+        self._process = NodeProcess(self._receive, stray_output)
+        self._ids = itertools.count()
+        self._nodes: dict[int, Node] = {}
+        self._replies: dict[int, asyncio.Future[Message]] = {}
+        self._activations: dict[int, _Activation] = {}
+        self._is_closing = False
+
+    async def load(self, node: Node, script: Script) -> Body:
+        if not self._nodes:
+            await self._start()
+        number = next(self._ids)
+        self._nodes[number] = node
+        # The number tells apart the scripts that are written in one template file.
+        path = f"{node.folder / script.filename}#{number}"
+        source = syntax.Source(
+            script.code, script.language, path, script.filename, script.first_line
+        )
+        reply = await self._ask(
+            {
+                "kind": "load",
+                "id": number,
+                "source": source._asdict(),
+                "taskId": self._run.task.id,
+                "secrets": self._run.task.secrets,
+            }
+        )
+        if reply["value"]:
+            raise syntax.refusal(source, reply["value"])
+        return partial(self._activate, number)
+
+    async def _start(self) -> None:
+        await self._process.start()
+        self._process.ended.add_done_callback(lambda ended: self._on_exit(ended.result()))
+        self._run.cleanup.push_async_callback(self._close)
+        self._terminating = asyncio.ensure_future(self._run.halted.wait())
+        self._terminating.add_done_callback(lambda _: self._process.send({"kind": "terminate"}))
+
+    async def _activate(self, script: int, context: Context) -> object:
+        number = next(self._ids)
+        self._activations[number] = _Activation(self._nodes[script], context)
+        try:
+            ending = await self._ask(
+                {
+                    "kind": "run",
+                    "id": number,
+                    "script": script,
+                    "input": context.input,
+                    "configuration": context.configuration,
+                    "resumed": context.resumed,
+                }
+            )
+        finally:
+            del self._activations[number]
+        return messages.outcome(ending, context)
+
+    async def _ask(self, request: Message) -> Message:
+        if self._process.ended.done():
+            raise Interrupted
+        self._process.send(request)
+        reply = self._replies[request["id"]] = asyncio.get_running_loop().create_future()
+        message: Message = await reply
+        return message
+
+    def _receive(self, line: bytearray) -> None:
+        try:
+            self._handle(jsontext.loads(line.decode()))
+        except Exception as error:  # the loop would only log it, and the run would hang
+            self._run.fail(explaining.explain(error))
+
+    def _handle(self, message: Message) -> None:
+        node = self._nodes.get(message.get("script", -1))
+        match message["kind"]:
+            case "call":
+                if caller := self._activations.get(message["id"]):
+                    answer = messages.answer(message, *caller)
+                    self._process.send({"kind": "answer", "id": message["id"], **answer})
+            case "log":
+                debug = Debug(partial(self._run.log, node and node.id))
+                getattr(debug, message["level"])(message["text"])
+            case "lingered":
+                self._run.log(None, "A script left a timer or a connection open. It was cut off.")
+            case "fatal":
+                told, whose = messages.failure(message), f"Node {node.id}" if node else "A script"
+                self._run.fail(NodeError(f"{whose} failed the task: {told}", told.trace))
+            case _:
+                if not (reply := self._replies.pop(message["id"])).done():
+                    reply.set_result(message)
+
+    def _on_exit(self, code: int) -> None:
+        if code == nodejs.TOO_OLD:
+            self._run.fail(explaining.explain(nodejs.too_old()))
+        elif not self._is_closing:
+            how = f"was killed by signal {-code}" if code < 0 else f"exited with {code}"
+            self._run.fail(NodeError(f"Node.js {how} while it had the task's scripts."))
+        for reply in self._replies.values():
+            if not reply.done():
+                reply.set_exception(Interrupted())
+
+    async def _close(self) -> None:
+        self._is_closing = True
+        is_stuck = bool(self._replies)  # on an activation that the run has given up on
+        await self._process.close(0 if is_stuck else _EXIT_SECONDS)

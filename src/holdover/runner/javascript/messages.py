@@ -1,0 +1,47 @@
+"""What a message from a script means for its context. The rules are the context's own."""
+
+from holdover.model.errors import HoldoverError, NotStorableError
+from holdover.runner.context import Context
+from holdover.runner.javascript.process import Message
+from holdover.runner.node import Node, NodeError
+
+
+def answer(call: Message, node: Node, context: Context) -> Message:
+    """Make a store call. A failure goes back to the script, to be thrown where it called."""
+    try:
+        if refusal := call.get("refusal"):
+            refused = NotStorableError(*refusal)
+            node.note_store_error(refused)
+            raise refused
+        scope, name, binding, *arguments = call["value"]
+        slot = getattr(context.store, scope)(name, binding)
+        return {"value": getattr(slot, call["method"])(*arguments)}
+    except HoldoverError as error:
+        return {"error": {"name": type(error).__name__, "message": str(error)}}
+
+
+def outcome(ending: Message, context: Context) -> object:
+    """Return or raise what a Python script would, had it ended in the same way."""
+    match ending["kind"]:
+        case "returned" if ending["output"] is None:
+            return ending["value"]
+        case "returned":
+            return context.to_output(ending["output"], ending["value"])
+        case "deferred":
+            context.defer(ending["reason"])
+            return None
+        case "retry":
+            context.retry(ending.get("delay"))
+        case "abort":
+            context.abort((ending["reason"] + _place(ending)).strip())
+        case "unfit":
+            raise NotStorableError(*ending["refusal"]).at("Its output is not JSON")
+    raise failure(ending)
+
+
+def failure(thrown: Message) -> NodeError:
+    return NodeError(thrown["message"] + _place(thrown), thrown["trace"])
+
+
+def _place(message: Message) -> str:
+    return f" ({message['place']})" if "place" in message else ""
