@@ -122,3 +122,45 @@ def test_the_first_file_of_a_template_that_an_agent_made_asks_too(hold, write):
     hold.create_storage_node("trades/ledger", keys=["id"], create=True)
     with pytest.raises(holdover.ConfirmationError, match="agent"):
         hold.save_template(write("trades.toml", 'name = "trades"'))
+
+
+ROWS = """
+    name = "trades"
+
+    [nodes.fills]
+    kind = "static_data"
+    rows = [{ id = 1 }]
+
+    [nodes.ledger]
+    kind = "data_storage"
+    inputs = ["fills"]
+"""
+
+
+def test_a_stale_file_does_not_run_past_the_change(hold, main, write):
+    path = write("trades.toml", ROWS)
+    hold.run(path)
+    hold.update_storage_node("trades/ledger", label="Fills")
+    hold.create_storage_node("trades/archive", inputs=["ledger"])
+    assert hold.run(path)["status"] == "successful"
+
+    hold.update_storage_node("trades/ledger", keys=["id"])
+    assert "agent's change to ledger" in main("run", path, code=2).stderr
+    main("run", path, "--sandbox")
+    main("run", "trades")
+    assert [card["rows"] for card in hold.ls("trades")["datasets"]] == [1, 1]
+
+
+def test_running_a_first_file_does_not_drop_an_agents_node(hold, main, write):
+    hold.create_storage_node("trades/archive", create=True)
+    refused = main("run", write("trades.toml", ROWS), code=2).stderr
+    assert "agent's change to archive" in refused
+    assert "holdover template save" in refused
+
+
+def test_an_agent_cannot_cost_an_unsaved_node_its_data(hold, write):
+    hold.run(write("trades.toml", ROWS))
+    hold.run(write("trades.toml", ROWS.replace("ledger", "draft")))
+    with pytest.raises(holdover.InputError, match="data of draft"):
+        hold.update_storage_node("trades/ledger", keys=["id"])
+    assert mode(hold, "trades") == "append"

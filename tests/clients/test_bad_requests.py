@@ -122,6 +122,13 @@ def test_broken_http_and_abandoned_requests_do_no_harm(server, node):
     assert len(server.stop().splitlines()) == 1  # that it was serving
 
 
+@pytest.mark.sqlite_only
+def test_a_body_that_never_arrives_is_given_up_on(serve, node):
+    impatient = "from holdover.server import calls; calls.BODY_SECONDS = 0.05"
+    server = serve(sys.executable, "-c", f"{impatient}; import holdover.__main__ as m; m.main()")
+    assert server.call("POST /node/set", node, headers={"Content-Length": 100}).status == 408
+
+
 ids = st.from_regex(r"[A-Za-z0-9_-]{1,128}", fullmatch=True)
 anything = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text() | ids,

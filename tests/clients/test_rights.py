@@ -105,14 +105,21 @@ def test_every_route_with_every_credential(server, hold, token, capability):
         assert text[8:24] not in log + "".join(told)
 
 
-def test_a_view_token_sees_what_a_task_holds_but_not_what_it_changed(server, hold, token):
-    with holdover.task("mail/receiver") as ctx:
-        ctx.store.private("own").set("task data")
-        ctx.store.private("cursor", "taskTemplate").set("template data")
-    view, route = token("view"), f"GET /v1/tasks/{ctx.task_id}"
-    assert server.call(route, token("edit")).json == hold.show_task(ctx.task_id)
-    assert "template data" in str(hold.show_task(ctx.task_id))
-    for asked in (route, f"GET /v1/slots?address=task:{ctx.task_id}"):
+def test_a_view_token_sees_what_a_task_holds_but_not_what_it_changed(server, hold, token, write):
+    job = """
+        name = "job"
+        [nodes.step]
+        kind = "logic"
+        code = '''
+        await context.store.private("own").set("task data")
+        await context.store.private("cursor", "taskTemplate").set("template data")
+        '''
+    """
+    task = hold.run(write("job.toml", job))["task"]
+    view, route = token("view", "job"), f"GET /v1/tasks/{task}"
+    assert server.call(route, token("edit", "job")).json == hold.show_task(task)
+    assert "template data" in str(hold.show_task(task))
+    for asked in (route, f"GET /v1/slots?address=task:{task}"):
         shown = json.dumps(server.call(asked, view).json)
         assert "task data" in shown
         assert "template data" not in shown

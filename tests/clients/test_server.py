@@ -66,6 +66,16 @@ def test_a_task_started_over_http_holds_the_lock_until_stopped(server, hold, edi
     assert server.node("get", node, "k").status == 401
 
 
+def test_stopping_a_task_with_stored_messages_needs_agreement(server, hold, write):
+    job = 'name = "job"\nnodes.step = { kind = "logic", code = "context.defer()" }'
+    task = hold.run(write("job.toml", job))["task"]
+    route, edit = f"POST /v1/tasks/{task}/stop", hold.create_token("job", "edit")["token"]
+    for answer in (server.call(route, edit), server.call(f"{route}?yes=false", edit)):
+        assert answer.status == 409
+        assert "1 stored message" in answer.json["error"]
+    assert server.call(f"{route}?yes=true", edit).json["status"] == "stopped"
+
+
 def test_a_task_keeps_the_data_of_the_version_that_it_began_with(server, hold, mail, capability):
     old = capability(hold.start_task("mail"))
     server.node("set", old, "k", value="old")

@@ -55,8 +55,8 @@ class Bearer:
         details = tasks.show_task(self._session, task)
         if self._token.rights == "edit":
             return details
-        # What a task changed in its template is template data, and a run's report repeats it.
-        return {**details, "change": None, "edits": [], "report": None}
+        # What a task changed in its template is template data.
+        return {**details, "change": None, "edits": []}
 
     def start_task(self, address: str | None, *, pending: bool) -> StartedTask:
         address = self._token.template if address is None else address

@@ -10,7 +10,7 @@ from holdover.catalog import branches, messages, tasks
 from holdover.catalog import secrets as sealed
 from holdover.model import addresses, wording
 from holdover.model.addresses import MAIN, Address
-from holdover.model.errors import InputError
+from holdover.model.errors import ConfirmationError, InputError
 from holdover.model.files import StrPath
 from holdover.model.records import Branch, Status
 from holdover.ops import masking, run_reports, secrets, starting, views
@@ -159,7 +159,10 @@ def _save_first(session: Session, target: Target, *, was_made_by_use: bool) -> N
                 f"{wording.listed(lost)}.",
                 "Save it first with `holdover template save`, or run it with --sandbox.",
             )
-    save_template(session, file, branch=branch)
+    try:
+        save_template(session, file, branch=branch)
+    except ConfirmationError as question:
+        raise InputError(question.message, "Answer that with `holdover template save`.") from None
     session.notify(f"Saved {target.address}.")
 
 

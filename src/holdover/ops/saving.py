@@ -198,6 +198,7 @@ def admit_unsaved(tx: Transaction, branch: Branch, edited: Definition) -> None:
                 f"of {branch.address}.",
                 "Save it first with `holdover template save`, or run it with --sandbox.",
             )
+    agent_edits.refuse_bypass(branches.definition(tx, branch), edited)
     if added := {name: node for name, node in wanted.items() if name not in saved}:
         nodes.replace(tx, branch, (saved | added).values())
         boxes.open_for(tx, branch, added)

@@ -7,7 +7,8 @@ through branches, merges and copies, and it goes with the first save that comes 
 from typing import Any
 
 from holdover.model import jsontext
-from holdover.template.definition import AGENT, NodeDefinition
+from holdover.model.errors import InputError
+from holdover.template.definition import AGENT, Definition, NodeDefinition
 
 DEFAULTS: dict[str, Any] = {"mode": "append", "keys": [], "inputs": [], "label": None}
 
@@ -28,6 +29,18 @@ def undone(old: NodeDefinition, new: NodeDefinition | None) -> str | None:
         return "the whole node" if "kind" in noted else _describe(old, noted)
     lost = [key for key in noted if _setting(old, key) != _setting(new, key)]
     return _describe(old, lost) if lost else None
+
+
+def refuse_bypass(saved: Definition, edited: Definition) -> None:
+    """Keep a stale file from appending to, or replacing, rows that an agent set to upsert."""
+    for name, node in edited["nodes"].items():
+        old = {**saved["nodes"].get(name, {}), "label": node.get("label")}  # it affects no row
+        if change := undone(old, node):
+            raise InputError(
+                f"The file lacks an agent's change to {name} ({change}), so it cannot run on "
+                "that node's rows.",
+                "Put the change in the file, or save the file to undo it, or use --sandbox.",
+            )
 
 
 def _describe(node: NodeDefinition, keys: list[str]) -> str:
