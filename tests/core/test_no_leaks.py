@@ -83,7 +83,7 @@ CASES = {
     "mcp": [masked("$SECRET", 2)],  # its tools are searched in tests/clients
     "secrets forget": [Case("mail", 2), Case("mail --yes")],
     "secrets ls": [Case("mail")],
-    "serve": [masked("--port $SECRET", 2)],  # its routes are searched in tests/clients
+    "serve": [masked("$SECRET", 2)],  # its routes are searched in tests/clients
     # Inside a task these are the node's own handle, and give real values. Outside they give none.
     "slot advance": [Case("token '\"$SECRET\"'", 2)],
     "slot get": [Case("token --binding taskTemplate", 2)],
