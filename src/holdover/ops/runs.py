@@ -64,7 +64,8 @@ def locate(template: StrPath, branch: str | None) -> Target:
     if is_path or not isinstance(template, str):
         from holdover.template import files
 
-        name, definition, path = files.read(template)
+        # The run's own Node.js compiles every script before any node starts.
+        name, definition, path = files.read(template, ask_node_js=False)
         address, found = Address(name), (definition, path)
     else:
         address, found = addresses.parse_branch(given), None

@@ -39,8 +39,8 @@ class TemplateFile(NamedTuple):
     path: str
 
 
-def read(path: files.StrPath) -> TemplateFile:
-    """Read and check a file, capturing its scripts."""
+def read(path: files.StrPath, *, ask_node_js: bool = True) -> TemplateFile:
+    """Read and check a file, capturing its scripts. Only Node.js can check JavaScript's syntax."""
     text = files.read_text(path, MAX_FILE_BYTES)
     absolute = Path(path).absolute()
     try:
@@ -51,7 +51,8 @@ def read(path: files.StrPath) -> TemplateFile:
         for node_id, node in definition["nodes"].items():
             for_node_js += _capture_scripts(node, f"nodes.{node_id}", absolute.parent)
             node["folder"] = str(absolute.parent)
-        syntax.check(for_node_js)
+        if ask_node_js:
+            syntax.check(for_node_js)
     except InputError as error:
         raise error.at(files.label(path)) from None
     return TemplateFile(name, definition, str(absolute))
