@@ -9,9 +9,11 @@ from psycopg.abc import ConnDict
 from psycopg.types.numeric import Int8BinaryDumper, IntLoader
 
 from holdover.db import location
-from holdover.db.driver import BUSY_SECONDS
+from holdover.db.driver import BUSY_SECONDS, Row
 from holdover.db.postgres_cursor import Cursor
 from holdover.model.errors import DamagedError, HoldoverError, InputError, StoreError
+
+_Connection = psycopg.Connection[Row]
 
 DEFAULT_SCHEMA = "holdover"
 _QUIET_SECONDS, _PROBE_SECONDS, _PROBES = 10, 5, 3
@@ -74,18 +76,15 @@ class Server:
         timeout: ConnDict = {"connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", 10)}
         options = {**_CONNECTION_DEFAULTS, **timeout, **given, "client_encoding": "utf8"}
         self._conninfo = conninfo.make_conninfo("", **options)
+        self._is_vetted = False
 
     def connect(self) -> Cursor:
+        connection = self._open()
         try:
-            connection = psycopg.connect(
-                self._conninfo,
-                autocommit=True,
-                prepare_threshold=1,
-            )
-        except (psycopg.Error, UnicodeError) as error:
-            raise self._unreachable(error) from None
-        try:
-            self._require_unicode(connection.info.parameter_status("server_encoding"))
+            if not self._is_vetted:
+                self._require_unicode(connection)
+                self._require_own_session(connection)
+                self._is_vetted = True
             # One type for every integer, or each size of id would prepare the query again.
             connection.adapters.register_dumper(int, Int8BinaryDumper)
             connection.adapters.register_loader("numeric", IntLoader)  # what `sum` gives
@@ -126,7 +125,7 @@ class Server:
             ):
                 return DamagedError(
                     f"The store {self.label} is damaged ({reason}).",
-                    "Restore it from a backup. Behind a connection pooler, use its session mode.",
+                    "Restore it from a backup.",
                 )
         return StoreError(f"Cannot use the store {self.label}: {reason}.", "See the server's log.")
 
@@ -135,6 +134,12 @@ class Server:
             f"Another process has kept the store {self.label} locked for too long.",
             "Try again, or end that process.",
         )
+
+    def _open(self) -> _Connection:
+        try:
+            return psycopg.connect(self._conninfo, autocommit=True, prepare_threshold=1)
+        except (psycopg.Error, UnicodeError) as error:
+            raise self._unreachable(error) from None
 
     def _unreachable(self, error: Exception) -> StoreError:
         reason = _first_line(error).rpartition("failed: ")[2].removeprefix("FATAL: ")
@@ -145,12 +150,30 @@ class Server:
             remedy = "Give the right password in PGPASSWORD, ~/.pgpass or the URL."
         return StoreError(f"Cannot reach the store {self.label}: {reason}.", remedy)
 
-    def _require_unicode(self, encoding: str | None) -> None:
+    def _require_unicode(self, connection: _Connection) -> None:
+        encoding = connection.info.parameter_status("server_encoding")
         if encoding not in ("UTF8", "SQL_ASCII"):
             raise StoreError(
                 f"The database of {self.label} is in {encoding}, which cannot hold every value.",
                 "Make one with `createdb --encoding UTF8 --template template0`.",
             )
+
+    def _require_own_session(self, connection: _Connection) -> None:
+        """Leases and settings belong to a session, which some poolers pass between clients."""
+        ours = _backend(connection)
+        if ours == connection.info.backend_pid:  # a pooler makes up a pid of its own
+            return
+        with self._open() as other, other.transaction():
+            is_shared = _backend(other) == ours or _backend(connection) != ours
+        if is_shared:
+            raise StoreError(
+                f"{self.label} is a pooler that shares sessions, so tasks could not hold locks.",
+                "Connect to the server directly, or through a pool in session mode.",
+            )
+
+
+def _backend(connection: _Connection) -> int:
+    return int(connection.execute("SELECT pg_backend_pid()", prepare=False).fetchall()[0][0])
 
 
 def _first_line(error: Exception) -> str:
