@@ -61,7 +61,7 @@ def json_rows(rows: pl.DataFrame) -> list[dict[str, Any]]:
     def number(text: str) -> float | str:
         return exact if isinstance(exact := jsontext.exact_float(text), float) else text
 
-    objects = _json_objects(rows.columns, _numbered(rows)) if rows.width else []
+    objects = _json_objects(rows.columns, _numbered(rows)).to_list() if rows.width else []
     return [json.loads(text, parse_float=number) for text in objects]
 
 
@@ -171,7 +171,7 @@ def _json(
 
 def _json_objects(names: list[str], rows: pl.DataFrame) -> pl.Series:
     """polars' own writer would put quotes around decimals."""
-    pieces = []
+    pieces: list[pl.Expr] = []
     for name, (position, dtype) in zip(names, rows.schema.items(), strict=True):
         pieces.append(pl.lit(f"{',' if pieces else '{'}{jsontext.dumps(name)}:"))
         pieces.append(_json_value(position, dtype).fill_null("null"))

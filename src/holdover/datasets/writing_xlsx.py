@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import IO, Any
 
 import polars as pl
-import xlsxwriter
-from xlsxwriter.exceptions import FileCreateError
+import xlsxwriter  # type: ignore[import-untyped]
+from xlsxwriter.exceptions import FileCreateError  # type: ignore[import-untyped]
 
 from holdover.datasets import dtypes
 from holdover.model import wording

@@ -104,6 +104,7 @@ class FileInputNode(_Node):
     separator: str | None = Field(None, description="One character, or tab.")
     header_row: int | None = Field(None, ge=0, description="Counted from 1; 0 if there is none.")
     footer_rows: int = Field(0, ge=0, description="Last rows to leave out, such as totals.")
+    skip_rows: list[int] = Field([], description="Rows to leave out, such as one of units.")
     sheet: str | int | None = Field(None, description="A workbook's sheet, by name or number.")
     nulls: list[str] = Field([], description="Cells to read as empty, such as NA.")
     trim: bool | None = Field(None, description="Drop or keep the spaces around text.")

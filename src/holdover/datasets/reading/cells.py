@@ -19,6 +19,7 @@ TIMES: tuple[ColumnType, ...] = ("date", "timestamp")
 _TRUE = ["true", "t", "yes", "y", "1", "wahr", "vrai", "verdadero", "vero", "waar"]
 _FALSE = ["false", "f", "no", "n", "0", "falsch", "faux", "falso", "onwaar"]
 _DATE_NAME = re.compile(r"(?i)dat(e|um)|fecha|time|(day|[_ ]at|^at)$")
+_LOOK_ALIKES = "[\u00a0\u0300-\u036f\u1161-\u1175\u3099\u309a]"
 _TRIMMED = "has spaces around text, which are dropped. --no-trim keeps them."
 _TIDYING = "so values that look the same may not match. --trim tidies them."
 _SAMPLE = 20
@@ -132,7 +133,9 @@ class Cells:
                 clues.notice(_TRIMMED, index=index)
             elif index is not None:
                 clues.notice(f"has spaces around text, {_TIDYING}", once="padding", index=index)
-        if "look-alikes" not in clues.earlier and (index := _first_look_alike(text)) is not None:
+        if self.table.is_ascii or "look-alikes" in clues.earlier:
+            return text
+        if (index := tables.first(text.str.contains(_LOOK_ALIKES))) is not None:
             what = "has a no-break space or an accent as a separate character"
             clues.notice(f"{what}, {_TIDYING}", once="look-alikes", index=index)
         return text
@@ -146,10 +149,6 @@ class Cells:
             in_quotes = all(re.fullmatch(numbers.PLAIN, value) for value in self.sample)
             return ("number", "has numbers in quotes, so it is text") if in_quotes else None
         return None
-
-
-def _first_look_alike(text: pl.Series) -> int | None:
-    return tables.first(text.str.contains("[\u00a0\u0300-\u036f\u1161-\u1175\u3099\u309a]"))
 
 
 def _booleans(text: pl.Series, clues: Clues) -> pl.Series:

@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -76,11 +75,11 @@ def _fit(
     index = options.header_row - 1 if options.header_row else layout.find_header(rows)
     if index is None or index >= len(rows) or len(header := rows[index]) < 2:
         return (), []
-    widths = Counter(len(row) for row in rows[index:] if layout.extent(row))
-    agreeing = sum(count for width, count in widths.items() if width >= layout.extent(header) > 0)
-    ragged = sum(layout.extent(row) > len(header) for row in rows[index:])
+    named = layout.extent(header)
+    shapes = [(len(row), extent) for row in rows[index:] if (extent := layout.extent(row))]
+    agreeing = sum(width >= named > 0 and extent <= len(header) for width, extent in shapes)
     stray_quotes = any('"' in cell for cell in header)
-    share = (agreeing - ragged) / max(widths.total(), 1) - stray_quotes / 2
+    share = agreeing / max(len(shapes), 1) - stray_quotes / 2
     # Rows that a separator leaves above its header count against it, a little.
     return (round(share - index / len(rows) / 2, 1), _weight(dialect, header)), header
 

@@ -155,7 +155,5 @@ def _grouped(notices: Iterable[Notice]) -> Iterator[str]:
 def _joined(fitting: Fitting, inputs: list[Table]) -> pl.Series:
     dtype = dtypes.dtype(fitting.column)
     parts = {id(cells.table): values for cells, values in fitting.values.items()}
-    joined = tables.nulls(0, dtype)
-    for table in inputs:
-        joined.append(parts[id(table)] if id(table) in parts else tables.nulls(len(table), dtype))
-    return joined
+    each = [parts[id(one)] if id(one) in parts else tables.nulls(len(one), dtype) for one in inputs]
+    return pl.concat(each or [tables.nulls(0, dtype)])

@@ -221,7 +221,7 @@ def as_field(name: str, values: Sequence[Any], table: Table, before: int = 0) ->
         found = (
             index
             for index, value in enumerate(values)
-            if type(value) is python_type and (python_type is not str or value.strip())
+            if type(value) is python_type and (python_type is not str or str(value).strip())
         )
         if (index := next(found, None)) is not None:
             field.declared[kind] = min(index, field.declared.get(kind, index))

@@ -83,6 +83,7 @@ def _file(source: files.StrPath | bytes, label: str, options: ReadOptions) -> Ta
     else:
         table = delimited.read(data, label, options, named)
     table.notices[:0] = notices
+    table.is_ascii = data.isascii() and b"\\" not in data  # JSON may escape what is not
     return table
 
 
@@ -91,7 +92,7 @@ def _content(source: files.StrPath, label: str) -> bytes:
         stdin = source == files.STDIN
         with nullcontext(sys.stdin.buffer) if stdin else Path(source).open("rb") as file:
             size = 0 if stdin else os.fstat(file.fileno()).st_size
-            chunks, total = [], 0
+            chunks, total = list[bytes](), 0
             while max(size, total) <= MAX_FILE_BYTES:
                 if not (chunk := file.read(max(size - total, files.MIB))):
                     return b"".join(chunks)

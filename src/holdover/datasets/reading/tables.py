@@ -49,6 +49,7 @@ class Table:
     """It is text or a sheet, so people may have edited it."""
     is_stored: bool = False
     """These are a dataset's own values, of which there may be no other copy."""
+    is_ascii: bool = False
     has_date_type: bool = False
     """If so, what the input calls text is not a date."""
     is_padded: bool = False
