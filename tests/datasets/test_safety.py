@@ -230,7 +230,7 @@ def test_a_newer_format_is_refused_and_left_alone(
         later_version.setattr(newer, "FORMAT", manifest.FORMAT + 1)
         ledger.load([{"v": 1}])
     before = stored_files()
-    for command in (["show"], ["load", write("a.csv", "v,w\n2,3\n")]):
+    for command in (["show"], ["load", write("a.csv", "v,w\n2,3\n"), "--key", "v"]):
         said = main("dataset", command[0], "trades/ledger", *command[1:], code=6).stderr
         assert "Upgrade Holdover" in said
     assert stored_files() == before

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from datetime import datetime
 
 import polars as pl
 import pytest
@@ -69,6 +70,21 @@ def test_equal_frames_are_unchanged_however_they_are_chunked(ledger):
     ledger.load(frame)
     assert ledger.load(pl.concat([frame[:1], frame[1:]], rechunk=False).lazy())["skipped"]
     assert not ledger.load(frame.fill_null(float("nan")))["skipped"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (["a", ""], ["a", None]),
+        (["", None], [None, ""]),
+        ([0.1], [0.1 + 2**-56]),
+        ([[1, 2]], [[2, 1]]),
+        ([datetime(2026, 1, 1, microsecond=1)], [datetime(2026, 1, 1, microsecond=2)]),
+    ],
+)
+def test_frames_that_barely_differ_are_both_taken(ledger, first, second):
+    ledger.load(pl.DataFrame({"a": first, "b": 1}))
+    assert not ledger.load(pl.DataFrame({"a": second, "b": 1}))["skipped"]
 
 
 def test_standard_input_is_a_file_too(main):

@@ -57,11 +57,16 @@ class Folder(NamedTuple):
         return path
 
     def seal(self, path: Path, rows: int) -> Part:
-        """Make a file that has been filled survive a power cut."""
+        """Describe a file that has been filled. After `sync`, it survives a power cut."""
         files.sync(path)
-        files.sync(self.path)
         with path.open("rb") as file:
             return Part(path.name, rows, os.fstat(file.fileno()).st_size, _checksum(file))
+
+    def sync(self) -> None:
+        """Comes between the last new file and the commit of the manifest that names it."""
+        with writing_in(self.path):
+            if self.path.is_dir():
+                files.sync(self.path)
 
     def copy(self, part: Part, target: "Folder", *, link: bool = False) -> None:
         """With `link`, the two folders share the file if they can, and nothing is synced."""

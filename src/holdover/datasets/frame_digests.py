@@ -31,8 +31,10 @@ def settled(data: Any, label: str) -> tuple[pl.DataFrame, str | None]:
         return frame, None
     sink = _Hashing()
     sink.write(repr((frame.schema, frame.null_count().rows())).encode())  # JSON has no NaN
+    is_flat = not any(dtype.is_nested() or dtype == pl.Duration for dtype in frame.dtypes)
     try:
-        frame.write_ndjson(cast(IO[bytes], sink))
+        # CSV takes half the time, and tells an empty text from none by its quotes.
+        (frame.write_csv if is_flat else frame.write_ndjson)(cast(IO[bytes], sink))
     except FAULTS:
         return frame, None
     return frame, sink.hash.hexdigest()

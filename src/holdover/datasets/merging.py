@@ -1,6 +1,7 @@
 """The three modes: incoming rows, written as new files and a manifest that is not yet in force."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import polars as pl
@@ -38,7 +39,7 @@ def admit(
     """Read the inputs, guided by what is stored, and refuse rows that the mode cannot take."""
     stored = None
     if folder and manifest.columns:
-        stored = Stored(manifest.columns, parts.scan(folder, manifest))
+        stored = Stored(manifest.columns, partial(parts.scan, folder, manifest))
     sources = [Source(one.data, one.label, one.options) for one in given]
     incoming = read(sources, stored=stored, replace=rule.mode == "replace")
     for one in given:

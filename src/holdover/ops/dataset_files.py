@@ -71,6 +71,7 @@ def copying(
             for state in states:
                 for part in state.parts:
                     state.folder(old_space).copy(part, state.folder(space))
+                state.folder(space).sync()
         yield meta
     except BaseException:
         shutil.rmtree(space, ignore_errors=True)

@@ -158,6 +158,7 @@ class _Load:
             task=self.task.id,
             fingerprint=self.fingerprint,
         )
+        self.folder.sync()
         taken = inputs.file_digests(fresh) if request.rule.mode == "append" else []
         with self.task.session.db.write() as tx:
             self._require_active(tx)
@@ -174,6 +175,7 @@ class _Load:
         self.request.progress("Compacting")
         try:
             manifest = compaction.compact(self.folder, self.state.manifest)
+            self.folder.sync()
             with self.task.session.db.write() as tx:
                 dataset_states.put(tx, self.state, manifest, self.state.other)
         except HoldoverError as error:

@@ -1,6 +1,6 @@
 """The type of one column across a load's inputs and the stored rows, and its values in it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -26,7 +26,7 @@ class Fitting:
     column: Column
     """As it is stored, or with only a name. `run` brings it up to date."""
     options: ReadOptions
-    stored_rows: pl.LazyFrame | None
+    stored_rows: Callable[[], pl.LazyFrame] | None
     elsewhere: frozenset[str]
     """The spellings of all the dataset's columns."""
     replaced: Column | None = None
@@ -172,7 +172,7 @@ class Fitting:
         assert self.stored_rows is not None
         assert self.column.type is not None
         name = self.column.name
-        values = self.stored_rows.select(dtypes.named(name)).collect().to_series().alias("")
+        values = self.stored_rows().select(dtypes.named(name)).collect().to_series().alias("")
         source = Field(name, values, has_numerals=self.column.type == "number")
         if self.column.type != "text":
             source.declared = {self.column.type: 0}

@@ -1,7 +1,7 @@
 """The rows of one load: every input, typed and consolidated by column name."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, cast
 
@@ -31,8 +31,8 @@ class Source(NamedTuple):
 
 class Stored(NamedTuple):
     columns: Sequence[Column]
-    rows: pl.LazyFrame
-    """Read only when a column has to change how it is held."""
+    rows: Callable[[], pl.LazyFrame]
+    """Called only when a column has to change how it is held."""
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def _consolidated(inputs: list[Table], fittings: list[Fitting], stored: Stored |
     changed = {each.column.name: each.converted for each in fittings if each.converted is not None}
     converted = None
     if stored and changed:
-        kept = stored.rows.collect().to_dict()
+        kept = stored.rows().collect().to_dict()
         converted = dtypes.conform(pl.DataFrame(kept | changed).lazy(), columns)
     for table in inputs:
         table.fields = []  # their text is no longer needed
