@@ -20,7 +20,9 @@ Texts: TypeAlias = dict[BoxKey, dict[str, str]]
 
 
 def stored(tx: Transaction, boxes: list[Box]) -> Texts:
-    return {(box.node, box.scope): contents.texts(tx, box) for box in boxes}
+    """In an order that no save changes, so that two exports can be compared as files."""
+    in_order = sorted(boxes, key=lambda b: (b.scope == "shared", b.node, b.scope == "config"))
+    return {(box.node, box.scope): contents.texts(tx, box) for box in in_order}
 
 
 def all_json(texts: Texts) -> list[str]:

@@ -68,8 +68,7 @@ def _words(at: Position, parameter: Any, placeholder: set[str], current: str) ->
         return _bare(_branches(at))
     match at.words[0], parameter.name:
         case "store", "name" | "names":
-            names = suggesting.slot_names(session(), at.operands[0])
-            return _bare(name for name in names if name not in at.operands[1:])
+            return _bare(_slot_names(at))
         case "store", "change" if current.startswith("t"):
             return _numbered("task:{}", suggesting.recent_tasks(session()))
         case "store", "change":
@@ -88,6 +87,16 @@ def _of_the_template(at: Position, option: str) -> list[str]:
     if option == "carry":
         return suggesting.node_ids(session(), f"{template}@{at.option_values.get('branch', MAIN)}")
     return [address.branch for address in suggesting.branch_addresses(session(), template)]
+
+
+def _slot_names(at: Position) -> list[str]:
+    address, *given = at.operands
+    return [
+        name
+        for name in suggesting.slot_names(session(), address)
+        # Before `--`, a name such as --purge would be taken for the option.
+        if name not in given and not (name.startswith("-") and at.takes_options)
+    ]
 
 
 def _branches(at: Position) -> list[str]:

@@ -11,7 +11,7 @@ _UNFINISHED = ("/", "@")  # no space follows these
 
 
 def reply(shell: str, typed: list[str]) -> list[str]:
-    """zsh and fish give their words, unquoted. bash gives its line and the part that it replaces."""
+    """zsh and fish give their words, unquoted; bash its line and the part that it replaces."""
     if shell == "bash":
         return _for_bash(typed[0], typed[-1])
     found = _candidates(typed[:-1], typed[-1])
