@@ -3,7 +3,6 @@
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from functools import partial
 from typing import NamedTuple
 
 from starlette.applications import Starlette
@@ -54,7 +53,7 @@ def build(session: Session) -> Starlette:
             action = actions.get(request.method) or actions["GET"]  # Starlette adds HEAD
             try:
                 call = await calls.receive(request)
-                return await lanes[action.lane].run(call.credential, partial(action.perform, call))
+                return await lanes[action.lane].run(action.perform, call)
             except ClientDisconnect:
                 return Response(status_code=400)
             except Exception as error:
