@@ -1,0 +1,60 @@
+"""The public names, and what a type checker makes of a user's program."""
+
+import pickle
+import re
+import subprocess
+import sys
+
+import pytest
+
+import holdover
+
+PROGRAM = """
+    from pathlib import Path
+    from typing import assert_type
+
+    import holdover
+
+    with holdover.task("job/step", store=Path("a.db"), version="1", secrets=["TOKEN"]) as ctx:
+        cursor: holdover.StoreSlot[int] = ctx.store.private("offset", "taskTemplate")
+        assert_type(cursor.get(), int | None)
+        assert_type(cursor.increment(), int)
+        assert_type(cursor.update(lambda old: (old or 0) + 1), int)
+        assert_type(cursor.advance(3), bool)
+        assert_type(ctx.secrets["TOKEN"], str)
+        cursor.get() + 1  # refused: a first run has no value
+        cursor.set("3")  # refused
+        ctx.store.shared("offset", "template")  # refused
+
+    with holdover.open() as store:
+        assert_type(store.ls("job")["boxes"][0]["slots"][0]["masked"], bool)
+        assert_type(store.clear("job", dry_run=True)["removed"], int)
+        store.clear("job", force=True)  # refused
+        store.ls("job")["slots"]  # refused
+
+    holdover.opne()  # refused
+"""
+
+
+def test_mypy_accepts_right_use_and_refuses_each_wrong_line(write):
+    pytest.importorskip("mypy")
+    program = write("program.py", PROGRAM)
+    command = [sys.executable, "-m", "mypy", "--strict", program.name]
+    report = subprocess.run(command, capture_output=True, text=True, check=False).stdout
+    lines = enumerate(program.read_text().splitlines(), 1)
+    refused = {int(number) for number in re.findall(r"program.py:(\d+): error", report)}
+    assert refused == {number for number, line in lines if "# refused" in line}, report
+
+
+@pytest.mark.parametrize("name", holdover.__all__)
+def test_every_public_name_exists(name):
+    assert getattr(holdover, name)
+
+
+def test_an_error_has_a_message_and_a_remedy_and_crosses_processes(hold):
+    with pytest.raises(holdover.HoldoverError) as caught:
+        hold.ls("nothing")
+    error = pickle.loads(pickle.dumps(caught.value))
+    assert isinstance(error, holdover.NotFoundError)
+    assert str(error) == f"{error.message} {error.remedy}"
+    assert error.remedy
