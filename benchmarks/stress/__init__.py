@@ -1,0 +1,1 @@
+"""Many processes change one store in every way, while they are killed at random."""
