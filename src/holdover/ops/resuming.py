@@ -108,11 +108,13 @@ def _take_over(session: Session, task_id: int, request: Request | None) -> Resum
 def _adopt(session: Session, ended: Task, branch: Branch, request: Request) -> Resumed:
     """An ending stands, so a new task of the template as it is now saved takes the messages."""
     with session.db.write(commit=False) as tx:  # refuse what can be refused before it starts
+        tasks.hold(tx, ended.id)
         _require_places(tx, ended, branches.definition(tx, branch))
         messages.hand_over(tx, ended.id, ended.id)
         _make_due(tx, ended.id, request)
     started = runs.start(session, Target(branch.address), heir_of=ended.id)
     with runs.failing_on_error(started.task), session.db.write() as tx:
+        tasks.hold(tx, ended.id)
         started.task.require_active(tx)
         _require_places(tx, ended, started.definition)
         if not (taken := messages.hand_over(tx, ended.id, started.task.id)):

@@ -182,6 +182,7 @@ def knows_every_secret(session: Session, branch: Branch, scrubber: Scrubber) -> 
 
 def save_report(task: ActiveTask, report: Report) -> None:
     with task.session.db.write() as tx:
+        tasks.hold(tx, task.id)
         tasks.set_report(tx, task.id, report)
 
 
