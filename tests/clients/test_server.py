@@ -49,6 +49,13 @@ def test_a_slip_in_the_name_never_clears_the_box(server, hold, edit):
     assert hold.get("mail/receiver", "a") == 1
 
 
+def test_a_url_cannot_change_a_value_or_a_name_on_the_way(server, hold, edit):
+    route = "PUT /v1/slots?address=mail/receiver"
+    assert server.call(f"{route}&name=a&value=5", edit).status == 400
+    assert server.call(f"{route}&name=caf%E9", edit, {"value": 5}).status == 400
+    assert hold.log("mail") == []
+
+
 def test_a_task_started_over_http_holds_the_lock_until_stopped(server, hold, edit, capability):
     task = server.call("POST /v1/tasks", edit, {"pending": True}).json
     node = capability(task)

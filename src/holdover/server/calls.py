@@ -2,6 +2,7 @@
 
 import asyncio
 from typing import Any, NamedTuple, TypeVar
+from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 from starlette.exceptions import HTTPException
@@ -34,15 +35,24 @@ class Call(NamedTuple):
     def arguments(self, shape: type[A]) -> A:
         """From the query string and the JSON body together."""
         given = self._body_fields()
-        if self.request.scope["query_string"]:
-            for name, text in self.request.query_params.multi_items():
-                if name in given:
-                    raise InputError("An argument is given twice.", "Give each once.")
-                given[name] = text
+        for name, text in self._query_fields():
+            if name in given:
+                raise InputError("An argument is given twice.", "Give each once.")
+            if name == "value":  # here `5` could be a number or a string
+                raise InputError("The value is in the URL.", 'Send {"value": …} as the body.')
+            given[name] = text
         try:
             return shape.model_validate(given)
         except ValidationError as error:
             raise _explain(error, shape) from None
+
+    def _query_fields(self) -> list[tuple[str, str]]:
+        query = self.request.scope["query_string"]
+        try:
+            # Strict, or a name in another encoding would quietly become a different name.
+            return parse_qsl(query.decode(), keep_blank_values=True, errors="strict")
+        except UnicodeDecodeError:
+            raise InputError("The URL's query is not UTF-8.", "Escape it as UTF-8.") from None
 
     def _body_fields(self) -> dict[str, Any]:
         try:
