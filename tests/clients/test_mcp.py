@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import signal
 from contextlib import closing, suppress
 
 import pytest
@@ -87,6 +88,16 @@ def test_every_value_that_fits_a_slot_crosses_the_wire(hold, mail):
             assert not (await client.call_tool(tool, {"address": "mail"})).is_error
 
     over_stdio(conversation)
+
+
+@pytest.mark.sqlite_only
+@pytest.mark.skipif(os.name != "posix", reason="sends a signal")
+def test_it_outlives_a_line_of_noise_and_ends_on_ctrl_c(spawn):
+    server = spawn("holdover", "mcp")
+    print('noise\n{"jsonrpc": "2.0", "id": 1, "method": "ping"}', file=server.stdin, flush=True)
+    assert json.loads(server.stdout.readline())["id"] == 1
+    server.send_signal(signal.SIGINT)
+    assert server.wait(50) == -signal.SIGINT
 
 
 def test_an_update_keeps_what_it_leaves_out(call, hold, mail):

@@ -1,5 +1,6 @@
 """`holdover mcp`."""
 
+import signal
 import sys
 
 import typer
@@ -19,5 +20,7 @@ def mcp() -> None:
 
     server = Server(session())
     if sys.stdin.isatty():
-        output.notice("Waiting for an MCP client, which normally starts this. Ctrl-D ends it.")
+        output.notice("Waiting for an MCP client, which normally starts this. Ctrl-C ends it.")
+    # Otherwise the SDK waits for stdin to end. Dying is safe: a change is one transaction.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
     server.run("stdio")
