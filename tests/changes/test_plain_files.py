@@ -61,6 +61,12 @@ def test_standard_input_takes_either(text, slots, imported):
     [
         (" \n", "empty"),
         ('{"a": 1,}', "not JSON"),
+        ('{\n"a": 1,\n}', "comma"),
+        ('{\n// the cursor\n"a": 1}', "comment"),
+        ("{\u201ca\u201d: 1}", "curly quotes"),
+        ("```toml\na = 1\n```", "Markdown fence"),
+        ("a =\xa01\n", "no-break"),
+        ("a = 1\rb = 2\r", "line ends"),
         ('[{"a": 1}]', "object of names and values"),
         ("41", "Give TOML, or a JSON object"),
         ("a = 1\na = 2\n", "line 2"),

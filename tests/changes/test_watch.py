@@ -7,7 +7,7 @@ def test_on_a_terminal_it_redraws_until_ctrl_c(terminal, hold, mail):
     watcher = terminal("holdover", "store", "ls", "mail", "--watch")
     watcher.read_until("INBOX")
     hold.set("mail/receiver", "uid", "moved on")
-    assert "\x1b[2K" in watcher.read_until("moved on")  # the old table was erased
+    assert "\x1b[H" in watcher.read_until("moved on")  # drawn over the old table
     watcher.type("\x03")
     watcher.read_until("\x1b[?25h")  # the cursor is back
     assert watcher.process.wait() == 0

@@ -7,36 +7,19 @@ from typing import Any
 from rich.console import RenderableType
 from rich.text import Text
 
-from holdover.cli import tables
+from holdover.cli import edit_lines, tables
 from holdover.model import wording
 from holdover.ops.views import ChangeView, EditView, Step
 
 _EDITS_PER_LOGGED_CHANGE = 10
-_SIGNS = {"added": ("+", "green"), "changed": ("~", "yellow"), "removed": ("-", "red")}
 _ACTION_STYLES = {"cold start": "red", "removed": "red", "kept": "dim", "new": "green"}
-_SHORT_VALUE = 24
 
 
 def edits(found: list[EditView]) -> Iterator[RenderableType]:
     for address, group in groupby(found, key=lambda edit: edit["address"]):
         yield Text(address, "cyan", overflow="fold")
         for edit in group:
-            yield from _edit(edit)
-
-
-def _edit(edit: EditView) -> Iterator[Text]:
-    sign, colour = _SIGNS[edit["change"]]
-    head = Text.assemble((f"  {sign} ", colour), tables.text(edit["name"], "bold"), "  ")
-    before, after = (tables.value(side, edit["masked"]) for side in (edit["before"], edit["after"]))
-    if edit["change"] != "changed":
-        lines = [head + (after if edit["change"] == "added" else before)]
-    elif before.cell_len <= _SHORT_VALUE:
-        lines = [Text.assemble(head, before, (" → ", "dim"), after)]
-    else:
-        lines = [head + before, Text.assemble(" " * (head.cell_len - 2), ("→ ", "dim"), after)]
-    for line in lines:
-        line.no_wrap, line.overflow = True, "ellipsis"
-        yield line
+            yield from edit_lines.lines(edit)
 
 
 def preview(outcome: Any) -> Iterator[RenderableType]:

@@ -28,7 +28,8 @@ def watch(address: str | None, *, as_json: bool) -> None:
     console = tables.console()
     with suppress(KeyboardInterrupt):
         if console.is_interactive and not as_json:
-            with Live(console=console, auto_refresh=False) as live:
+            # A screen of its own, because a table redrawn in place is garbled by a resize.
+            with Live(console=console, auto_refresh=False, screen=True) as live:
                 for view in _views(address):
                     live.update(_table(view), refresh=True)
         last = None

@@ -18,6 +18,7 @@ MissingOk = Annotated[
 Create = Annotated[bool, typer.Option("--create", help="Make the template and node if need be.")]
 Purge = Annotated[bool, typer.Option("--purge", help="Erase the history too. There is no undo.")]
 
+_PURGED = "The past values are erased too."
 _LS_EXAMPLES = """
     holdover store ls mail                    # every node of a template
     holdover store ls mail/receiver --watch   # one node, live
@@ -106,6 +107,8 @@ def rm(
     if absent := outcome.get("absent"):
         output.notice(f"Not there: {output.literal(wording.listed(absent, most=64))}.")
     asking.report(outcome, as_json=as_json)
+    if purge:
+        output.notice(_PURGED)
 
 
 @app.command("clear", epilog=_CLEAR_EXAMPLES)
@@ -134,3 +137,5 @@ def clear(
         yes,
     )
     asking.report(outcome, as_json=as_json)
+    if purge and not dry_run:
+        output.notice(_PURGED)

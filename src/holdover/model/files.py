@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -53,7 +54,13 @@ def parse_toml(text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text, parse_float=jsontext.exact_float)
     except ValueError as error:
-        raise InputError(f"This is not TOML: {error}.", "Correct it and try again.") from None
+        from holdover.model import typos
+
+        line = re.search(r"\(at line (\d+), column \d+\)$", str(error))
+        cause = typos.cause(text, int(line[1])) if line else ""
+        raise InputError(
+            f"This is not TOML: {error}.{cause}", "Correct it and try again."
+        ) from None
     except RecursionError:
         raise InputError("The TOML is nested too deeply.", "Flatten it.") from None
 

@@ -64,7 +64,10 @@ def parse(text: str, remedy: str = "Correct it and try again.") -> Any:
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
         problem = error.msg.removesuffix(" at")
-        raise InputError(f"This is not JSON ({problem} at {place}).", remedy) from None
+        from holdover.model import typos
+
+        cause = typos.cause(text, error.lineno)
+        raise InputError(f"This is not JSON ({problem} at {place}).{cause}", remedy) from None
     except RecursionError:
         raise NotStorableError("The JSON is nested too deeply.", "Flatten it.") from None
 
