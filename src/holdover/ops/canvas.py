@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias, TypedDict
 from holdover.catalog import branches, nodes
 from holdover.db.driver import Transaction
 from holdover.model import addresses, jsontext, wording
-from holdover.model.addresses import MAIN, Address
+from holdover.model.addresses import Address
 from holdover.model.errors import InputError
 from holdover.model.records import Branch
 from holdover.ops import masking, reading, saving, secrets
@@ -53,9 +53,8 @@ def create_storage_node(
     """Add an empty Data Storage node. With `create`, a missing template is made too."""
     target = addresses.parse_node(address)
     with session.db.write(create=create) as tx:
-        if create and target.branch == MAIN:
-            branches.create(tx, target.owner)
-        branch = branches.lock(tx, branches.get(tx, target))
+        found = branches.lock_or_create(tx, target)[0] if create else branches.get(tx, target)
+        branch = branches.lock(tx, found)
         if existing := nodes.of(tx, branch).get(str(target.node)):
             raise InputError(
                 f"There is already a {existing.kind} node {target}.",

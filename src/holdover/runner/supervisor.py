@@ -67,12 +67,19 @@ class Supervisor:
             report = self._report(stations.last_outputs(self._scheduler.stations))
             kept = run_reports.storable(report)
             if run.error:
-                task.finish("failed", f"{run.error}\n{run.error.trace}".rstrip(), kept)
+                self._record_failure(run.error, kept)
             elif self._is_parked:
                 task.park(kept)
             else:
                 task.finish("stopped" if run.stopped else "successful", None, kept)
         return runs.outcome(self._started, report)
+
+    def _record_failure(self, error: explaining.NodeError, report: object) -> None:
+        try:
+            self._task.finish("failed", f"{error}\n{error.trace}".rstrip(), report)
+        except StoreError:
+            self._log(None, self._task.scrubber.text(str(error)))  # no summary will say it
+            raise
 
     def _supervise(self, feed: Feed | None) -> None:
         loop = asyncio.new_event_loop()
