@@ -14,7 +14,7 @@ from holdover.ops.run_reports import Report, Tally
 from holdover.ops.runs import RunOutcome, Started
 from holdover.runner import capture, explaining, signals, stations
 from holdover.runner.feeds import Feed
-from holdover.runner.node import Limits, Node, Run
+from holdover.runner.node import Limits, Node, NodeError, Run
 from holdover.runner.scheduler import GRACE_SECONDS, Scheduler
 from holdover.runner.threads import Threads
 from holdover.runner.watching import Watcher
@@ -74,7 +74,7 @@ class Supervisor:
                 task.finish("stopped" if run.stopped else "successful", None, kept)
         return runs.outcome(self._started, report)
 
-    def _record_failure(self, error: explaining.NodeError, report: object) -> None:
+    def _record_failure(self, error: NodeError, report: object) -> None:
         try:
             self._task.finish("failed", f"{error}\n{error.trace}".rstrip(), report)
         except StoreError:
