@@ -27,3 +27,9 @@ def test_json_is_a_line_a_change_and_ends_with_its_template(spawn, hold, mail):
         assert json.loads(watcher.stdout.readline())["boxes"][0]["slots"][0]["value"] == cursor
     hold.delete_template("mail")
     assert watcher.wait() == 3
+
+
+def test_a_table_taller_than_the_screen_says_so(terminal, hold, mail):
+    hold.import_slots("mail/receiver", {f"name{number}": number for number in range(60)})
+    shown = terminal("holdover", "store", "ls", "mail", "--watch").read_until("and more")
+    assert shown.count("\n") == 49

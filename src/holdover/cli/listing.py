@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from holdover.cli import output
@@ -10,7 +11,7 @@ from holdover.cli.invocation import session
 from holdover.ops import reading
 
 if TYPE_CHECKING:
-    from rich.console import Group
+    from rich.console import Console, Group
 
 _REFRESH_SECONDS = 0.5
 
@@ -31,13 +32,26 @@ def watch(address: str | None, *, as_json: bool) -> None:
             # A screen of its own, because a table redrawn in place is garbled by a resize.
             with Live(console=console, auto_refresh=False, screen=True) as live:
                 for view in _views(address):
-                    live.update(_table(view), refresh=True)
+                    live.update(_cropped(console, _table(view)), refresh=True)
         last = None
         for view in _views(address):
             if view != last:
                 _print(last := view, as_json)
             if output.reader_has_gone():
                 return
+
+
+def _cropped(console: "Console", table: "Group") -> "Group":
+    """As much as fits on the screen, and a word if that is not all."""
+    from rich.console import Group
+    from rich.segment import Segment, SegmentLines
+    from rich.text import Text
+
+    lines = list(islice(Segment.split_lines(console.render(table)), console.height + 1))
+    if len(lines) <= console.height:
+        return table
+    more = Text("… and more. Watch one node, or use a taller window.", "dim", no_wrap=True)
+    return Group(SegmentLines(lines[: console.height - 1], new_lines=True), more)
 
 
 def _view(address: str | None) -> Any:
