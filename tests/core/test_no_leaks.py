@@ -5,8 +5,10 @@ A new command fails this file until it has a row in `CASES`.
 
 import base64
 import json
+import os
 import shlex
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import pytest
@@ -64,7 +66,7 @@ CASES = {
     "config ls": [Case()],
     "config set": [Case("retention.tasks 7d"), masked("retention.tasks $SECRET", 2)],
     "config unset": [Case("retention.tasks"), masked("$SECRET", 2)],
-    "copy": [Case("none.db new.db", 6), Case("$SECRET:// new.db", 2)],
+    "copy": [Case("none.db new.db", 6), Case("$STORE new.db"), masked("$STORE $SECRET://", 2)],
     "dataset clear": [Case("job/rows", 2), Case("job/rows --yes"), masked("job/$SECRET", 3)],
     # An export is the data itself, like `exec`'s streams. What it says about the data is masked.
     "dataset export": [Case("job/rows out.csv"), masked("job/rows $SECRET/out.csv", 2)],
@@ -165,6 +167,16 @@ def plant(hold, write):
     write("broken.json", f'{{"{SECRET}": NaN}}')
 
 
+def words_of(case, secret):
+    store = shlex.quote(os.environ["HOLDOVER_STORE"])
+    return shlex.split(case.arguments.replace("$SECRET", secret).replace("$STORE", store))
+
+
+def fragments_in(shown):
+    unwrapped = "".join(shown.split())
+    return [part for part in FRAGMENTS if part in unwrapped]
+
+
 def has_json(command):
     return any("--json" in parameter.opts for parameter in command.params)
 
@@ -184,13 +196,25 @@ def test_no_command_shows_a_secret(name, flags, commands, main, request):
         if callable(case):
             shown = case(request)
         else:
-            arguments = shlex.split(case.arguments.replace("$SECRET", SECRET))
+            arguments = words_of(case, SECRET)
             shown = main(*name.split(), *flags, *arguments, code=case.code).output
             assert not case.masks or MASK in shown, f"{case} shows no mask:\n{shown}"
-        unwrapped = "".join(shown.split())
-        assert not [part for part in FRAGMENTS if part in unwrapped], f"{case} leaks:\n{shown}"
+        assert not fragments_in(shown), f"{case} leaks:\n{shown}"
+
+
+# A load needs no key, and has to name the stored column that its file lacks.
+@pytest.mark.parametrize("name", [name for name in CASES if name != "dataset load"])
+def test_no_command_shows_a_stored_secret_when_the_key_is_lost(name, plant, hold, main):
+    Path(hold.info()["key"]).unlink()
+    for file in filter(Path.is_file, Path().iterdir()):
+        file.write_text(file.read_text().replace(SECRET, "other"))  # only the store has it now
+    for case in filter(lambda case: not callable(case), CASES[name]):
+        arguments = words_of(case, "other")
+        result = main(*name.split(), *arguments, code=None)
+        assert result.returncode <= 6
+        assert not fragments_in(result.output), f"{case} leaks:\n{result.output}"
 
 
 def test_the_search_would_find_a_leak(plant, main):
     shown = main("store", "get", "mail/receiver", "token", "--reveal").output
-    assert [part for part in FRAGMENTS if part in shown]
+    assert fragments_in(shown)

@@ -39,7 +39,9 @@ class _Table(Table):
         for first, *rest in zip(*(column.cells for column in self.columns), strict=True):
             yield first
             for title, cell in zip(titles[1:], rest, strict=True):
-                if isinstance(cell, (str, Text)) and str(cell):
+                if not isinstance(cell, (str, Text)):
+                    yield Padding.indent(cell, 2)
+                elif str(cell):
                     yield Padding.indent(Text.assemble((f"{title}: ", "dim"), cell), 2)
 
 

@@ -120,11 +120,15 @@ def dataset_cards(
 ) -> list[DatasetCard]:
     defined = branches.definition(tx, branch)["nodes"]
     stored = datasets.totals(tx, branch)
+    is_blind = masking.lacks_key(tx, branch)
     return [
         {
             "address": str(branch.address._replace(node=name)),
             "mode": defined.get(name, {}).get("mode", "append"),
-            "keys": [scrubber.text(key) for key in defined.get(name, {}).get("keys", [])],
+            "keys": [
+                scrubber.text("…" if is_blind else key)
+                for key in defined.get(name, {}).get("keys", [])
+            ],
             "rows": (totals := stored.get(name, datasets.Totals())).rows,
             "bytes": totals.bytes,
             "updated_at": views.optional_timestamp(totals.updated_at),

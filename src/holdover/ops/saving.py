@@ -15,6 +15,8 @@ from holdover.slots import boxes, contents
 from holdover.template import agent_edits
 from holdover.template.definition import DATA_STORAGE, Definition, nodes_of, program_change
 
+_NO_KEY = "not shown without the store's key"
+
 
 class _Move(NamedTuple):
     """What becomes of one node."""
@@ -141,7 +143,7 @@ def _plan(old: dict[str, Node], new: dict[str, Node], carry: Carry) -> list[_Mov
 
 
 def _describe(tx: Transaction, branch: Branch, moves: list[_Move], carry: Carry) -> list[Step]:
-    scrubber = masking.scrubber_for_input(tx, branch)
+    scrubber, is_blind = masking.scrubber_for_input(tx, branch), masking.lacks_key(tx, branch)
     names, totals = contents.counts(tx, branch), datasets.totals(tx, branch)
     added = [move.new for move in moves if move.new and not move.old]
     steps: list[Step] = []
@@ -158,7 +160,7 @@ def _describe(tx: Transaction, branch: Branch, moves: list[_Move], carry: Carry)
             {
                 "node": move.name,
                 "action": move.action,
-                "reason": scrubber.optional(move.reason),
+                "reason": scrubber.optional(move.reason and _NO_KEY if is_blind else move.reason),
                 "names": held,
                 "rows": rows,
                 "keep_with": keep_with,
