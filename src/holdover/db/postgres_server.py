@@ -137,7 +137,7 @@ class Server:
 
     def _open(self) -> _Connection:
         try:
-            return psycopg.connect(self._conninfo, autocommit=True, prepare_threshold=1)
+            return psycopg.connect(self._conninfo, autocommit=True)
         except (psycopg.Error, UnicodeError) as error:
             raise self._unreachable(error) from None
 
