@@ -103,6 +103,15 @@ def test_another_file_is_never_overwritten(hold, store, main, write, content):
     assert notes.read_text() == content
 
 
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("given", ["", "-", ".", "backups/"])
+def test_a_folder_or_a_pipe_is_refused(hold, store, main, tmp_path, given):
+    hold.set("job/node", "name", 1, create=True)
+    for arguments in ([store, given], [given, "new.db"]):
+        assert "does not name a store" in main("copy", *arguments, code=2).stderr
+    assert [path.name for path in tmp_path.iterdir()] == ["stores"]
+
+
 def test_a_missing_source_makes_no_backup(store, main, destination, copied):
     assert "There is no store" in main("copy", store, destination, code=6).stderr
     assert not copied.info()["exists"]

@@ -28,8 +28,9 @@ def copy(
     as_json: o.AsJson = False,
 ) -> None:
     """Copy a whole store: a backup, or a move between SQLite and PostgreSQL."""
-    from holdover.ops.copying import copy
+    from holdover.ops.copying import copy, require_named
 
+    require_named(source, "source")
     invocation.choose_store(source)
     copied = copy(invocation.session(), destination, dataset_folder=dataset_folder)
     if as_json:

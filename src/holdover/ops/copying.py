@@ -31,8 +31,7 @@ def copy(
 
     `dataset_folder` is where the copy keeps dataset files, which PostgreSQL has to be told.
     """
-    if not os.fspath(destination).strip():
-        raise InputError("The destination is empty.", "Give a path or URL.")
+    require_named(destination, "destination")
     checking.require_store(session)
     with closing(Session(destination)) as target:
         folder = _prepare(session, target, dataset_folder)
@@ -57,6 +56,19 @@ def copy(
         "holds": holds,
         "running_tasks": running,
     }
+
+
+def require_named(store: StrPath, role: str) -> None:
+    """Unlike `cp`, this copies to and from neither a folder nor a pipe."""
+    given = os.fspath(store)
+    if location.is_url(given):
+        return
+    is_folder = given.endswith(("/", os.sep)) or os.path.isdir(given)  # noqa: PTH112 - no error
+    if is_folder or given.strip() in ("", "-"):
+        raise InputError(
+            f"The {role} {given!r} does not name a store.",
+            "Give a file's path, such as backups/store.db, or a postgresql:// URL.",
+        )
 
 
 def _prepare(source: Session, target: Session, folder: StrPath | None) -> StrPath | None:
