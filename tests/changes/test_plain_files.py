@@ -81,6 +81,15 @@ def test_what_is_refused_says_why(text, says, refusal):
     assert says in refusal(text)
 
 
+@pytest.mark.parametrize("shape", ["{} = 1", "[{}]", "k = {{x = 1, {} = 1}}"])
+def test_a_key_that_would_exhaust_the_toml_parser_is_refused(shape, refusal):
+    assert "nested too deeply" in refusal(shape.format("a . 'b'.\"c\"." * 100_000 + "z"))
+
+
+def test_a_huge_file_that_is_no_json_is_refused_unparsed(refusal):
+    assert "up to 16 MiB" in refusal("k = 1\n" * 3_000_000)
+
+
 def test_a_plain_file_replaces_the_private_box_alone(hold, mail, data):
     hold.import_slots("mail/receiver", {"new": 1}, replace=True)
     assert data() == mail | {"receiver": {"new": 1}}

@@ -18,8 +18,7 @@ _ACTION_STYLES = {"cold start": "red", "removed": "red", "kept": "dim", "new": "
 def edits(found: list[EditView]) -> Iterator[RenderableType]:
     for address, group in groupby(found, key=lambda edit: edit["address"]):
         yield Text(address, "cyan", overflow="fold")
-        for edit in group:
-            yield from edit_lines.lines(edit)
+        yield edit_lines.Edits(list(group))
 
 
 def preview(outcome: Any) -> Iterator[RenderableType]:

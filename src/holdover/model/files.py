@@ -17,6 +17,9 @@ StrPath: TypeAlias = str | os.PathLike[str]
 MIB = 1 << 20
 STDIN = "-"
 
+_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_ENDLESS_KEY = rf"(?m)(?:^|[{{,\[])(?:{_KEY_PART}\.){{256}}"
+
 
 def label(source: StrPath) -> str:
     """What to call a file in a message."""
@@ -52,6 +55,8 @@ def parse_toml(text: str) -> dict[str, Any]:
     import tomllib
 
     try:
+        if re.search(_ENDLESS_KEY, text):  # tomllib's memory would grow with its square
+            raise RecursionError
         return tomllib.loads(text, parse_float=jsontext.exact_float)
     except ValueError as error:
         from holdover.model import typos

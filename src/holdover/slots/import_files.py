@@ -7,12 +7,14 @@ from pathlib import PurePath
 from typing import Any, Literal, TypeAlias, get_args
 
 from holdover.model import files, jsontext, values, wording
-from holdover.model.errors import BoxFullError, InputError
+from holdover.model.errors import BoxFullError, InputError, TooLargeError
 from holdover.slots import export_format
 from holdover.slots.bundle import Bundle
 
 Format: TypeAlias = Literal["auto", "plain", "airflow"]
 Source: TypeAlias = files.StrPath | Mapping[str, Any] | Bundle
+
+MAX_TOML_CHARACTERS = 16 * files.MIB  # four times what a full box holds
 
 # TOML starts with neither a brace nor a list of anything but one key.
 _STARTS_AS_JSON = re.compile(r"\s*(\{|\[\s*[{\]])")
@@ -43,6 +45,11 @@ def _parse(text: str, suffix: str) -> object:
         if _SECOND_DOCUMENT.search(text):
             return jsontext.parse(text, "If each line is a Singer state, pipe in `tail -n 1 FILE`.")
         return jsontext.parse(text)
+    if len(text) > MAX_TOML_CHARACTERS:
+        raise TooLargeError(
+            f"It is no JSON object, and TOML is read up to {wording.size(MAX_TOML_CHARACTERS)}.",
+            "Check that it is the right file.",
+        )
     try:
         return files.parse_toml(text)
     except InputError as error:
