@@ -36,8 +36,8 @@ def read(data: bytes, label: str, options: ReadOptions, named: str | None) -> Ta
         header = layout.numbered_names(len(next(filter(layout.extent, head), [""])))
     tables.check_size(label, layout.extent(header))
     header = header[: tables.MAX_COLUMNS]
-    if len(header) == 1 and options.header_row is None:
-        _refuse_prose(header[0], label, named)
+    if options.header_row is None and (len(header) == 1 or dialect.spaced):
+        _refuse_prose(header, label, named)
     for _ in _careful_rows(data[: ends[number]], 0, 1, dialect, label):
         pass  # a quote left open in the header would swallow the table
 
@@ -81,12 +81,13 @@ def _without_footer(data: bytes, count: int, dialect: Dialect) -> bytes:
     return data[:end]
 
 
-def _refuse_prose(first_line: str, label: str, named: str | None) -> None:
-    words = first_line.split()
-    if named is None or len(words) > 6 or (len(words) > 3 and words[-1][-1] in ".!"):
+def _refuse_prose(header: list[str], label: str, named: str | None) -> None:
+    words = " ".join(header).split()
+    is_sentence = len(words) > 3 * len(header) and words[-1][-1] in ".!"
+    if is_sentence or (len(header) == 1 and (named is None or len(words) > 6)):
         raise InputError(
-            f"{label} is not a table: no comma, semicolon, tab or bar divides its first row.",
-            "Give its --separator, or --header-row 1 if it is a single column.",
+            f"{label} is not a table: its first row is not a list of column names.",
+            "If it is one, give its --separator, or --header-row 1.",
         )
 
 

@@ -44,7 +44,8 @@ class _Shape(NamedTuple):
         values = [word for word in words if _is_value(word)]
         if not values or words[0] in values:
             return not values
-        return all(_YEAR.search(value) for value in values) and len(values) > 1
+        periods = (_YEAR.fullmatch(value) or looks.like(value) == "date" for value in values)
+        return len(values) > 1 and all(periods)
 
     def stands_over_values(self, below: "_Shape | None") -> bool:
         pairs = zip(self.cells, below.cells if below else (), strict=False)

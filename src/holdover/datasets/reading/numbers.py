@@ -127,8 +127,14 @@ def _decimal_mark(text: pl.Series, clues: Clues) -> str:
 
 def _note_mark(mark: str, clues: Clues) -> None:
     if not clues.source.has_numerals:
-        clues.spellings.add(f"{mark} between {clues.table.separator}")
+        clues.spellings.add(_spelling(mark, clues))
     clues.spellings.add(mark)
+
+
+def _spelling(mark: str, clues: Clues) -> str:
+    """Stored text no longer says which kind of file it came from."""
+    where = "anywhere" if clues.table.is_stored else f"between {clues.table.separator}"
+    return f"{mark} {where}"
 
 
 def _settled(shown: set[str], clues: Clues) -> str | None:
@@ -137,9 +143,8 @@ def _settled(shown: set[str], clues: Clues) -> str | None:
     A mark is taken to group thousands only in a column known to hold numbers, and only on the
     word of this file or of earlier ones with the same separator.
     """
-    alike = f" between {clues.table.separator}"
     earlier, elsewhere = (
-        {mark for mark in _SIGNS if mark + alike in spellings}
+        {mark for mark in _SIGNS if {_spelling(mark, clues), f"{mark} anywhere"} & spellings}
         for spellings in (clues.earlier, clues.elsewhere)
     )
     usual = shown & clues.earlier or shown & ({"point"} if clues.table.separator != ";" else set())

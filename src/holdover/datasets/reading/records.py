@@ -166,11 +166,15 @@ def _keys(objects: list[Any], table: Table, before: int) -> dict[str, Any]:
     keys = dict.fromkeys(chain.from_iterable(objects))
     for key in keys:
         if not isinstance(key, str):
-            index = next(index for index, row in enumerate(objects) if key in row)
-            raise InputError(
-                f"{table.place(before + index)} has a key of type {type(key).__name__}.",
-                "Name columns with strings.",
-            )
+            problem = f"of type {type(key).__name__}"
+        elif key.encode(errors="replace").decode() != key:
+            problem = "that is not valid Unicode"
+        else:
+            continue
+        index = next(index for index, row in enumerate(objects) if key in row)
+        raise InputError(
+            f"{table.place(before + index)} has a key {problem}.", "Name columns with plain text."
+        )
     return keys
 
 

@@ -42,6 +42,8 @@ class Package:
             links = ElementTree.fromstring(self._zip.read("xl/_rels/workbook.xml.rels"))
             paths = {link.attrib["Id"]: link.attrib["Target"] for link in links}
             book = ElementTree.fromstring(self._zip.read("xl/workbook.xml"))
+            calendars = {each.get("date1904") for each in book.iterfind("{*}workbookPr")}
+            self.starts_in_1904 = bool(calendars & {"1", "true"})
             for sheet in book.iterfind("{*}sheets/{*}sheet"):
                 [link] = [value for key, value in sheet.items() if key.endswith("}id")]
                 name, path = sheet.attrib["name"], paths[link]

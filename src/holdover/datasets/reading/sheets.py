@@ -16,7 +16,8 @@ from holdover.model.errors import InputError
 
 _MIDNIGHT = r"^(\d{4}-\d\d-\d\d) 00:00:00$"
 # A time of day or a duration comes as a moment just after the start of the workbook's calendar.
-_CLOCK = r"^(1899-12-3.|1900-..-..|1904-01-01) \d\d:"
+_CLOCK_1900 = r"^(1899-12-3.|1900-..-..) \d\d:"
+_CLOCK_1904 = r"^1904-..-.. \d\d:"
 
 
 def read(data: bytes, label: str, options: ReadOptions) -> Table:
@@ -47,6 +48,7 @@ def read(data: bytes, label: str, options: ReadOptions) -> Table:
 class _Sheet:
     def __init__(self, book: fastexcel.ExcelReader, package: sheet_xml.Package, name: str) -> None:
         self.book, self.name = book, name
+        self.clock = _CLOCK_1904 if package.starts_in_1904 else _CLOCK_1900
         self.errors = package.inspect(name)
         self.text = self._load("string")
         tables.check_size(package.label, self.text.width)
@@ -68,7 +70,7 @@ class _Sheet:
         if self.text.is_empty():
             return self.text, []
         floats, booleans = self._load("float"), self._load("boolean")
-        has_clocks = any(column.str.contains(_CLOCK).any() for column in self.text)
+        has_clocks = any(column.str.contains(self.clock).any() for column in self.text)
         durations = self._load("duration") if has_clocks else None
         cells, fractions = [], []
         for text in self.text:
@@ -76,7 +78,7 @@ class _Sheet:
             numerals = floats[text.name].cast(pl.String).str.strip_suffix(".0")
             text = numerals.zip_with(is_number.fill_null(False), text)
             if durations is not None:
-                text = _with_clocks(text, durations[text.name])
+                text = _with_clocks(text, durations[text.name], self.clock)
             cells.append(text)
             fractions.append(is_number & numerals.str.contains(".", literal=True))
         for row, column, error in self.errors:
@@ -84,8 +86,8 @@ class _Sheet:
         return pl.DataFrame(cells), fractions
 
 
-def _with_clocks(text: pl.Series, durations: pl.Series) -> pl.Series:
-    is_clock = text.str.contains(_CLOCK) & durations.is_not_null()
+def _with_clocks(text: pl.Series, durations: pl.Series, clock: str) -> pl.Series:
+    is_clock = text.str.contains(clock) & durations.is_not_null()
     is_clock &= ~text.str.contains(r"^1900-..-.. 00:00:00$")  # a date: often one that means "none"
     hours = durations.dt.total_hours().cast(pl.String).str.zfill(2)
     return (hours + text.str.slice(13)).zip_with(is_clock.fill_null(False), text).alias(text.name)

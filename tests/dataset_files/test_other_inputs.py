@@ -1,0 +1,238 @@
+"""JSON, workbooks, Parquet, frames and dicts."""
+
+import io
+import json
+import zipfile
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from zoneinfo import ZoneInfo
+
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from holdover.datasets.reading import flat_lines, records
+
+ROWS = [{"id": 1, "zip": "00601"}, {"id": 2, "zip": "10001"}]
+LINES = "".join(json.dumps(row) + "\n" for row in ROWS)
+
+
+@pytest.fixture(params=["parsed", "cut out"])
+def either_way(request, monkeypatch):
+    """Large blocks of JSON Lines take a quicker way, which has to give the same."""
+    if request.param == "cut out":
+        monkeypatch.setattr(records, "_QUICK_BYTES", 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("in.jsonl", LINES),
+        ("in.ndjson", "\ufeff" + LINES.replace("\n", "\r\n\r\n")),
+        ("in.jsonl", LINES.replace("\n", "\r\n")),
+        ("in.jsonl", LINES.encode("utf-16")),
+        ("in.jsonl", json.dumps(ROWS)),
+        ("in.json", LINES),
+        ("in.json", json.dumps(ROWS, indent=2)),
+        ("in.json", json.dumps({"total": 2, "items": ROWS})),
+        ("download", LINES),
+    ],
+)
+def test_json_as_it_is_saved(sink, either_way, name, content):
+    assert sink.load(content, name=name).rows == ROWS
+
+
+def test_json_numbers_keep_every_digit(sink, either_way):
+    line = '{"id":12345678901234567890,"sum":1234567890123456.78,"rate":1.234}\n'
+    assert sink.load(line, name="in.jsonl").exported("jsonl") == line.encode()
+
+
+def test_nested_json_is_kept_as_text(sink):
+    sink.load('{"v": {"a": [1.10, null, "é"]}}', name="in.jsonl")
+    assert sink["v"] == ['{"a":[1.10,null,"é"]}']
+    assert "kept as JSON text" in sink.said
+
+
+def test_json_strings_are_text_or_dates(sink, either_way):
+    sink.load('{"n":"1","b":"true","e":"","s":" x","day":"2024-01-31"}\n', name="in.jsonl")
+    assert sink.rows == [{"n": "1", "b": "true", "e": "", "s": " x", "day": date(2024, 1, 31)}]
+    assert "--type n=number" in sink.said
+
+
+def test_a_file_of_mixed_json_types_is_text_and_stays_open_to_them(sink, either_way):
+    sink.load('{"v":1}\n{"v":"x"}\n', name="in.jsonl")
+    assert 'line 2: "v" is kept as text' in sink.said
+    assert sink.load('{"v":2}\n', name="in.jsonl")["v"] == ["1", "x", "2"]
+
+
+def test_a_placeholder_among_json_numbers(sink, either_way):
+    assert sink.load('{"v":"NA"}\n{"v":1}\n', name="in.jsonl", nulls="NA")["v"] == [None, 1]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("in.jsonl", LINES + '{"id": 3,\n', "in.jsonl, line 3: This is not JSON"),
+        ("in.jsonl", LINES + "[3]\n", "line 3 is not an object"),
+        ("in.jsonl", '{"id": 3, "id": 4}\n', "appears twice"),
+        ("in.jsonl", '{"zip": "\\ud800"}\n', 'line 1: the value of "zip" is not valid Unicode'),
+        ("in.jsonl", '{"\\ud800": 1}\n', "not valid Unicode"),
+        ("in.jsonl", '{"id": 3}\n{"id": "4"}\n', 'line 2: column "id" has the type number'),
+        ("in.jsonl", '{"zip": 601}\n', 'has the type text, but "601" is a number'),
+        ("in.jsonl", '{"__holdover_at": 1}\n', "reserved"),
+        ("in.json", '{"error": "denied"}', "not a table"),
+        ("in.json", "[1, 2]", "row 1 is not an object"),
+        ("in.json", "[" * 2000, "nested too deeply"),
+        ("in.xlsx", "id,zip\n", "not in the xlsx format"),
+        ("in.xlsx", b"PK\x03\x04 and no more", "damaged"),
+        ("in.parquet", b"PAR1 and no more", "damaged"),
+    ],
+    ids=lambda value: str(value)[-20:],
+)
+def test_a_bad_file_is_refused_and_changes_nothing(sink, either_way, name, content, message):
+    assert message in sink.load(ROWS).refusal(content, name=name)
+    assert sink.rows == ROWS
+
+
+scalars = (
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False)
+)
+
+
+@given(
+    rows=st.lists(st.tuples(scalars | st.text(), st.text('",:b\\ é😀\n')), min_size=1, max_size=5),
+    spaced=st.booleans(),
+    escaped=st.booleans(),
+)
+def test_the_quick_way_through_json_lines_agrees_with_the_parser(rows, spaced, escaped):
+    layout = {"separators": None if spaced else (",", ":"), "ensure_ascii": escaped}
+    data = "".join(json.dumps({"a": a, "b": b}, **layout) + "\n" for a, b in rows).encode()
+    quick, parsed = flat_lines.read(data), records.read_json(data, "", (), lines=True).fields
+    assert [each.values.to_list() for each in quick] == [each.values.to_list() for each in parsed]
+    assert [each.declared for each in quick] == [each.declared for each in parsed]
+
+
+def formula(text, value):
+    return lambda sheet, row, position: sheet.write_formula(row, position, text, None, value)
+
+
+@pytest.mark.parametrize("options", [{}, {"date_1904": True}, {"constant_memory": True}])
+def test_cells_keep_their_values(sink, workbook, options):
+    rows = [
+        ["Report"],
+        [],
+        [None, "zip", "rate", "day", "at", "start", "ok", "sum"],
+        [
+            None,
+            "00601",
+            0.1234567890123,
+            date(2024, 1, 31),
+            datetime(2024, 1, 31, 9, 5),
+            time(9, 30),
+            True,
+            formula("=1+1", 2),
+        ],
+        [],
+        [None, 10001, 1.234, "2024-02-01", datetime(2024, 2, 1), timedelta(hours=26), False, "3"],
+    ]
+    assert sink.load(workbook(options, Sheet=rows), name="in.xlsx").frame.to_dict(
+        as_series=False
+    ) == {
+        "zip": ["00601", "10001"],
+        "rate": [0.1234567890123, 1.234],
+        "day": [date(2024, 1, 31), date(2024, 2, 1)],
+        "at": [datetime(2024, 1, 31, 9, 5), datetime(2024, 2, 1)],
+        "start": ["09:30:00", "26:00:00"],
+        "ok": [True, False],
+        "sum": [2, 3],
+    }
+
+
+def test_an_error_cell_is_not_read_as_empty(sink, workbook):
+    book = workbook(
+        Sheet=[[], [None, "n", "v"], [None, 1, 2], [None, 2, formula("=1/0", "#DIV/0!")]]
+    )
+    assert sink.load(book, name="in.xlsx")["v"] == ["2", "#DIV/0!"]
+    assert "in.xlsx, row 4" in sink.said
+
+
+def test_a_formula_with_no_value_is_refused(sink, workbook):
+    book = workbook(Sheet=[["n", "v"], [1, formula("=1+1", "")]])
+    assert "formula in B2" in sink.refusal(book, name="in.xlsx")
+
+
+def test_the_first_sheet_with_a_table_is_read(new_sink, workbook):
+    book = workbook(Notes=[["Read me"]], May=[["n", "v"], [1, 5]], June=[["n", "v"], [1, 6]])
+    sink = new_sink().load(book, name="in.xlsx")
+    assert 'sheet "May" is read' in sink.said
+    assert sink.load(book, name="in.xlsx", sheet="june")["v"] == [5, 6]
+    assert new_sink().load(book, name="in.xlsx", sheet=3)["v"] == [6]
+    assert "It has Notes, May, June" in sink.refusal(book, name="in.xlsx", sheet="July")
+
+
+def test_a_stray_far_cell_is_refused_before_it_is_read(sink, workbook):
+    book = workbook(Sheet=[["n", lambda sheet, *_: sheet.write(1_000_000, 4_000, 1)]])
+    assert "spans more than" in sink.refusal(book, name="in.xlsx")
+
+
+def test_a_zip_archive_is_no_workbook(sink):
+    with zipfile.ZipFile(stream := io.BytesIO(), "w") as archive:
+        archive.writestr("in.csv", "a,b\n")
+    assert "Unpack it" in sink.refusal(stream.getvalue(), name="in.zip")
+
+
+def as_parquet(frame):
+    frame.write_parquet(stream := io.BytesIO())
+    return stream.getvalue()
+
+
+@pytest.mark.parametrize("given_as", [pl.DataFrame, pl.LazyFrame, pa.table, as_parquet])
+def test_typed_columns_keep_their_types(sink, given_as):
+    columns = {
+        "*": (pl.Series(["2024-01-31"]), "2024-01-31"),
+        "^kind$": (pl.Series([" 1 "], dtype=pl.Categorical), " 1 "),
+        "small": (pl.Series([1], dtype=pl.Int8), 1),
+        "large": (pl.Series([2**64 - 1], dtype=pl.UInt64), 2**64 - 1),
+        "single": (pl.Series([0.1], dtype=pl.Float32), 0.1),
+        "money": (pl.Series([Decimal("1.234")], dtype=pl.Decimal(6, 3)), Decimal("1.234")),
+        "at": (
+            pl.Series([datetime(2024, 1, 31, 10, tzinfo=ZoneInfo("Asia/Tokyo"))]).dt.cast_time_unit(
+                "ms"
+            ),
+            datetime(2024, 1, 31, 1, tzinfo=UTC),
+        ),
+        "clock": (pl.Series([time(9, 30)]), "09:30:00"),
+        "tags": (pl.Series([["a"]]), '["a"]'),
+        "nothing": (pl.Series([None], dtype=pl.Int64), None),
+    }
+    frame = pl.DataFrame({name: series for name, (series, _) in columns.items()})
+    sink.load(given_as(frame), name="in.parquet")
+    assert sink.rows == [{name: value for name, (_, value) in columns.items()}]
+    assert sink.types["nothing"] == "empty"
+
+
+def test_dicts_keep_their_values(sink):
+    rows = [
+        {"id": 2**70, "v": Decimal("1234567890123456.78"), "at": datetime(2024, 1, 31, tzinfo=UTC)},
+        {"id": 1, "v": 0.5, "ok": False, "day": date(2024, 1, 31), "text": "007"},
+    ]
+    empty = dict.fromkeys(rows[0] | rows[1])
+    assert sink.load(iter(rows)).rows == [empty | row for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([{"v": 1}, {"v": "x"}], 'row 2: column "v" has the type number, but "x" is text'),
+        ([{"v": "x"}, {"v": 1}], 'column "v" has the type'),
+        ([{"v": 1}, {"v": True}], '"true" is a boolean'),
+        ([{"v": b"x"}], 'row 1: the value of "v" is of type bytes'),
+        ([{1: 2}], "key of type int"),
+        ([(1, 2)], "row 1 is not an object"),
+        ({"v": [1]}, "list of dicts"),
+    ],
+)
+def test_bad_objects_are_refused(sink, rows, message):
+    assert message in sink.refusal(rows)

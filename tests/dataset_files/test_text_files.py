@@ -1,0 +1,209 @@
+"""CSV and TSV as people save them."""
+
+import csv
+import gzip
+import io
+from datetime import date
+from decimal import Decimal
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from holdover.datasets.reading import delimited, tables
+
+HEADER = "id,name,day,price\n"
+BODY = "1,Zoë,2024-01-31,1234.50\n2,plain,2024-03-15,-0.25\n"
+CLEAN = HEADER + BODY
+ROWS = [
+    {"id": 1, "name": "Zoë", "day": date(2024, 1, 31), "price": Decimal("1234.5")},
+    {"id": 2, "name": "plain", "day": date(2024, 3, 15), "price": Decimal("-0.25")},
+]
+SAVED_AS = {
+    "clean": CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "doubled returns": CLEAN.replace("\n", "\r\r\n"),
+    "no last line end": CLEAN.rstrip(),
+    "bom": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "cp1252": CLEAN.encode("cp1252"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ",").replace("1234", "1.234"),
+    "bars": CLEAN.replace(",", "|"),
+    "sep line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "all quoted": '"' + CLEAN.rstrip().replace(",", '","').replace("\n", '"\n"') + '"\n',
+    "space after separators": CLEAN.replace(",", ", "),
+    "padded cells": CLEAN.replace(",", " ,"),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators below the header": HEADER + BODY.replace("\n", ",\n"),
+    "empty rows": "\n" + HEADER + "\n" + BODY.replace("\n", "\n,,,\n  \n"),
+    "title": "Fills, by day\n\n" + CLEAN,
+    "padded title": "Fills,,,\nAccount:,12345,,\n,,,\n" + CLEAN,
+    "comments": "# exported 2024-04-01\n# by desk, in EUR\n" + CLEAN,
+    "group names": "Trade,,Terms,\n" + CLEAN,
+    "notes": CLEAN + "\nPrices are before fees\n* not advice\n",
+    "padded notes": CLEAN + ",,,\nPrices are before fees,,,\n",
+    "joined files": HEADER + BODY.replace("\n2", f"\n{HEADER}2"),
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "end-of-file mark": CLEAN + "\x1a",
+}
+
+
+@pytest.mark.parametrize("content", SAVED_AS.values(), ids=SAVED_AS)
+def test_a_file_gives_the_rows_of_a_clean_one(sink, content):
+    assert sink.load(content).rows == ROWS
+    assert sink.load(CLEAN, force=True).load(content, force=True).rows == ROWS * 3
+
+
+@pytest.mark.parametrize(
+    ("content", "notice"),
+    [
+        ("title", "row 3 is taken as the header"),
+        ("notes", "row 5: the notes below the table are left out"),
+        ("joined files", "repeat in row 3"),
+        ("padded cells", "--no-trim"),
+        ("cp1252", "Windows-1252"),
+    ],
+)
+def test_what_is_left_out_or_assumed_is_said(sink, content, notice):
+    assert notice in sink.load(SAVED_AS[content]).said
+
+
+def test_a_clean_file_has_no_notices(sink):
+    assert sink.load(CLEAN).said == ""
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN + "3,short\n", "in.csv, row 4 has 2 cells, but the header has 4 columns"),
+        (CLEAN + "3\n", 'row 4 has only "3"'),
+        (CLEAN + "cut off just here\n", "row 4 has only"),
+        (HEADER + "lone\n" + BODY, 'row 2 has only "lone"'),
+        (CLEAN + "3,a,b,2024-01-01,5\n", "row 4 has 5 cells"),
+        (HEADER + "1,a,2024-01-01\n2,b,c,2024-01-01,5\n", "row 2 has 3 cells"),
+        (CLEAN + '3,"open,2024-01-01,5\n', "row 4 has a quote that is never closed"),
+        (BODY, "seems to have no header"),
+        ("Acme,2024-01-31,.5\nBolt,2024-02-01,1e-3\n", "seems to have no header"),
+        ("", "in.csv is empty"),
+        ("<!DOCTYPE html>\n<html>a,b</html>", "is HTML"),
+        ("This export has failed, so please try again later.", "not a table"),
+        ("The service is not available.\nTry later.\n", "not a table"),
+        (bytes(range(256)) * 4, "not a table"),
+        (gzip.compress(CLEAN.encode()), "is compressed"),
+        (b"%PDF-1.7\n", "PDF"),
+    ],
+    ids=lambda value: value[-24:] if isinstance(value, str) else "bytes",
+)
+def test_a_bad_file_is_refused_and_changes_nothing(sink, content, message):
+    assert message in sink.load(CLEAN).refusal(content)
+    assert sink.rows == ROWS
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        (CLEAN.replace(",", "~"), {"separator": "~"}),
+        ("a,b,c,d\n" + CLEAN, {"header_row": 2}),
+        (CLEAN + "Total,,,1234.25\n\n", {"footer_rows": 1}),
+        (HEADER + ",,,EUR\n" + BODY + "3,short\n", {"skip_rows": [2, 5]}),
+        (CLEAN.encode("cp850"), {"encoding": "cp850"}),
+    ],
+    ids=lambda value: next(iter(value)) if isinstance(value, dict) else "",
+)
+def test_options_say_what_the_file_does_not(sink, content, options):
+    assert sink.load(content, **options).rows == ROWS
+
+
+def test_a_file_with_no_header_gets_numbered_columns(sink):
+    assert sink.load("1,a\n2,b\n", header_row=0).rows[1] == {"column_1": 2, "column_2": "b"}
+
+
+@pytest.mark.parametrize("names", [["2023", "2024"], ["1/22/20", "1/23/20"], ["0-4", "5-9"]])
+def test_periods_and_ranges_can_be_names(sink, names):
+    sink.load(f"Cases\n\nregion,{','.join(names)}\nnorth,1,2\nsouth,3,4\n")
+    assert sink.frame.columns == ["region", *names]
+
+
+def test_a_total_is_loaded_and_pointed_out(sink):
+    sink.load("desk,amount\na,1\nb,2\nTotal,3\n")
+    assert sink["amount"] == [1, 2, 3]
+    assert "row 4 looks like a total" in sink.said
+    assert "--footer-rows 1" in sink.said
+
+
+def test_nameless_and_repeated_columns_get_names(sink):
+    assert sink.load(",a,a,A,\n0,1,2,3,\n").rows == [{"column_1": 0, "a": 1, "a_2": 2, "A": 3}]
+
+
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [
+        ("email\na@example.org\n", [{"email": "a@example.org"}]),
+        ("price\n1,50\n", [{"price": Decimal("1.5")}]),
+        ("phone number\n020 7946\n", [{"phone number": "020 7946"}]),
+        ("x  y  z\n1  2.5  3\n", [{"x": 1, "y": Decimal("2.5"), "z": 3}]),
+        (
+            'part\tsize\npipe\t"2 inch\nrod\t5"x\n',
+            [{"part": "pipe", "size": '"2 inch'}, {"part": "rod", "size": '5"x'}],
+        ),
+        ('part,size\npipe,2" wide\n', [{"part": "pipe", "size": '2" wide'}]),
+        ("name;tags\nx;a,b,c\n", [{"name": "x", "tags": "a,b,c"}]),
+    ],
+)
+def test_less_usual_shapes(sink, content, rows):
+    assert sink.load(content).rows == rows
+
+
+def test_spaces_in_quotes_are_content(new_sink):
+    assert new_sink().load('n,v\n1," a "\n')["v"] == [" a "]
+    assert new_sink().load('n,v\n1," a "\n', trim=True)["v"] == ["a"]
+    assert new_sink().load("n,v\n1, a \n", trim=False)["v"] == [" a "]
+
+
+@pytest.mark.parametrize(("written", "tidy"), [("Zoe\u0308", "Zoë"), ("a\u00a0b", "a b")])
+def test_text_that_only_looks_the_same_is_kept_and_pointed_out(new_sink, column, written, tidy):
+    sink = new_sink().load(column(written))
+    assert sink["v"] == [written]
+    assert "--trim" in sink.said
+    assert new_sink().load(column(written), trim=True)["v"] == [tidy]
+
+
+def test_limits(sink, monkeypatch):
+    assert "4,096 columns" in sink.refusal(",".join(f"c{n}" for n in range(4097)) + "\n")
+    monkeypatch.setattr(tables, "MAX_CELLS", 7)
+    assert "limit of 7 cells" in sink.refusal(CLEAN)
+
+
+def test_standard_input_and_the_flags(main, sink):
+    text = "Report\nid;day;amount\n;;EUR\n007;01/02/2024;1.234\n8;03/02/2024;NA\nSum;;1.234\n"
+    flags = "--date-order dmy --decimal-mark comma --null NA --skip-row 3 --footer-rows 1"
+    main("dataset", "load", "bank/rows", "-", *flags.split(), "--type", "id=number", stdin=text)
+    exported = main("dataset", "export", "bank/rows").stdout
+    assert exported == "id,day,amount\n7,2024-02-01,1234\n8,2024-02-03,\n"
+
+
+def test_a_refusal_exits_with_2_and_no_traceback(cli, sink, write):
+    result = cli("dataset", "load", "bank/rows", write("bad.csv", "a,b\n1,2,3\n"), code=2)
+    assert "bad.csv, row 2 has 3 cells" in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+@given(
+    rows=st.lists(st.lists(st.text('ab,;"\n\r é', max_size=4), min_size=2, max_size=2), max_size=9),
+    separator=st.sampled_from(",;\t"),
+    line_end=st.sampled_from(["\n", "\r\n", "\r"]),
+    block_bytes=st.sampled_from([1, 20, 1 << 20]),
+)
+def test_whatever_pythons_csv_writes_is_read_back(
+    new_sink, monkeypatch, rows, separator, line_end, block_bytes
+):
+    monkeypatch.setattr(delimited, "BLOCK_BYTES", block_bytes)
+    rows = [[number, *row] for number, row in enumerate(rows)]
+    text = ""
+    for row in [["n", "x", "y"], *rows]:
+        csv.writer(line := io.StringIO(), delimiter=separator).writerow(row)
+        text += line.getvalue().removesuffix("\r\n") + line_end
+    sink = new_sink().load(text, trim=False)
+    assert sink.frame.rows() == [(n, x or None, y or None) for n, x, y in rows]
