@@ -38,6 +38,7 @@ PROGRAMS = st.sampled_from(
         {"kind": "logic", "code": "return 2"},
     ]
 )
+WAYS_TO_SAVE = st.sampled_from(["plain", "plain", "plain", "carry", "dry run"])
 DELETE = "delete"
 
 
@@ -68,6 +69,7 @@ class Task:
     context: holdover.TaskContext
     stack: ExitStack
     boxes: dict
+    has_looked: bool = False  # a task finds its boxes when it first uses them, maybe after a save
 
 
 def refused(error):
@@ -105,11 +107,11 @@ class Store(RuleBasedStateMachine):
         for box in self.branches["main"].boxes:
             self.set("main", box, "x", 1)
 
-    @rule(branch=BRANCHES, node=NODES, program=PROGRAMS | st.none(), how=st.integers(0, 4))
+    @rule(branch=BRANCHES, node=NODES, program=PROGRAMS | st.none(), how=WAYS_TO_SAVE)
     def save(self, branch, node, program, how):
         branch = branch if branch in self.branches else "main"
         nodes = {n: p for n, p in (self.branches[branch].nodes | {node: program}).items() if p}
-        self.save_nodes(branch, nodes, carry=how == 3, dry_run=how == 4)
+        self.save_nodes(branch, nodes, carry=how == "carry", dry_run=how == "dry run")
 
     @precondition(lambda self: "dev" not in self.branches)
     @rule()
@@ -117,6 +119,13 @@ class Store(RuleBasedStateMachine):
         self.hold.create_branch(self.address("dev"))
         self.branches["dev"] = Branch(base=self.branches["main"].nodes)
         self.branches["dev"].save(self.branches["main"].nodes)
+
+    @precondition(lambda self: "dev" in self.branches)
+    @rule(node=NODES, ours=PROGRAMS | st.none(), theirs=PROGRAMS | st.none())
+    def merge_after_both_sides_changed(self, node, ours, theirs):
+        self.save("main", node, ours, how="plain")
+        self.save("dev", node, theirs, how="plain")
+        self.end_branch(discard=False)
 
     @precondition(lambda self: "dev" in self.branches)
     @rule(discard=st.sampled_from([False, False, True]))
@@ -183,6 +192,7 @@ class Store(RuleBasedStateMachine):
         task = self.tasks[data.draw(st.integers(0, len(self.tasks) - 1))]
         verb, binding = data.draw(st.sampled_from(list(task.boxes)))
         slot, box = getattr(task.context.store, verb)(name, binding), task.boxes[verb, binding]
+        task.has_looked = True
         for value in values:
             if value == DELETE:
                 slot.delete()
@@ -191,9 +201,17 @@ class Store(RuleBasedStateMachine):
                 slot.set(value)
                 box[name] = value
 
+    @precondition(lambda self: len(self.tasks) < 3)
+    @rule(node=NODES, program=PROGRAMS | st.none())
+    def save_under_a_task(self, node, program):
+        self.start("main", node)
+        self.save("main", node, program, how="plain")
+
     @precondition(lambda self: self.tasks)
     @rule(which=st.sampled_from([0, -1]), from_outside=st.booleans())
     def end(self, which, from_outside):
+        self.tasks[which].has_looked = True
+        self.each_task_sees_the_boxes_that_it_began_with()
         task = self.tasks.pop(which)
         if from_outside:
             self.hold.stop_task(task.context.task_id)
@@ -213,7 +231,7 @@ class Store(RuleBasedStateMachine):
 
     @invariant()
     def each_task_sees_the_boxes_that_it_began_with(self):
-        for task in self.tasks:
+        for task in filter(lambda task: task.has_looked, self.tasks):
             for (verb, binding), box in task.boxes.items():
                 for name in ("x", "y"):
                     assert getattr(task.context.store, verb)(name, binding).get() == box.get(name)

@@ -50,6 +50,21 @@ def test_a_narrow_terminal_breaks_no_word_of_a_table(main, awkward, monkeypatch)
     assert {"mail", "successful", "python"} <= set(main("task", "ls").stdout.split())
 
 
+@pytest.mark.parametrize("length", [30, 40, 60, 70])
+def test_a_long_address_is_not_broken_to_make_room(main, hold, length):
+    hold.set(f"{'t' * length}/{'n' * length}", "n", 1, create=True)
+    assert "t" * length in main("store", "ls").stdout.split()
+    assert "n" * length in main("store", "ls", "t" * length).stdout.split()
+
+
+def test_an_error_is_wrapped_between_words_and_not_inside_a_command(on_terminal, mail):
+    shown = on_terminal("store", "ls", "mail/reciever", columns=50, NO_COLOR="1").read()
+    assert shown.splitlines()[1:] == [
+        "Did you mean receiver? List them with",
+        "`holdover store ls mail`.",
+    ]
+
+
 def test_stored_text_is_shown_literally(main, awkward):
     shown = main("store", "ls", "mail").stdout
     assert re.search(r'\[/\] +"\[/\]"', shown)

@@ -50,7 +50,10 @@ def merge(
     wait: o.Wait = 0,
     as_json: o.AsJson = False,
 ) -> None:
-    """Save a branch's changes onto its parent, then delete the branch and its data."""
+    """Save a branch's changes onto its parent, and delete the branch.
+
+    None of its data is copied. A node that both sides changed is a conflict, and nothing is merged.
+    """
     plan = asking.confirmed(
         partial(
             branching.merge_branch,

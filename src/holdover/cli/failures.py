@@ -1,5 +1,6 @@
 """Errors, as messages and exit codes."""
 
+import re
 from contextlib import suppress
 
 import typer
@@ -13,6 +14,8 @@ FAILED = 1
 BAD_USAGE = 2
 MASKED = 5
 BUG = 70
+
+_VALIDATOR_NOISE = r"Value error, |, unable to parse string as an? \w+"
 
 _EXIT_CODES: dict[type[errors.HoldoverError], int] = {
     errors.NotFoundError: 3,
@@ -35,7 +38,8 @@ def report(error: Exception) -> int:
     elif isinstance(error, typer.TyperException):
         context = getattr(error, "ctx", None)
         command = context.command_path if context else "holdover"
-        message, remedy, code = error.format_message(), f"See `{command} --help`.", BAD_USAGE
+        message = re.sub(_VALIDATOR_NOISE, "", error.format_message())
+        remedy, code = f"See `{command} --help`.", BAD_USAGE
         if not message:
             return code  # a group with no command has printed its help
     elif isinstance(error, OSError):

@@ -58,9 +58,23 @@ def notice(text: str) -> None:
 
 
 def error(message: str, remedy: str) -> None:
-    coloured = sys.stderr.isatty() and not os.environ.get("NO_COLOR")
-    _write(sys.stderr, "\x1b[1;31mError:\x1b[0m " if coloured else "Error: ")
-    notice(f"{message}\n{remedy}".rstrip())
+    text = literal(f"Error: {message}\n{remedy}".rstrip(), keep="\n\t")
+    if sys.stderr.isatty():
+        text = _wrapped(text)
+        if not os.environ.get("NO_COLOR"):
+            text = text.replace("Error:", "\x1b[1;31mError:\x1b[0m", 1)
+    _write(sys.stderr, text + "\n")
+
+
+def _wrapped(text: str) -> str:
+    """Broken between words, but never inside a `command`, which may be about to be copied."""
+    from shutil import get_terminal_size
+    from textwrap import TextWrapper
+
+    width = get_terminal_size().columns
+    fill = TextWrapper(width, break_long_words=False, break_on_hyphens=False).fill
+    glued = re.sub("`[^`\n]*`", lambda command: command[0].replace(" ", "\0"), text)
+    return "\n".join(map(fill, glued.split("\n"))).replace("\0", " ")
 
 
 def _write(stream: TextIO, text: str) -> None:

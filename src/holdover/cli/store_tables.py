@@ -20,7 +20,10 @@ def branches(found: list[BranchView]) -> Iterator[RenderableType]:
         yield Text("No templates yet. `holdover template init` writes one to start from.", "dim")
         return
     table = tables.table(
-        "Address", *map(tables.figures, ("Nodes", "Names", "Size")), "Last write", "Active tasks"
+        tables.addresses("Address"),
+        *map(tables.figures, ("Nodes", "Names", "Size")),
+        "Last write",
+        "Active",
     )
     for branch in found:
         table.add_row(
@@ -29,7 +32,7 @@ def branches(found: list[BranchView]) -> Iterator[RenderableType]:
             f"{branch['names']:,}",
             wording.size(branch["bytes"]),
             Text(tables.ago(branch["updated_at"]), "dim"),
-            wording.listed(branch["active_tasks"], most=3),
+            wording.listed((f"task {task}" for task in branch["active_tasks"]), most=2),
         )
     yield table
 
@@ -59,7 +62,9 @@ def template_half(address: str) -> Text:
 
 
 def _index(boxes: list[BoxView]) -> RenderableType:
-    table = tables.table("Node", "Kind", *map(tables.figures, ("Names", "Size")), "Last write")
+    table = tables.table(
+        tables.addresses("Node"), "Kind", *map(tables.figures, ("Names", "Size")), "Last write"
+    )
     for box in boxes:
         slots = box["slots"]
         if box["scope"] == "shared" and table.row_count:
@@ -103,7 +108,7 @@ def contents(boxes: list[BoxView], *, in_full: bool = False) -> Iterator[Rendera
         if not box["slots"]:
             continue
         names = [output.literal(slot["name"]) for slot in box["slots"]]
-        width = min(most, max(map(cell_len, names)))
+        width = max((size for size in map(cell_len, names) if size <= most), default=0)
         yield Text(f"\n{box['address']}", "cyan", overflow="fold")
         for name, slot in zip(names, box["slots"], strict=True):
             if cell_len(name) > width:  # a name is never cut: it may have to be typed
@@ -123,7 +128,9 @@ def _row(head: Text, value: Text, in_full: bool) -> RenderableType:
 
 
 def datasets(cards: list[DatasetCard]) -> RenderableType:
-    table = tables.table("Dataset", "Mode", *map(tables.figures, ("Rows", "Size")), "Last load")
+    table = tables.table(
+        tables.addresses("Dataset"), "Mode", *map(tables.figures, ("Rows", "Size")), "Last load"
+    )
     for card in cards:
         keys = f" on {', '.join(card['keys'])}" if card["mode"] == "upsert" else ""
         table.add_row(

@@ -25,12 +25,19 @@ class _Console(Console):
         output.discard(sys.stderr if self.stderr else sys.stdout)
 
 
+class _Addresses(Column):
+    """Its cells are pasted into commands, so they are never broken to make room."""
+
+
 class _Table(Table):
     """On a terminal too narrow for its columns, each row becomes a few labelled lines."""
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         room = options.max_width
-        if room < _NARROW and console.measure(self, options=options.update_width(999))[1] > room:
+        whole = [cell for c in self.columns if isinstance(c, _Addresses) for cell in c.cells]
+        longest = max((cell.cell_len for cell in whole if isinstance(cell, Text)), default=0)
+        is_tight = room < _NARROW or longest > room // 2
+        if is_tight and console.measure(self, options=options.update_width(999))[1] > room:
             return self._stacked()
         return super().__rich_console__(console, options)
 
@@ -71,6 +78,10 @@ def table(*columns: str | Column) -> Table:
         header_style="bold",
         border_style="dim",
     )
+
+
+def addresses(title: str) -> Column:
+    return _Addresses(title, no_wrap=True)
 
 
 def figures(title: str) -> Column:

@@ -31,7 +31,13 @@ def init(
     output.notice(f"Wrote {path}. Try it: holdover run {shlex.quote(path)}")
 
 
-@app.command("save")
+@app.command(
+    "save",
+    epilog="""
+        holdover template save mail.toml --dry-run
+        holdover template save mail.toml --carry receiver
+    """,
+)
 def save(
     file: Annotated[str, typer.Argument(metavar="FILE", help="A template's TOML file.")],
     branch: Annotated[str, typer.Option(metavar="NAME", help="The branch to save onto.")] = MAIN,
@@ -42,7 +48,11 @@ def save(
     wait: o.Wait = 0,
     as_json: o.AsJson = False,
 ) -> None:
-    """Save a template file, and say whose data is kept and whose starts cold."""
+    """Save a template file, and say whose data is kept.
+
+    A node starts cold if its version, service or kind has changed. Edits to scripts keep its
+    data, and shared data always stays.
+    """
     plan = asking.confirmed(
         partial(
             templates.save_template,
@@ -118,7 +128,7 @@ def show(template: o.Template, as_json: o.AsJson = False) -> None:
 
 @app.command("export")
 def export(template: o.Template, file: o.Output = None, reveal: o.Reveal = False) -> None:
-    """Print a saved template as a file, with its scripts written in place."""
+    """Print a saved template as one file, scripts included."""
     text = templates.export_template(session(), template, reveal=reveal)
     if file is None or file == files.STDIN:
         output.data(text)
