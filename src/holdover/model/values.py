@@ -28,7 +28,7 @@ _ADVICE = {
 def check_name(name: object) -> str:
     """Refuse what cannot be a slot's name."""
     if not isinstance(name, str):
-        raise InputError(f"A slot's name is a string, not {type(name).__name__}.", "Use str().")
+        raise InputError(f"A slot's name is a string, not {type(name).__name__}.", "Make it one.")
     if not 1 <= len(name) <= MAX_NAME_LENGTH:
         raise InputError(
             f"A slot's name has 1 to {MAX_NAME_LENGTH} characters; this one has {len(name):,}.",
