@@ -76,25 +76,8 @@ def whole_run(hold, path, count):
     assert outcome["nodes"][-1]["sent"] == count
 
 
-def beside_dbos(scratch, quick, cases, language):
-    count, rounds = (500, 3) if quick else (2000, 7)
-    paths = list(write_templates(scratch, cases, language))
-    database = f"sqlite:///{scratch / 'dbos.sqlite'}"
-    DBOS(config={"name": "bench", "system_database_url": database, "log_level": "ERROR"})
-    DBOS.launch()
-    try:
-        with holdover.open() as hold:
-            # Each side is timed whole: starting and ending the task or workflow count too.
-            contenders = [lambda path=path: whole_run(hold, path, count) for path in paths]
-            *ours, theirs = medians(*contenders, lambda: dbos_workflow(count), rounds=rounds)
-    finally:
-        DBOS.destroy()
-    for (work, case), seconds in zip(cases.items(), ours, strict=True):
-        yield faster(work, seconds / count, "a DBOS step", theirs / count, case[-1])
-
-
-def beside_dbos(paths, database, count, rounds):
-    """Seconds a message for each template, and last for a step."""
+def seconds_each(paths, database, count, rounds):
+    """For a message of each template, and last for a step."""
     url = f"sqlite:///{database}"
     DBOS(config={"name": "bench", "system_database_url": url, "log_level": "ERROR"})
     DBOS.launch()
@@ -108,20 +91,25 @@ def beside_dbos(paths, database, count, rounds):
     return [seconds / count for seconds in taken]
 
 
-def run(scratch, quick):
-    count, rounds = (300, 3) if quick else (2000, 5)
-    paths = list(write_templates(scratch))
-    *ours, theirs = beside_dbos(paths, scratch / "dbos.sqlite", count, rounds)
-    for (work, case), seconds in zip(CASES.items(), ours, strict=True):
+def beside_dbos(scratch, quick, cases, language):
+    count, rounds = (500, 3) if quick else (2000, 5)
+    paths = list(write_templates(scratch, cases, language))
+    *ours, theirs = seconds_each(paths, scratch / "dbos.sqlite", count, rounds)
+    for (work, case), seconds in zip(cases.items(), ours, strict=True):
         yield faster(work, seconds, "a DBOS step", theirs, case[-1])
 
     # DBOS leaves SQLite on its rollback journal. WAL is as durable, and syncs less.
     with closing(sqlite3.connect(scratch / "wal.sqlite")) as tuned:
         tuned.execute("PRAGMA journal_mode = WAL")
-    *ours, theirs = beside_dbos(paths, scratch / "wal.sqlite", count, rounds)
-    for work, seconds in zip(CASES, ours, strict=True):
+    *ours, theirs = seconds_each(paths, scratch / "wal.sqlite", count, rounds)
+    for work, seconds in zip(cases, ours, strict=True):
         yield faster(work, seconds, "a DBOS step, its file switched to WAL", theirs, None)
 
+
+def run(scratch, quick):
+    yield from beside_dbos(scratch, quick, CASES, "python")
+
+    plain = next(write_templates(scratch, CASES, "python"))
     sizes = (10_000, 100_000) if quick else (100_000, 1_000_000)
     few, many = (peak_megabytes([HOLDOVER, "run", plain, "--input", size]) for size in sizes)
     yield Result(

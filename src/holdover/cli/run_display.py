@@ -97,7 +97,7 @@ class Display(Watcher):
 
 
 def _progress(seconds: float, tallies: Mapping[str, Tally]) -> str:
-    counts = ", ".join(
+    counts = wording.listed(
         f"{name} {tally.sent:,}" + f" ({wording.count(tally.errors, 'error')})" * bool(tally.errors)
         for name, tally in tallies.items()
     )

@@ -29,8 +29,7 @@ class Backlog:
         self._flying: set[str] = set()
         self.joins: dict[str, Join] = {}
         self.has_deferred = False
-        self.is_behind_a_cursor = False
-        """Whether a write that outlives the task has counted on messages at a join being kept."""
+        self._is_behind_a_cursor = False
 
     @property
     def waiting(self) -> int:
@@ -41,13 +40,18 @@ class Backlog:
         self.has_deferred = messages.any_deferred(self._task)
         for message_id, node, wire in messages.unpaired(self._task):
             self.joins[node].stored[wire].append(message_id)
-            self.is_behind_a_cursor = may_have_a_cursor
+            self._is_behind_a_cursor = may_have_a_cursor
+
+    def note_cursor(self) -> None:
+        """A write that outlives the task counts on what waits now being kept. For any thread."""
+        if self.waiting:
+            self._is_behind_a_cursor = True
 
     def must_be_kept(self) -> bool:
         """Whether ending the task now would lose a message."""
         if self.has_deferred and messages.any_deferred(self._task):
             return True
-        return self.is_behind_a_cursor and self.waiting > 0
+        return self._is_behind_a_cursor and self.waiting > 0
 
     def store_waiting(self, done: list[int] | None = None) -> None:
         """Store every message that waits at a join, and drop the stored ones that are `done`."""

@@ -7,12 +7,13 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, TextIO
+from typing import Any, NamedTuple, TextIO
 
 from holdover.model import files
 from holdover.scrub.scrubber import Scrubber
 
 _LONGEST_LINE = files.MIB
+_OUR_THREADS = ("holdover-", "asyncio-", "waitpid-")
 _STREAMS = ("stdout", "stderr")
 
 
@@ -55,7 +56,16 @@ def _text(data: bytes | bytearray) -> str:
 speaker: ContextVar[Lines | None] = ContextVar("speaker", default=None)
 """Where the printing of the present thread or asyncio task goes."""
 
-_scrubbers: list[Scrubber] = []  # of this process's runs
+
+class _Listener(NamedTuple):
+    """A run of this process, or one that has left threads behind."""
+
+    scrubber: Scrubber
+    bystanders: set[threading.Thread]  # those that were there before it
+    is_quiet: Callable[[], bool]
+
+
+_listeners: list[_Listener] = []
 _changing = threading.Lock()
 
 
@@ -70,8 +80,9 @@ class _Router(io.RawIOBase):
             lines.write(bytes(data))
         elif self.original:  # the program that called `run`, or a thread that a node started
             text = _text(bytes(data))
-            for scrubber in _scrubbers:
-                text = scrubber.text(text)
+            for listener in _listeners:
+                if threading.current_thread() not in listener.bystanders:
+                    text = listener.scrubber.text(text)
             self.original.write(text)
             self.original.flush()
         return len(data)
@@ -92,10 +103,16 @@ def _router(name: str) -> _Router | None:
 
 
 @contextmanager
-def python_streams(scrubber: Scrubber, is_quiet: Callable[[], bool]) -> Iterator[None]:
+def python_streams(scrubber: Scrubber, has_ended: Callable[[], bool]) -> Iterator[None]:
     """Route `sys.stdout` and `sys.stderr`. That goes on afterwards if node code still runs."""
+    before = set(threading.enumerate())
+
+    def is_quiet() -> bool:
+        started = set(threading.enumerate()) - before
+        return has_ended() and all(thread.name.startswith(_OUR_THREADS) for thread in started)
+
     with _changing:
-        _scrubbers.append(scrubber)
+        _listeners.append(_Listener(scrubber, before, is_quiet))
         for name in _STREAMS:
             if not _router(name):
                 router = _Router(getattr(sys, name))
@@ -105,9 +122,9 @@ def python_streams(scrubber: Scrubber, is_quiet: Callable[[], bool]) -> Iterator
         yield
     finally:
         with _changing:
-            _scrubbers.remove(scrubber)
+            _listeners[:] = [listener for listener in _listeners if not listener.is_quiet()]
             for name in _STREAMS:
-                if not _scrubbers and is_quiet() and (ours := _router(name)):
+                if not _listeners and (ours := _router(name)):
                     setattr(sys, name, ours.original)
 
 

@@ -81,11 +81,23 @@ class Context:
         self.secrets = secrets
         self.task_id = task_id
         self.debug = debug
-        self.terminated = terminated
+        self._terminated = terminated
+        self.may_end_early = False
+        """Whether the code has looked at `terminated`, and so may return with its work undone."""
         self.resumed = resumed
         """Whether this message was deferred, and `task resume` has brought it back."""
         self.deferred: str | None = None
         """The reason given to `defer`, once that has been called."""
+
+    @property
+    def terminated(self) -> Terminated:
+        """Set once the node should stop."""
+        self.may_end_early = True
+        return self._terminated
+
+    @terminated.setter
+    def terminated(self, event: Terminated) -> None:
+        self._terminated = event
 
     def to_output(self, name: str | None, value: Any) -> Output:
         """Return or yield this to send `value` down the wires `node.name` alone."""

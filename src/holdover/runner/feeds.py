@@ -32,10 +32,14 @@ def of(given: object, messages: StrPath | Iterable[object] | None, most: int | N
         raise InputError("Both --input and --messages are given.", "Leave one out.")
     if not isinstance(messages, (str, os.PathLike)):
         return islice((one(value, f"Message {n}") for n, value in enumerate(messages, 1)), most)
-    is_a_stream = messages == files.STDIN or Path(messages).is_fifo()
+    is_a_stream = messages == files.STDIN or _is_pipe_or_device(Path(messages))
     if not is_a_stream:  # a bad line is refused before the first good one has had its effects
         deque(islice(_lines(messages), most), maxlen=0)
     return islice(_lines(messages), most)
+
+
+def _is_pipe_or_device(path: Path) -> bool:
+    return path.is_fifo() or path.is_char_device()
 
 
 def _lines(source: StrPath) -> Iterator[str]:

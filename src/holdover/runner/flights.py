@@ -33,6 +33,8 @@ class Flight:
                 parent.hold()
 
     def release(self) -> None:
+        if self.lost:
+            return
         # Each of these may set off a join, which holds the flight again.
         while self.holds == 1 and self.before_landing:
             self.before_landing.pop()()
@@ -44,7 +46,7 @@ class Flight:
                 parent.release()
 
     def lose(self) -> None:
-        """Instead of a release: part of it will never be finished."""
+        """Part of it will never be finished, so it never lands."""
         if not self.lost:
             self.lost = True
             if self.on_change:

@@ -1,9 +1,10 @@
 """What each kind of node runs. A kind or language is imported only if the template has it."""
 
-from importlib import import_module
+from collections.abc import Awaitable
 from typing import Any, NamedTuple
 
-from holdover.runner import python_code
+from holdover.runner import handlers, python_code
+from holdover.runner.context import Context
 from holdover.runner.node import Body, Node
 from holdover.runner.services import Service
 
@@ -26,14 +27,15 @@ async def load(node: Node, *, is_source: bool) -> Program:
         case "logic":
             body, most = await _script(node, definition), MOST_SCRIPTS_AT_ONCE
         case "service":
-            handler = await node.in_thread(python_code.load_handler, node)
+            handler = await node.in_thread(handlers.load, node)
             body = Service(node, handler, is_source=is_source)
         case "command":
             from holdover.runner import commands
 
             body = commands.build(node)
         case _:
-            tables = import_module("holdover.runner.tables")
+            from holdover.runner import tables
+
             return Program(await node.in_thread(tables.build, node), {}, 1, takes_opaque=True)
     fields = definition.get("computed", {})
     computed = {name: await _script(node, field) for name, field in fields.items()}
@@ -44,5 +46,12 @@ async def _script(node: Node, holder: dict[str, Any]) -> Body:
     script = python_code.script_of(node, holder)
     if script.language == "python":
         return python_code.load_script(node, script)
-    body: Body = await import_module("holdover.runner.javascript").load(node, script)
+    from holdover.runner import javascript
+
+    elsewhere = await javascript.load(node, script)
+
+    def body(context: Context) -> Awaitable[object]:
+        context.may_end_early = "terminated" in script.code  # it looks at a copy, in Node.js
+        return elsewhere(context)
+
     return body

@@ -12,7 +12,7 @@ from holdover.model.errors import HoldoverError, TaskOverError
 from holdover.ops.active_task import ActiveTask
 from holdover.ops.run_reports import Tally
 from holdover.ops.slot_handles import NodeStore
-from holdover.runner import store_calls
+from holdover.runner import store_calls, threads
 from holdover.runner.context import Context, Debug, Interrupted, Terminated
 from holdover.template.definition import Definition, NodeDefinition
 
@@ -139,7 +139,7 @@ class Node:
 
     async def in_thread(self, function: Callable[..., T], *arguments: Any) -> T:
         """Do blocking work away from the event loop."""
-        return await asyncio.get_running_loop().run_in_executor(None, function, *arguments)
+        return (await threads.start(function, *arguments))()
 
     def watched_store(self, *before: store_calls.Before, configuration: bool = False) -> NodeStore:
         return store_calls.watched_store(

@@ -50,12 +50,11 @@ class Scheduler:
         self._spawn(self._start(feed))
         halted = asyncio.ensure_future(self._run.halted.wait())
         halted.add_done_callback(lambda _: self._on_halt())
-        while self._tasks and not self._run.terminated:
-            self._idle.clear()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._idle.wait(), _RESUME_POLL_SECONDS)
-            with suppress(StoreError):  # an outage fails only the nodes that touch the store
-                self._resume_due()
+        while not self._run.terminated and (self._resume_due() or self._tasks):
+            if self._tasks:
+                self._idle.clear()
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(self._idle.wait(), _RESUME_POLL_SECONDS)
         self._run.halt()
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=GRACE_SECONDS)
@@ -114,7 +113,7 @@ class Scheduler:
                     stream.emit(None, payload)
 
         capture.speaker.set(None)
-        pumping = asyncio.get_running_loop().run_in_executor(None, pump)
+        pumping = asyncio.ensure_future(asyncio.to_thread(pump))
         halted: asyncio.Future[Any] = asyncio.ensure_future(self._run.halted.wait())
         try:
             await asyncio.wait([pumping, halted], return_when=asyncio.FIRST_COMPLETED)
@@ -130,10 +129,12 @@ class Scheduler:
         for source in self._sources:
             self._deliver(source, Message(payload, flight))
 
-    def _resume_due(self) -> None:
-        if self._run.terminated or not self._is_loaded:
-            return
-        for flight, stored in self.backlog.take_due():
+    def _resume_due(self) -> bool:
+        """Take up what `task resume` has asked for, and say whether there was any."""
+        due = []
+        with suppress(StoreError):  # an outage fails only the nodes that touch the store
+            due = list(self.backlog.take_due()) if self._is_loaded else []
+        for flight, stored in due:
             flight.hold()
             for each in stored:
                 station = self.stations[each.node]
@@ -144,11 +145,15 @@ class Scheduler:
                 else:
                     self._deliver(station, Message(each.text, flight, resumed=True))
             flight.release()
+        return bool(due)
 
     def _send(self, station: Station, output: str | None, payload: Payload, flight: Flight) -> None:
         station.node.tally.sent += 1
         if not station.wires:
             station.last_output = payload
+        elif output not in station.wires:
+            which = "default output" if output is None else f"output {output!r}"
+            station.node.note(f"Sent to its {which}, which has no wire.")
         message = Message(payload, flight)
         flight.hold()
         try:
@@ -166,38 +171,39 @@ class Scheduler:
         message.flight.hold()
         if self._run.terminated.is_set():
             message.flight.lose()
-        elif station.running < station.program.most_at_once:
-            station.running += 1
-            self._spawn(self._work(station, message))
         else:
             station.queue.append(message)
+            self._add_worker(station)
 
-    async def _work(self, station: Station, message: Message) -> None:
+    def _add_worker(self, station: Station) -> None:
+        """One at a time: while activations never wait, one worker does for them all."""
+        if not station.is_hiring and station.workers < station.program.most_at_once:
+            station.is_hiring = True
+            station.workers += 1
+            self._spawn(self._work(station))
+
+    async def _work(self, station: Station) -> None:
         capture.speaker.set(station.printed)
-        in_step = [s for s in station.followers if s.program.most_at_once == 1]
-        while True:
-            if station.program.most_at_once == 1 and in_step:
-                await self._keep_step(in_step)
+        station.is_hiring = False
+        in_step = [s for s in station.followers if s.is_serial and station.is_serial]
+        while station.queue:
+            # Running ahead of a node that may move a cursor leaves more to repeat after a failure.
+            if behind := next((follower for follower in in_step if follower.queue), None):
+                behind.moved_up.clear()
+                await behind.moved_up.wait()
+                continue
+            message = station.queue.popleft()
+            station.moved_up.set()
+            if station.queue:
+                self._add_worker(station)
             try:
                 await self._activate(station, message)
                 message.flight.release()
             except BaseException as error:
                 message.flight.lose()
                 if not isinstance(error, Interrupted):
-                    raise
-            if not station.queue:
-                station.running -= 1
-                return
-            message = station.queue.popleft()
-            station.moved_up.set()
-
-    async def _keep_step(self, followers: list[Station]) -> None:
-        """Do not run ahead of a node that may move a cursor: a failure would repeat the gap."""
-        await asyncio.sleep(0)
-        for follower in followers:
-            while follower.queue:
-                follower.moved_up.clear()
-                await follower.moved_up.wait()
+                    self._run.fail(explaining.explain(error))
+        station.workers -= 1
 
     async def _activate(self, station: Station, message: Message) -> None:
         if self._run.terminated.is_set():
@@ -221,6 +227,8 @@ class Scheduler:
         finally:
             if stream:
                 stream.close()
+        if context.may_end_early and self._run.terminated.is_set():
+            message.flight.lose()
         if context.deferred is not None:
             self._defer(station, message, context, value)
         elif payload is not None:

@@ -9,9 +9,9 @@ from contextlib import closing
 from typing import Any
 
 from holdover.model import wording
-from holdover.runner import payloads
+from holdover.runner import payloads, threads
 from holdover.runner.backlog import Backlog
-from holdover.runner.context import Context, Interrupted, Output, Terminated
+from holdover.runner.context import Abort, Context, Interrupted, Output, Terminated
 from holdover.runner.node import Node, NodeError
 from holdover.runner.store_calls import Call
 from holdover.runner.streams import Stream
@@ -52,7 +52,7 @@ class ServiceActivation:
     def __init__(self, service: Service, stream: Stream, backlog: Backlog) -> None:
         self.service, self.stream, self.backlog = service, stream, backlog
         self._failures = 0
-        self._has_connected = False
+        self._has_connected = self.has_yielded = False
 
     async def __call__(self, context: Context) -> object:
         service = self.service
@@ -62,7 +62,7 @@ class ServiceActivation:
         service.connections.add(connection)
         try:
             output = await connection.served()
-        except Exception as error:
+        except (Exception, Abort) as error:
             await self.stream.drained()  # what it yielded before the error still counts
             can_reconnect = connection.is_generator and service.node.run.continuous
             if not (can_reconnect and isinstance(error, ConnectionError)):
@@ -107,16 +107,16 @@ class _Connection:
         self._is_cut = False
         self._written_ahead: set[tuple[str, ...]] = set()
         self._patience: asyncio.Task[None] | None = None
-        self._job: asyncio.Future[object] | None = None
+        self._job: asyncio.Future[Callable[[], object]] | None = None
         self.began = time.monotonic()
         self.is_generator = self.has_yielded = self.is_dropped = False
         context.terminated = self.terminated = Terminated()
         context.store = self._service.node.watched_store(self._before_store_call)
 
     async def served(self) -> object:
-        self._job = self._loop.run_in_executor(None, self._serve)
+        self._job = threads.start(self._serve)
         try:
-            return await self._job
+            return (await self._job)()
         except (Interrupted, asyncio.CancelledError):
             if self._service.node.run.terminated or not self.terminated:
                 raise
@@ -150,7 +150,7 @@ class _Connection:
             self.terminated.set()
             raise Interrupted
         output, value = value if isinstance(value, Output) else (None, value)
-        self.has_yielded = True
+        self.has_yielded = self._activation.has_yielded = True
         self._activation.stream.emit(output, payloads.pack(value, "What it yielded"))
         if number == most:
             service.is_spent = True
@@ -185,6 +185,5 @@ class _Connection:
         if self._is_cut:
             raise Interrupted
         self._activation.stream.confirm()
-        backlog = self._activation.backlog
-        if self.has_yielded and call.binding == "taskTemplate" and backlog.waiting:
-            backlog.is_behind_a_cursor = True
+        if self._activation.has_yielded and call.binding == "taskTemplate":
+            self._activation.backlog.note_cursor()

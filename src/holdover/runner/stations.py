@@ -35,7 +35,9 @@ class Station:
         self.takes_errors = False
         self.join: Join | None = None
         self.queue: deque[Message] = deque()
-        self.running = 0
+        self.workers = 0
+        self.is_hiring = False
+        """Whether a worker has been asked for and has yet to start."""
         self.moved_up = asyncio.Event()
         self.last_output: Payload | None = None
         self.printed = Lines(node.log, node.run.task.scrubber)
@@ -44,6 +46,10 @@ class Station:
     @property
     def is_source(self) -> bool:
         return not (self.inputs or self.takes_errors)
+
+    @property
+    def is_serial(self) -> bool:
+        return self.program.most_at_once == 1
 
     @property
     def followers(self) -> list["Station"]:

@@ -84,7 +84,9 @@ class Supervisor:
     def _supervise(self, feed: Feed | None) -> None:
         loop = asyncio.new_event_loop()
         loop.set_default_executor(self._threads)
-        thread = threading.Thread(target=self._turn, args=(loop, feed), daemon=True)
+        thread = threading.Thread(
+            target=self._turn, args=(loop, feed), name="holdover-loop", daemon=True
+        )
         scrubber = self._task.scrubber
         with ExitStack() as stack:
             if self._watcher.owns_the_process:

@@ -1,14 +1,39 @@
 """Threads for blocking work. They are daemons, so that code which never returns can be left."""
 
+import asyncio
 import contextvars
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 T = TypeVar("T")
+
+
+def start(function: Callable[..., T], *arguments: Any) -> "asyncio.Future[Callable[[], T]]":
+    """Call a function in a thread. Calling what comes back returns or raises as it did.
+
+    asyncio itself would strip a `TimeoutError` of its traceback, and hang on a `StopIteration`.
+    """
+
+    def attempt() -> Callable[[], T]:
+        try:
+            result = function(*arguments)
+        except StopIteration as error:  # which no coroutine can pass on
+            return partial(
+                _raise, RuntimeError("StopIteration").with_traceback(error.__traceback__)
+            )
+        except BaseException as error:
+            return partial(_raise, error)
+        return lambda: result
+
+    return asyncio.get_running_loop().run_in_executor(None, attempt)
+
+
+def _raise(error: BaseException) -> NoReturn:
+    raise error
 
 
 class Threads(ThreadPoolExecutor):  # asyncio takes no other type as its default executor
@@ -46,9 +71,6 @@ class Threads(ThreadPoolExecutor):  # asyncio takes no other type as its default
             if future.set_running_or_notify_cancel():
                 try:
                     settle = partial(future.set_result, function())
-                except StopIteration as error:  # which an asyncio future cannot hold
-                    stand_in = RuntimeError("StopIteration").with_traceback(error.__traceback__)
-                    settle = partial(future.set_exception, stand_in)
                 except BaseException as error:
                     settle = partial(future.set_exception, error)
             with self._counting:
