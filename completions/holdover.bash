@@ -47,7 +47,7 @@ _holdover() {
             'task rm '*) known='--yes --json --store --help' ;;
             'task prune '*) known='--older-than --json --store --help' ;;
             'dataset ') known='--store --help' ;;
-            'dataset load '*) known='--mode --key --force --type --date-order --decimal-mark --separator --header-row --footer-rows --sheet --null --trim --encoding --format --yes --wait --json --store --help' ;;
+            'dataset load '*) known='--mode --key --force --type --date-order --decimal-mark --separator --header-row --footer-rows --skip-row --sheet --null --trim --encoding --format --yes --wait --json --store --help' ;;
             'dataset ls '*) known='--json --store --help' ;;
             'dataset show '*) known='--limit --reveal --json --store --help' ;;
             'dataset query '*) known='--limit --reveal --json --store --help' ;;

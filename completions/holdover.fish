@@ -274,6 +274,7 @@ function __holdover_complete
                     --separator 'Such as \';\', or tab' \
                     --header-row 'The row with the names; 0 if there is none' \
                     --footer-rows 'Leave out this many last rows, such as totals' \
+                    --skip-row 'Leave out this row' \
                     --sheet 'A workbook\'s sheet, by name or number' \
                     --null 'Read this as empty' \
                     --trim 'Drop or keep the spaces around text' \
@@ -506,11 +507,11 @@ function __holdover_complete
             case 'template '
                 set known \
                     init 'Write a template file to start from' \
-                    save 'Save a template file, and say whose data is kept and whose starts cold' \
+                    save 'Save a template file, and say whose data is kept' \
                     bump 'Give a new version to a node that has no template file' \
                     ls 'List templates and their branches' \
                     show 'Show a template\'s settings, nodes and wires' \
-                    export 'Print a saved template as a file, with its scripts written in place' \
+                    export 'Print a saved template as one file, scripts included' \
                     duplicate 'Copy a template\'s definition' \
                     rm 'Delete a template with all its branches, data, tasks and history' \
                     types 'Print the TypeScript types of a script\'s context, to keep as holdover.d.ts' \
@@ -519,7 +520,7 @@ function __holdover_complete
                 set known \
                     create 'Start a branch with its parent\'s definition and no data' \
                     ls 'List a template\'s branches' \
-                    merge 'Save a branch\'s changes onto its parent, then delete the branch and its data' \
+                    merge 'Save a branch\'s changes onto its parent, and delete the branch' \
                     discard 'Delete a branch with its data, tasks and history'
             case 'task '
                 set known \
