@@ -60,7 +60,7 @@ def test_abort_fails_the_node(run, script):
 
 
 def test_a_deferred_message_comes_back(run, main):
-    script = "if (!context.resumed) context.defer('for approval'); return context.input"
+    script = "if (!context.resumed) context.defer('ask 😀'.slice(0, 5)); return context.input"
     assert run(script, given=5).status == "pending"
     assert main("task", "resume", 1, "--json").json()["result"] == 5
 

@@ -21,13 +21,17 @@ def wait_until_gone(pid):
         time.sleep(0.05)
 
 
+def next_pid(holdover):
+    return int(next(line for line in holdover.stderr if "pid " in line).split()[-1])
+
+
 @pytest.fixture
 def started(template, spawn):
     """Starts a run, and gives it with Node.js's pid once the script is under way."""
 
     def start(script):
         holdover = spawn("holdover", "run", template(ANNOUNCE + script), start_new_session=True)
-        return holdover, int(next(line for line in holdover.stderr if "pid" in line).split()[-1])
+        return holdover, next_pid(holdover)
 
     return start
 
@@ -60,6 +64,15 @@ def test_its_end_fails_the_task_whatever_the_on_fail(run, rescued, script, words
 def test_it_ends_with_its_parent(started, script, ending):
     holdover, pid = started(script)
     os.killpg(holdover.pid, getattr(signal, ending))
+    holdover.wait()
+    wait_until_gone(pid)
+
+
+def test_a_scripts_child_ends_with_it(started):
+    child = "sh -c 'echo pid $$; exec sleep 600'"
+    holdover, _ = started(f"require('child_process').execSync(`{child}`, {{ stdio: 'inherit' }})")
+    pid = next_pid(holdover)
+    holdover.kill()
     holdover.wait()
     wait_until_gone(pid)
 

@@ -109,7 +109,7 @@ def test_a_write_after_the_script_has_ended_fails_the_task(run, hold, rescued):
 
 
 def test_a_write_left_on_a_long_timer_is_reported(run):
-    assert "cut off" in run(CURSOR + "setTimeout(() => cursor.set(1), 1e6)").stderr
+    assert "did not happen" in run(CURSOR + "setTimeout(() => cursor.set(1), 1e6)").stderr
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,11 @@ STAND_IN = """
 """
 
 
+def node_version():
+    printed = subprocess.check_output(["node", "--version"], text=True)
+    return tuple(map(int, re.findall(r"\d+", printed)))
+
+
 @pytest.fixture
 def use(package, write, monkeypatch, tmp_path):
     """Makes those the only compilers to be found."""
@@ -37,6 +42,8 @@ def use(package, write, monkeypatch, tmp_path):
     def install(*compilers):
         preload = NO_COMPILER
         for compiler in compilers:
+            if compiler == "typescript" and node_version() < (20, 16):
+                pytest.skip("TypeScript 7 compiles from Node.js 20.16")
             if compiler == "node":
                 if not (node := os.environ.get("TEST_NEWER_NODE")):
                     pytest.skip("TEST_NEWER_NODE names no Node.js that strips types by itself")
@@ -89,7 +96,7 @@ def test_an_enum_needs_the_typescript_package(use, run):
     refused = run(script, file="main.ts", code=2).error
     assert "line 2: TypeScript enum" in refused
     assert "npm install typescript" in refused
-    use("typescript")
+    use("typescript5")
     assert run(script, file="main.ts").result == 1
 
 
@@ -98,6 +105,13 @@ def test_with_no_compiler_the_run_says_what_to_do(use, run):
     error = run("return 1 as number", file="main.ts", code=1).error
     assert "cannot run TypeScript by itself" in error
     assert "npm install typescript" in error
+
+
+def test_a_broken_compiler_is_named(use, write, run):
+    use()
+    write("node_modules/typescript/index.js", "throw new Error('half installed')")
+    error = run("return 1 as number", file="main.ts", code=1).error
+    assert "The typescript package failed: half installed." in error
 
 
 TYPED = """

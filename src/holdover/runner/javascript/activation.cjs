@@ -114,8 +114,8 @@ class Activation {
   }
 
   #reportLate(error) {
-    if (this.#failure)
-      console.error(traces.explain(error).trace) // its `on_fail` has that in hand
+    // One that had failed is in the hands of its `on_fail` already.
+    if (this.#failure) console.error(traces.explain(error).trace)
     else failTask(error, this.script)
   }
 }

@@ -7,6 +7,8 @@ const { Socket } = require('node:net')
 // Descriptors of their own, where the system allows it: see process.py.
 const [IN, OUT] = process.platform === 'win32' ? [0, 1] : [3, 4]
 
+const MOST_UNSENT = 2 ** 20
+
 let unsent = ''
 
 /** Calls `onLine` with each line, and `onEnd` once Python has no more to say. */
@@ -27,6 +29,7 @@ function listen(onLine, onEnd) {
 function send(fields, json = 'null') {
   if (!unsent) process.nextTick(flush)
   unsent += `${JSON.stringify(fields).slice(0, -1)},"value":${json}}\n`
+  if (unsent.length > MOST_UNSENT) flush()
 }
 
 /** Blocks, so that nothing piles up here and nothing is lost in a crash. */

@@ -40,7 +40,8 @@ function contextOf(activation, common, { input, configuration, resumed }) {
       activation.stop({ kind: 'retry', delay: Number.isFinite(delay) ? delay : delay?.toString() }),
     abort: (reason) => activation.stop({ kind: 'abort', reason: String(reason ?? '') }),
     defer(reason) {
-      activation.deferred = String(reason ?? '')
+      // By way of UTF-8, since a reason that was cut to length may end in half a character.
+      activation.deferred = Buffer.from(String(reason ?? '')).toString()
     },
   }
 }

@@ -29,6 +29,7 @@ class Engine:
         self._process = NodeProcess(self._receive, stray_output)
         self._ids = itertools.count()
         self._nodes: dict[int, Node] = {}
+        self._paths: set[str] = set()
         self._replies: dict[int, asyncio.Future[Message]] = {}
         self._activations: dict[int, _Activation] = {}
         self._is_closing = False
@@ -38,8 +39,10 @@ class Engine:
             await self._start()
         number = next(self._ids)
         self._nodes[number] = node
-        # The number tells apart the scripts that are written in one template file.
-        path = f"{node.folder / script.filename}#{number}"
+        path = str(node.folder / script.filename)
+        if path in self._paths:  # traces have to tell apart the scripts in one template file
+            path += f"#{number}"
+        self._paths.add(path)
         source = syntax.Source(
             script.code, script.language, path, script.filename, script.first_line
         )
@@ -103,10 +106,8 @@ class Engine:
                     answer = messages.answer(message, *caller)
                     self._process.send({"kind": "answer", "id": message["id"], **answer})
             case "log":
-                debug = Debug(partial(self._run.log, node and node.id))
+                debug = Debug(partial(self._run.log, node.id if node else None))
                 getattr(debug, message["level"])(message["text"])
-            case "lingered":
-                self._run.log(None, "A script left a timer or a connection open. It was cut off.")
             case "fatal":
                 told, whose = messages.failure(message), f"Node {node.id}" if node else "A script"
                 self._run.fail(NodeError(f"{whose} failed the task: {told}", told.trace))
@@ -128,3 +129,8 @@ class Engine:
         self._is_closing = True
         is_stuck = bool(self._replies)  # on an activation that the run has given up on
         await self._process.close(0 if is_stuck else _EXIT_SECONDS)
+        if self._process.ended.result() and not self._run.failed:
+            self._run.task.session.notify(
+                "A script left a timer or a connection open. Node.js was ended, so whatever was "
+                "waiting on that did not happen. Await everything that a script starts."
+            )

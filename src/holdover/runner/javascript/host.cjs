@@ -50,11 +50,8 @@ function receive(line) {
 function close() {
   closing = true
   terminate()
-  const cutOff = () => {
-    channel.send({ kind: 'lingered' })
-    process.exit()
-  }
-  setTimeout(cutOff, LINGER_MS).unref()
+  process.exitCode = 0
+  setTimeout(() => process.exit(1), LINGER_MS).unref()
 }
 
 function onUncaught(error) {

@@ -12,4 +12,12 @@ function isOrphan() {
   }
 }
 
-setInterval(() => isOrphan() && process.kill(process.pid, 'SIGKILL'), 250)
+function end() {
+  try {
+    process.kill(-process.pid, 'SIGKILL') // with the children of its scripts
+  } finally {
+    process.kill(process.pid, 'SIGKILL') // where it leads no group
+  }
+}
+
+setInterval(() => isOrphan() && end(), 250)

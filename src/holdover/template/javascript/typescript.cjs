@@ -8,7 +8,8 @@ const { stripVTControlCharacters } = require('node:util')
 const { ScriptError } = require('./script-error.cjs')
 
 const NEEDS_COMPILER = /not supported in strip-only mode/
-const INSTALL = "run `npm install typescript` in the template's folder"
+const PACKAGE = parseInt(process.versions.node) > 20 ? 'typescript' : 'typescript@5' // 7 needs 20.16
+const INSTALL = `run \`npm install ${PACKAGE}\` in the template's folder`
 
 /** Gives `{ javascript }`, and with it `unmap(line, column)` if places have moved. */
 async function removeTypes(source, file) {
@@ -59,7 +60,11 @@ function explain(error) {
 async function transpile(source, file) {
   const compilerOptions = { target: 9 /* ES2022 */, module: 99 /* as it is */, sourceMap: true }
   const options = { compilerOptions, fileName: 'script.ts', reportDiagnostics: true }
-  const output = await transpileModule(source, options, file)
+  const output = await transpileModule(source, options, file).catch((error) => {
+    throw new ScriptError(`The typescript package failed: ${error.message}`, {
+      remedy: `To replace it, ${INSTALL}.`,
+    })
+  })
   if (!output) return undefined
   const [fault] = output.diagnostics ?? []
   if (fault) {
