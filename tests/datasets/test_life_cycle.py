@@ -21,12 +21,6 @@ def saved(hold, ledger, trades_file):
     ledger.load(ROWS)
 
 
-@pytest.fixture
-def shared(hold):
-    if "://" not in hold.info()["store"]:
-        pytest.skip("a SQLite store has a folder of its own")
-
-
 @pytest.mark.parametrize("nodes", [{}, {"ledger": {"kind": "service"}}], ids=["gone", "other kind"])
 def test_deleting_the_node_asks_and_deletes_the_files(
     hold, saved, rows, trades_file, stored_files, nodes
@@ -186,7 +180,8 @@ def test_a_recorded_folder_out_of_reach_is_an_error(hold, ledger, rows, main, wr
     assert rows() == ROWS
 
 
-def test_a_shared_store_needs_a_folder_only_for_a_dataset(shared, hold, ledger, monkeypatch):
+@pytest.mark.postgresql_only
+def test_a_shared_store_needs_a_folder_only_for_a_dataset(hold, ledger, monkeypatch):
     monkeypatch.delenv("HOLDOVER_DATASET_FOLDER")
     hold.set("trades/feed", "cursor", 1, create=True)
     with pytest.raises(InputError, match="dataset folder PATH"):
@@ -194,12 +189,14 @@ def test_a_shared_store_needs_a_folder_only_for_a_dataset(shared, hold, ledger, 
     assert hold.list_datasets() == []
 
 
-def test_a_machine_may_mount_the_share_elsewhere(shared, saved, rows, shared_folder, monkeypatch):
+@pytest.mark.postgresql_only
+def test_a_machine_may_mount_the_share_elsewhere(saved, rows, shared_folder, monkeypatch):
     monkeypatch.setenv("HOLDOVER_DATASET_FOLDER", str(shared_folder.rename("mounted").absolute()))
     assert rows() == ROWS
 
 
-def test_a_share_keeps_garbage_for_other_machines(shared, ledger, stored_files, monkeypatch):
+@pytest.mark.postgresql_only
+def test_a_share_keeps_garbage_for_other_machines(ledger, stored_files, monkeypatch):
     monkeypatch.setattr(dataset_garbage, "SHARED_GRACE_SECONDS", 3600)
     for v in range(4):
         ledger.load([{"v": v}], mode="replace")

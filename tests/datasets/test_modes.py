@@ -154,6 +154,14 @@ def test_python_loads_frames_arrow_and_generators_in_order(ledger, rows):
     assert rows() == [{"n": n} for n in range(1, 6)]
 
 
+def test_python_loads_a_glob_and_an_open_file(ledger, rows, write, tmp_path):
+    write("a.csv", "n,m\n1,0\n")
+    ledger.load(tmp_path.glob("*.csv"))
+    with write("b.txt", "n,m\n2,0\n").open("rb") as file:
+        ledger.load(["a.csv"], file)
+    assert [row["n"] for row in rows()] == [1, 2]
+
+
 def test_converting_a_stored_column_keeps_patched_rows_and_their_order(ledger, rows, write):
     ledger.load([{"id": n, "qty": n} for n in range(4)], keys="id")
     ledger.load([{"id": 1, "qty": 11}])

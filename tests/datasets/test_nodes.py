@@ -37,6 +37,7 @@ def test_the_blotter_grows_once_a_day(main, rows, tmp_path):
     main("run", template)
     assert saved_days() == ["2026-03-02"] * 5
     template.write_text(template.read_text().replace('inputs = ["monday"]', 'inputs = ["tuesday"]'))
+    (folder / "monday.csv").unlink()
     main("run", template)
     assert saved_days() == ["2026-03-02"] * 5 + ["2026-03-03"] * 4
     saved.unlink()

@@ -63,6 +63,8 @@ def test_a_number_that_is_a_secret_makes_its_column_text(ledger):
     assert answer["data"] == [{"port": MASK, "m": 19936}, {"port": "25", "m": 2}]
     assert "port" in answer["notices"][0]
     assert ledger.show()["data"][0] == {"port": MASK, "n": 19935}
+    made = ledger.query("SELECT array_agg(n + 992) AS a FROM data")
+    assert (made["data"], made["masked"]) == ([{"a": [20927, MASK]}], True)
 
 
 def test_messages_about_rows_are_masked(planted, main, write):
@@ -104,6 +106,14 @@ def test_sql_only_reads_its_table(ledger, rows, write, tmp_path, sql):
     with pytest.raises(InputError):
         ledger.query(sql)
     assert (rows(), (tmp_path / "out.csv").exists()) == ([{"id": 1}], False)
+
+
+@pytest.mark.parametrize("link", ["+ id", "FROM data UNION ALL SELECT id"])
+def test_a_long_chain_runs_and_one_that_would_crash_polars_is_refused(ledger, link):
+    ledger.load([{"id": 1}])
+    assert ledger.query(f"SELECT id {f'{link} ' * 90} FROM data")["data"]
+    with pytest.raises(InputError, match="more than the limit"):
+        ledger.query(f"SELECT id {f'{link} ' * 20_000} FROM data")
 
 
 def test_a_query_keeps_order_and_says_when_it_is_cut(ledger, main):

@@ -47,7 +47,8 @@ class Dataset:
 
     def __init__(self, session: Session, address: str) -> None:
         self._session = session
-        self.address = str(addresses.parse_node(address))
+        with masking.masked_errors(session):
+            self.address = str(addresses.parse_node(address))
 
     def __repr__(self) -> str:
         return f"<Dataset {self.address}>"
@@ -58,6 +59,7 @@ class Dataset:
         mode: str | None = None,
         keys: str | Iterable[str] = (),
         force: bool = False,
+        yes: bool = True,
         wait: float = 0,
         progress: Progress = quiet,
         **reading: Unpack[Reading],
@@ -70,7 +72,7 @@ class Dataset:
         with masking.masked_errors(self._session):
             loaded = dataset_changes.load(
                 self._session, self.address, sources, mode=mode, keys=keys, force=force,
-                options=ReadOptions(**reading), wait=wait, progress=progress,
+                options=ReadOptions(**reading), yes=yes, wait=wait, progress=progress,
             )  # fmt: skip
         for notice in loaded["notices"]:
             self._session.notify(notice)

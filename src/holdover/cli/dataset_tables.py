@@ -1,5 +1,6 @@
-"""Rows on a terminal. Those too wide for it are shown one below another instead."""
+"""Rows on a terminal. Columns that do not fit go on in another table below."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,6 +15,7 @@ from holdover.ops.dataset_reading import ColumnView, Preview, RowsView
 _WIDEST_CELL = 40
 _MOST_SHOWN = 1000
 _GAP = 2
+_SHORT_DECIMAL = re.compile(r"(-?\d+)\.(\d{1,6})")
 
 
 def show_preview(preview: Preview) -> None:
@@ -65,9 +67,21 @@ class _Column:
         self.is_text = column["type"] == "text"
         self.is_number = column["type"] == "number"
         self.title = tables.text(column["name"]).append(f"\n{column['type']}", "not bold dim")
+        if self.is_number:
+            values = _aligned(values)
         self.cells = [_cell(value, masked) for value in values]
         lines = [*self.title.split(), *self.cells]
         self.width = min(max(line.cell_len for line in lines), _WIDEST_CELL)
+
+
+def _aligned(numbers: list[Any]) -> list[Any]:
+    """With the zeros that JSON drops, so that 52.10 lines up with 118.75."""
+    matches = [_SHORT_DECIMAL.fullmatch(str(number)) for number in numbers]
+    places = max((len(match[2]) for match in matches if match), default=0)
+    return [
+        f"{match[1]}.{match[2]:0<{places}}" if match else number
+        for number, match in zip(numbers, matches, strict=True)
+    ]
 
 
 def _table(columns: list[_Column], numbers: list[Text] | None) -> Table:

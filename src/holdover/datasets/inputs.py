@@ -1,13 +1,14 @@
 """A load's inputs, and the digests by which one is known again. Files need no polars."""
 
 import hashlib
+import io
 import os
 import stat
 import sys
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, NamedTuple, cast
 
 from pydantic_core import to_json
 
@@ -39,22 +40,40 @@ class Input(NamedTuple):
 
 
 def of(data: Any, options: ReadOptions, label: str = "") -> Input:
-    """A path, `-`, a file's bytes, a polars frame, an Arrow table, or dicts."""
+    """A path, `-`, a file's bytes or the open file, a polars frame, an Arrow table, or dicts."""
     if isinstance(data, str | os.PathLike):
         return _of_file(data, options, label or files.label(data))
     label = label or "the input"
     if isinstance(data, bytes):
         return Input(data, label, options, _of_part(hashlib.sha256(data), options), is_file=True)
-    if hasattr(data, "__arrow_c_stream__") or hasattr(data, "collect_schema"):
+    if _is_frame(data):
         from holdover.datasets import frame_digests
 
         data, digest = frame_digests.settled(data, label)
         return Input(data, label, options, digest)
+    if isinstance(data, io.BufferedIOBase | io.RawIOBase):
+        return of(_drained(cast(IO[bytes], data), label), options, label)
     if isinstance(data, Iterable) and not isinstance(data, Mapping):
         data = list(data)
         with suppress(ValueError):  # reading refuses what cannot be written as JSON
             return Input(data, label, options, hashlib.sha256(to_json(data)).hexdigest())
     return Input(data, label, options, None)
+
+
+def spread(sources: Iterable[Any]) -> Iterator[Any]:
+    """A list of paths or of frames, as a glob gives, is that many inputs and not one of rows."""
+    for source in sources:
+        if isinstance(source, Iterator) and not (_is_frame(source) or hasattr(source, "read")):
+            source = list(source)
+        is_many = isinstance(source, list | tuple) and bool(source)
+        if is_many and all(isinstance(one, str | os.PathLike) or _is_frame(one) for one in source):
+            yield from source
+        else:
+            yield source
+
+
+def _is_frame(data: object) -> bool:
+    return hasattr(data, "__arrow_c_stream__") or hasattr(data, "collect_schema")
 
 
 def fingerprint(inputs: Sequence[Input], rule: Rule) -> str | None:

@@ -17,6 +17,7 @@ POSITION = f"{RESERVED_PREFIX}_position"
 FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
 
 _FORMAT_KEY = "holdover.format"
+_GROUP_ROWS = 32_768  # a scan keeps many groups in flight, so their size sets its memory
 
 
 def write(folder: Folder, rows: pl.LazyFrame, count: int) -> tuple[Part, ...]:
@@ -26,7 +27,12 @@ def write(folder: Folder, rows: pl.LazyFrame, count: int) -> tuple[Part, ...]:
     with writing_in(folder.path):
         path = folder.new_file()
         with path.open("wb") as file, _system_errors():
-            rows.sink_parquet(file, compression_level=1, metadata={_FORMAT_KEY: str(FORMAT)})
+            rows.sink_parquet(
+                file,
+                compression_level=1,
+                row_group_size=_GROUP_ROWS,
+                metadata={_FORMAT_KEY: str(FORMAT)},
+            )
         return (folder.seal(path, count),)
 
 
@@ -114,7 +120,13 @@ def summary(error: BaseException) -> str:
 
 
 def _overlay(older: pl.LazyFrame, newer: pl.LazyFrame) -> pl.LazyFrame:
-    kept = older.join(newer.select(POSITION), on=POSITION, how="anti", maintain_order="left")
+    kept = older.join(
+        newer.select(POSITION),
+        on=POSITION,
+        how="anti",
+        maintain_order="left",
+        build_side="force_right",
+    )
     return kept.merge_sorted(newer, POSITION)
 
 

@@ -10,9 +10,15 @@ from holdover.datasets.parts import FAULTS, summary
 from holdover.model import wording
 from holdover.model.errors import InputError
 
-MAX_LENGTH = 100_000
+MAX_LENGTH = 1_000_000
 
 _FIRST_WORD = re.compile(r"(?:\s|\(|--[^\n]*+|/\*.*?\*/)*+(\w*)", re.DOTALL)
+_QUOTED = re.compile(r"""'[^']*+'|"[^"]*+"|--[^\n]*+""")
+# polars recurses once for each link of a chain, and a long enough one kills the process.
+_CHAINS = (
+    ("operators", 1_000, r"[-+*/%|&^<>=~:\[]+|\b(?:and|or|xor|is|in|like|ilike|div|at|when)\b"),
+    ("subqueries and joins", 100, r"\b(?:select|join|values)\b"),
+)
 
 
 class NoSuchColumnError(InputError):
@@ -20,10 +26,7 @@ class NoSuchColumnError(InputError):
 
 
 def run(sql: str, tables: Mapping[str, pl.LazyFrame], limit: int | None = None) -> pl.DataFrame:
-    if len(sql) > MAX_LENGTH:
-        raise InputError(
-            f"The SQL is longer than the limit of {MAX_LENGTH:,} characters.", "Shorten it."
-        )
+    _check_size(sql)
     first = _FIRST_WORD.match(sql)
     # polars would answer a DELETE with the rows that are left, as though it had deleted some.
     if not first or first[1].lower() not in ("select", "with", "values", "from"):
@@ -44,6 +47,19 @@ def type_name(dtype: pl.DataType) -> str:
     return {"string": "text", "datetime": "timestamp", "null": "empty"}.get(name, name)
 
 
+def _check_size(sql: str) -> None:
+    sizes = [("characters", MAX_LENGTH, len(sql))]
+    if len(sql) <= MAX_LENGTH:
+        bare = _QUOTED.sub(" ", sql).lower()
+        sizes += [(what, most, len(re.findall(link, bare))) for what, most, link in _CHAINS]
+    for what, most, size in sizes:
+        if size > most:
+            raise InputError(
+                f"The SQL has more than the limit of {most:,} {what}.",
+                "Split it, or write a long run of comparisons as IN (…).",
+            )
+
+
 @contextmanager
 def _explained(tables: Mapping[str, pl.LazyFrame]) -> Iterator[None]:
     try:
@@ -54,6 +70,10 @@ def _explained(tables: Mapping[str, pl.LazyFrame]) -> Iterator[None]:
             for name, rows in tables.items()
             for names in [rows.collect_schema()]
         )
-        is_missing = isinstance(error, pl.exceptions.ColumnNotFoundError)
-        kind = NoSuchColumnError if is_missing else InputError
-        raise kind(f"The SQL failed: {summary(error)}", " ".join(known)) from None
+        problem, remedy = f"The SQL failed: {summary(error)}", " ".join(known)
+        if isinstance(error, pl.exceptions.ColumnNotFoundError):
+            raise NoSuchColumnError(
+                re.sub("; valid columns: .*", ".", problem),
+                f'{remedy} Letter case counts, and a name with a space needs "double quotes".',
+            ) from None
+        raise InputError(problem, remedy) from None

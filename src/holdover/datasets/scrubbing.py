@@ -1,21 +1,33 @@
 """Masking secrets in rows. A query sees only masked rows, so no SQL can take a secret apart."""
 
 import re
+from collections.abc import Iterable
 
 import polars as pl
 
 from holdover.datasets import dtypes
 from holdover.scrub.forms import forms_of
-from holdover.scrub.scrubber import Scrubber
+from holdover.scrub.scrubber import SafeText, Scrubber
 
 _LIKE_A_TYPED_VALUE = re.compile(r"[0-9eE.+\-:TZ ]+|true|false")
+
+
+def titles(names: Iterable[str], scrubber: Scrubber) -> dict[str, SafeText]:
+    """What each column is called once it is masked. No two are alike."""
+    names_by_title: dict[SafeText, str] = {}
+    for name in names:
+        title = scrubber.text(name)
+        while title in names_by_title:
+            title = SafeText(f"{title}_")
+        names_by_title[title] = name
+    return {name: title for title, name in names_by_title.items()}
 
 
 class Masked:
     """Rows with their secrets masked. A column of another type that holds one becomes text."""
 
     def __init__(self, rows: pl.LazyFrame, scrubber: Scrubber) -> None:
-        self._scrubber = scrubber
+        self.scrubber = scrubber
         self.met_a_secret = False
         """Whether anything has been masked in as much of `rows` as has been collected."""
         self.made_text: list[str] = []
@@ -25,38 +37,36 @@ class Masked:
         schema = rows.collect_schema()
         typed = [name for name, dtype in schema.items() if dtype != pl.String]
         holding = self._holding_secrets(rows, typed)
-        shown: dict[str, pl.Expr] = {}
-        for name, dtype in schema.items():
+        shown = []
+        for name, title in titles(schema, self.scrubber).items():
             values = dtypes.named(name)
-            if dtype == pl.String or name in holding:
-                texts = values.alias("texts").cast(pl.String)
+            if schema[name] == pl.String or name in holding:
+                texts = dtypes.spelled(values, schema[name]).alias("texts")
                 values = texts.map_batches(self._mask, pl.String, is_elementwise=True)
-            title: str = self._scrubber.text(name)
+            shown.append(values.alias(title))
             self.met_a_secret |= title != name
-            while title in shown:
-                title += "_"
-            shown[title] = values.alias(title)
             self.made_text += [title] * (name in holding)
-        return rows.select(shown.values())
+        return rows.select(shown)
 
     def _holding_secrets(self, rows: pl.LazyFrame, names: list[str]) -> set[str]:
-        forms = (form for _, secret in self._scrubber.secrets for form in forms_of(secret))
+        forms = (form for _, secret in self.scrubber.secrets for form in forms_of(secret))
         if not (names and any(_LIKE_A_TYPED_VALUE.fullmatch(form.text) for form in forms)):
             return set()
+        schema = rows.collect_schema()
         batches = rows.select(
-            dtypes.named(name).cast(pl.String) for name in names
+            dtypes.spelled(dtypes.named(name), schema[name]) for name in names
         ).collect_batches()
         return {texts.name for batch in batches for texts in batch if self._holds_secret(texts)}
 
     def _holds_secret(self, texts: pl.Series) -> bool:
         joined: str = texts.alias("texts").str.join("\n").item()
-        return self._scrubber.text(joined) != joined
+        return self.scrubber.text(joined) != joined
 
     def _mask(self, texts: pl.Series) -> pl.Series:
         if not self._holds_secret(texts):
             return texts
         distinct = texts.drop_nulls().unique().to_list()
-        scrubber = self._scrubber.within_plain(distinct)
+        scrubber = self.scrubber.within_plain(distinct)
         masks = {text: mask for text in distinct if (mask := scrubber.text(text)) != text}
         if not masks:
             return texts

@@ -63,7 +63,7 @@ def load(
         raise outcomes.ask(f"Replace the {held} of {target}, whose own mode is {own.mode}?")
 
     progress("Looking for changes")
-    given = [inputs.of(source, options or ReadOptions()) for source in sources]
+    given = [inputs.of(source, options or ReadOptions()) for source in inputs.spread(sources)]
     request = Request(given, rule, force, progress)
     node: NodeDefinition = {"kind": DATA_STORAGE}
     if own is None:
@@ -91,7 +91,7 @@ def _node_to_load(session: Session, target: Address) -> tuple[Rule | None, int]:
 
 def _read_ahead(request: Request) -> Request:
     """A first load that fails must not leave a node behind, least of all with a mistyped key."""
-    request.progress(f"Reading {inputs.origin(request.inputs)}")
+    request.progress("Reading")
     from holdover.datasets import merging
 
     fresh = request.inputs

@@ -140,7 +140,7 @@ class _Load:
 
     def store(self, fresh: Sequence[Input]) -> None:
         request, stored = self.request, self.state.manifest
-        request.progress(f"Reading {inputs.origin(fresh)}")
+        request.progress("Reading")
         from holdover.datasets import merging
 
         admitted = request.admitted

@@ -1,6 +1,6 @@
 """Looking at datasets: scrubbed previews and queries, and the rows themselves for export."""
 
-from typing import IO, TYPE_CHECKING, Any, NamedTuple, TypedDict
+from typing import IO, TYPE_CHECKING, NamedTuple, TypedDict, cast
 
 from holdover.catalog import branches
 from holdover.datasets.folder import DamagedError
@@ -16,6 +16,8 @@ from holdover.scrub.scrubber import SafeJSON, SafeText, Scrubber
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from holdover.datasets.scrubbing import Masked
 
 PREVIEW_ROWS = 10
 
@@ -98,12 +100,13 @@ def show(
     scrubber = _scrubber(session, target, reveal)
     [card] = list_datasets(session, address)
     card.update({"rows": manifest.rows, "bytes": manifest.bytes})
-    from holdover.datasets import parts
+    from holdover.datasets import parts, scrubbing
 
     with parts.reading(address):
-        first = rows.collect()
+        masked = scrubbing.Masked(rows.collect().lazy(), scrubber)
+        first = masked.rows.collect()
     types = [column.type_name for column in manifest.columns]
-    return {**card, **_view(first, types, scrubber, truncated=manifest.rows > limit)}
+    return {**card, **_view(first, types, masked, truncated=manifest.rows > limit)}
 
 
 def query(
@@ -128,8 +131,7 @@ def query(
         raise InputError(error.message, " ".join([*notices, error.remedy])) from None
     rows = found if limit is None else found.head(limit)
     types = list(map(queries.type_name, rows.dtypes))
-    view = _view(rows, types, scrubber, truncated=rows.height < found.height)
-    view["masked"] |= masked.met_a_secret
+    view = _view(rows, types, masked, truncated=rows.height < found.height)
     return {**view, "notices": notices}
 
 
@@ -165,21 +167,26 @@ def _scrubber(session: Session, target: Address, reveal: bool) -> Scrubber:
         return Scrubber() if reveal else masking.scrubber_for(tx, branches.get(tx, target))
 
 
-def _view(
-    rows: "pl.DataFrame", types: list[str], scrubber: Scrubber, *, truncated: bool
-) -> RowsView:
+def _view(rows: "pl.DataFrame", types: list[str], source: "Masked", *, truncated: bool) -> RowsView:
+    """The rows come from masked ones, but a query can add what it likes, at any depth."""
     from holdover.datasets import scrubbing, writing
 
-    masked = scrubbing.Masked(rows.lazy(), scrubber)
-    shown = masked.rows.collect()
-    data: list[Any] = writing.json_rows(shown)
+    scrubber = source.scrubber
+    found = writing.json_rows(rows)
+    titles = scrubbing.titles(rows.columns, scrubber)
+    data = cast(list[SafeJSON], found)
+    if has_secret := bool(scrubber.secrets) and scrubber.value([rows.columns, found])[1]:
+        data = [
+            SafeJSON({titles[name]: scrubber.value(cell)[0] for name, cell in row.items()})
+            for row in found
+        ]
     return {
         "columns": [
-            {"name": scrubber.text(name), "type": kind}
-            for name, kind in zip(shown.columns, types, strict=True)
+            {"name": title, "type": kind}
+            for title, kind in zip(titles.values(), types, strict=True)
         ],
         "data": data,
-        "masked": masked.met_a_secret,
+        "masked": has_secret or source.met_a_secret,
         "truncated": truncated,
     }
 

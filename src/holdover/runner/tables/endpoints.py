@@ -15,15 +15,34 @@ from holdover.runner.tables import wires
 from holdover.template.definition import DATA_STORAGE
 
 
+def _takers(node: Node) -> set[str]:
+    """The kinds of the nodes that this one is wired to."""
+    return {
+        other["kind"]
+        for other in node.run.definition["nodes"].values()
+        if node.id in (wire.partition(".")[0] for wire in other.get("inputs", []))
+    }
+
+
+def _must_read(node: Node) -> bool:
+    """Rows that only datasets take are left for them to read, or to skip unread."""
+    return _takers(node) != {DATA_STORAGE} or "on_fail" in node.definition
+
+
 class FileInput:
     def __init__(self, node: Node) -> None:
         self._node = node
         names = {option.name for option in fields(ReadOptions)}
         self._options = ReadOptions(**{k: v for k, v in node.definition.items() if k in names})
         self._reads_now = _must_read(node)
+        has_wires = any("inputs" in other for other in node.run.definition["nodes"].values())
+        self._is_disconnected = has_wires and not _takers(node)
 
-    def __call__(self, _context: Context) -> wires.Table:
+    def __call__(self, _context: Context) -> wires.Table | None:
         node, written = self._node, self._node.definition["path"]
+        if self._is_disconnected:  # such as yesterday's file, which may be gone
+            node.note(f"Not wired to any node, so {written} was not read.")
+            return None
         given = [inputs.of(node.folder / path, self._options, path) for path in self._paths()]
         if not given:
             node.note(f"No file matches {written}.")
@@ -39,16 +58,6 @@ class FileInput:
         if "*" not in path or (self._node.folder / path).exists():
             return [path]
         return sorted(glob.glob(path, root_dir=self._node.folder))  # noqa: PTH207 - may be absolute
-
-
-def _must_read(node: Node) -> bool:
-    """Rows that only datasets take are left for them to read, or to skip unread."""
-    takers = {
-        other["kind"]
-        for other in node.run.definition["nodes"].values()
-        if node.id in (wire.partition(".")[0] for wire in other.get("inputs", []))
-    }
-    return takers != {DATA_STORAGE} or "on_fail" in node.definition
 
 
 class StaticData:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 ALL_INPUTS = "data"
 
+_UNCUT: dict[str, Any] = {"fmt_str_lengths": 1_000_000, "tbl_width_chars": -1}
+
 
 class Operation:
     def __init__(self, node: Node) -> None:
@@ -25,6 +27,7 @@ class Operation:
         tables = wires.tables_of(self._node, context)
         is_message = any(table.is_message for table in tables.values())
         label = f"the output of {self._node.id}"
+        result: Any
         if "sql" in self._node.definition:
             result = self._query(tables)
         else:
@@ -76,7 +79,7 @@ class Operation:
 
         script = python_code.script_of(self._node, self._node.definition)
         header = "def script(inputs, context)"
-        return python_code.compile_script(self._node, script, header=header, pl=pl)
-
-
-_UNCUT: dict[str, Any] = {"fmt_str_lengths": 1_000_000, "tbl_width_chars": -1}
+        function: Callable[..., Any] = python_code.compile_script(
+            self._node, script, header=header, pl=pl
+        )
+        return function
