@@ -68,6 +68,8 @@ def test_standard_input_takes_either(text, slots, imported):
         ("a =\xa01\n", "no-break"),
         ("a = 1\rb = 2\r", "line ends"),
         ('[{"a": 1}]', "object of names and values"),
+        ('["a"]\n', "object of names and values"),
+        ("[\n  1\n]", "object of names and values"),
         ("41", "Give TOML, or a JSON object"),
         ("a = 1\na = 2\n", "line 2"),
         ('{"a": 1, "a": 2}', "'a' appears twice"),
@@ -81,7 +83,7 @@ def test_what_is_refused_says_why(text, says, refusal):
     assert says in refusal(text)
 
 
-@pytest.mark.parametrize("shape", ["{} = 1", "[{}]", "k = {{x = 1, {} = 1}}"])
+@pytest.mark.parametrize("shape", ["{} = 1", "[{}]\nk = 1", "k = {{x = 1, {} = 1}}"])
 def test_a_key_that_would_exhaust_the_toml_parser_is_refused(shape, refusal):
     assert "nested too deeply" in refusal(shape.format("a . 'b'.\"c\"." * 100_000 + "z"))
 

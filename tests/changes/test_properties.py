@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import holdover
@@ -139,6 +139,7 @@ SPLINTERS = [
 
 
 @settings(max_examples=400)
+@example(seed=SEEDS[0], cuts=[(31, 0, b"\\ud800")])
 @given(
     seed=st.sampled_from(SEEDS),
     cuts=st.lists(

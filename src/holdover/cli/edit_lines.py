@@ -89,7 +89,7 @@ def _entry(label: _Label, sides: list[str], width: int) -> Iterator[Segment | Te
     yield from _value(sides[0], room)
     for side in sides[1:]:
         if not on_one_line:
-            yield from (Segment.line(), Segment(" " * (margin - _ARROW.cell_length)))
+            yield from (Segment.line(), Segment(" " * (margin - len(_ARROW.text))))
         yield from (_ARROW, *_value(side, room))
     yield Segment.line()
 
@@ -124,4 +124,5 @@ def _margin(label: _Label) -> int:
 
 
 def _fits(label: _Label, sides: list[str], width: int) -> bool:
-    return _margin(label) + cell_len(_ARROW.text.join(side[:width] for side in sides)) <= width
+    arrows = len(_ARROW.text) * (len(sides) - 1)
+    return _margin(label) + arrows + sum(cell_len(side[:width]) for side in sides) <= width

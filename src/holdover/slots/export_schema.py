@@ -91,7 +91,7 @@ def _sealed(given: _Sealed) -> Sealed:
 
 def _place(document: dict[str, Any], steps: tuple[int | str, ...]) -> str:
     path = ".".join(map(str, steps))
-    if steps[0] == "boxes" and len(steps) > 2:
+    if len(steps) > 2 and steps[0] == "boxes":
         node = document["boxes"][steps[1]].get("node")
         return f"{path} (node {node})" if isinstance(node, str) else path
-    return path
+    return path or "One of its keys"

@@ -16,8 +16,8 @@ Source: TypeAlias = files.StrPath | Mapping[str, Any] | Bundle
 
 MAX_TOML_CHARACTERS = 16 * files.MIB  # four times what a full box holds
 
-# TOML starts with neither a brace nor a list of anything but one key.
-_STARTS_AS_JSON = re.compile(r"\s*(\{|\[\s*[{\]])")
+# An object, or a list. `["a"]` alone would also pass for TOML, as the header of an empty table.
+_LOOKS_LIKE_JSON = re.compile(r"\s*+(\{|\[\s*[{\]\n]|\[.*+\s*+\Z)")
 _SECOND_DOCUMENT = re.compile(r"\}[ \r]*\n\{")
 _AS_IT_IS = "To take it as it is, add --format plain."
 
@@ -41,7 +41,7 @@ def read(source: Source, format: Format = "auto") -> Bundle:
 def _parse(text: str, suffix: str) -> object:
     if not text.strip():
         raise InputError("It is empty.", "Check the command that made it.")
-    if _STARTS_AS_JSON.match(text) or suffix == ".json":
+    if suffix == ".json" or _LOOKS_LIKE_JSON.match(text):
         if _SECOND_DOCUMENT.search(text):
             return jsontext.parse(text, "If each line is a Singer state, pipe in `tail -n 1 FILE`.")
         return jsontext.parse(text)
