@@ -35,6 +35,22 @@ TEMPLATE = """
     command = ["notify", "--token", "{secret}"]
 """
 
+ECHO = """
+    name = "echo"
+
+    [nodes.node]
+    kind = "logic"
+    code = '''
+    token = await context.store.private("token", "taskTemplate").get()
+    if context.input == "defer" and not context.resumed:
+        return context.defer(token)
+    print(token)
+    await context.store.shared("copy", "taskTemplate").set([token, context.task_id])
+    assert context.input != "fail", token
+    return token
+    '''
+"""
+
 
 class Case(NamedTuple):
     """What follows the command's name, with $SECRET for the secret, and what must come of it."""
@@ -83,6 +99,13 @@ CASES = {
     "exec": [Case("job/step --version 2 -- true"), masked("job/step -- ./$SECRET", 2)],
     "info": [Case(), masked("--$SECRET", 2)],
     "mcp": [masked("$SECRET", 2)],  # its tools are searched in tests/clients
+    "run": [
+        masked("echo.toml"),
+        masked("echo --sandbox"),
+        masked("echo --input '\"fail\"'", 1),
+        masked("echo --input '{\"$SECRET\": NaN}'", 2),
+        Case("mail", 2),
+    ],
     "secrets forget": [Case("mail", 2), Case("mail --yes")],
     "secrets ls": [Case("mail")],
     "serve": [masked("$SECRET", 2)],  # its routes are searched in tests/clients
@@ -120,6 +143,7 @@ CASES = {
     "store undo": [masked("task:1 --dry-run"), Case("task:1 --yes")],
     "task ls": [Case(), Case("mail")],
     "task prune": [Case("--older-than 0s"), masked("--older-than $SECRET", 2)],
+    "task resume": [masked("$SECRET", 2), masked("$DEFERRED")],
     "task rm": [Case("1"), masked("$SECRET", 2)],
     "task show": [masked("1")],
     "task start": [Case("job"), Case("mail", 2)],
@@ -148,7 +172,7 @@ def fill(ctx):
 
 
 @pytest.fixture
-def plant(hold, write):
+def plant(hold, write, monkeypatch):
     """Task 1 of `mail` failed, and task 2 of `job` succeeded. No environment holds the secret."""
     secrets = {"API_TOKEN": SECRET}
     hold.save_template(write("mail.toml", TEMPLATE.format(version="1", secret=SECRET)))
@@ -162,6 +186,10 @@ def plant(hold, write):
     write("next.toml", TEMPLATE.format(version=f"2-{SECRET}", secret=SECRET))
     hold.save_template("next.toml", branch="dev")
     hold.dataset("job/rows").load([{SECRET: 1, "note": SECRET}], keys=SECRET)
+    hold.save_template(write("echo.toml", ECHO))
+    with holdover.task("echo/node", secrets=secrets) as ctx:
+        fill(ctx)
+    monkeypatch.setenv("DEFERRED", str(hold.run("echo", input="defer")["task"]))
     write("clash.csv", f"{SECRET},note\n{SECRET},a\n")
     write("plain.json", json.dumps({"token": f"new {SECRET}"}))
     write("broken.json", f'{{"{SECRET}": NaN}}')
@@ -169,7 +197,8 @@ def plant(hold, write):
 
 def words_of(case, secret):
     store = shlex.quote(os.environ["HOLDOVER_STORE"])
-    return shlex.split(case.arguments.replace("$SECRET", secret).replace("$STORE", store))
+    arguments = case.arguments.replace("$SECRET", secret).replace("$STORE", store)
+    return shlex.split(arguments.replace("$DEFERRED", os.environ["DEFERRED"]))
 
 
 def fragments_in(shown):
