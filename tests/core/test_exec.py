@@ -70,6 +70,23 @@ def test_exec_exits_with_the_programs_code(sh, hold, script, code, ending):
     assert status(hold) == ending
 
 
+def test_the_code_is_right_under_a_daemon_that_ignores_its_children(spawn):
+    def ignore_children():
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+
+    command = ("holdover", "exec", "job/step", "--", "sh", "-c", "exit 42")
+    assert spawn(*command, preexec_fn=ignore_children).wait() == 42
+
+
+def test_exec_from_python_leaves_the_callers_signals_as_they_were(hold):
+    def signals():
+        return signal.getsignal(signal.SIGINT), signal.pthread_sigmask(signal.SIG_BLOCK, [])
+
+    before = signals()
+    assert hold.exec("job/step", ["sleep", "0.3"]) == 0
+    assert signals() == before
+
+
 def test_the_programs_streams_and_arguments_pass_untouched(cli):
     result = cli(
         *("exec", "job/step", "--secret", "TOKEN", "--", "sh", "-c"),

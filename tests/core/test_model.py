@@ -120,11 +120,12 @@ class Store(RuleBasedStateMachine):
         self.branches["dev"] = Branch(base=self.branches["main"].nodes)
         self.branches["dev"].save(self.branches["main"].nodes)
 
-    @precondition(lambda self: "dev" in self.branches)
-    @rule(node=NODES, ours=PROGRAMS | st.none(), theirs=PROGRAMS | st.none())
-    def merge_after_both_sides_changed(self, node, ours, theirs):
-        self.save("main", node, ours, how="plain")
-        self.save("dev", node, theirs, how="plain")
+    @rule(ours=st.tuples(NODES, PROGRAMS | st.none()), theirs=st.tuples(NODES, PROGRAMS))
+    def merge_after_both_sides_changed(self, ours, theirs):
+        if "dev" not in self.branches:
+            self.create_branch()
+        self.save("main", *ours, how="plain")
+        self.save("dev", *theirs, how="plain")
         self.end_branch(discard=False)
 
     @precondition(lambda self: "dev" in self.branches)

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from holdover.runner import signals
@@ -27,35 +27,35 @@ class Relay:
 
     @contextmanager
     def listening(self) -> Iterator[None]:
-        with signals.handled(_FORWARDED, self._handle) as self._caught:
+        with signals.handled(_FORWARDED, self._handle) as self._caught, ExitStack() as restore:
+            # A daemon may have left this ignored, and then every exit code would read as 0.
+            if sys.platform != "win32" and signal.getsignal(signal.SIGCHLD) is signal.SIG_IGN:
+                with suppress(ValueError):  # not the main thread
+                    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                    restore.callback(signal.signal, signal.SIGCHLD, signal.SIG_IGN)
+            if sys.platform == "linux":
+                mask = signal.pthread_sigmask(signal.SIG_BLOCK, [])
+                restore.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
             yield
 
     def wait(self, child: subprocess.Popen[bytes], seconds: float) -> None:
         """Wait until the child exits, a signal comes or the time is up, and pass signals on."""
         if sys.platform == "linux":
-            self._wait_for_signal(child, seconds)
+            # Unlike a handler, this learns whether a key or another process sent the signal.
+            wanted = {signal.SIGCHLD, *self._caught}
+            signal.pthread_sigmask(signal.SIG_BLOCK, wanted)  # only now: a child would inherit it
+            if child.poll() is None and not self._waiting:
+                got = signal.sigtimedwait(wanted, seconds)
+                if got and got.si_signo != signal.SIGCHLD:
+                    self._note(got.si_signo, from_terminal=got.si_code == _SENT_BY_KERNEL)
         else:
             with suppress(subprocess.TimeoutExpired):
                 child.wait(seconds)
         while self._waiting:
             child.send_signal(self._waiting.pop(0))
 
-    if sys.platform == "linux":
-
-        def _wait_for_signal(self, child: subprocess.Popen[bytes], seconds: float) -> None:
-            """Unlike a handler, this learns whether a key or another process sent the signal."""
-            wanted = {signal.SIGCHLD, *self._caught}
-            before = signal.pthread_sigmask(signal.SIG_BLOCK, wanted)
-            try:
-                if child.poll() is None and not self._waiting:
-                    got = signal.sigtimedwait(wanted, seconds)
-                    if got and got.si_signo != signal.SIGCHLD:
-                        self._note(got.si_signo, from_terminal=got.si_code == _SENT_BY_KERNEL)
-            finally:
-                signal.pthread_sigmask(signal.SIG_SETMASK, before)
-
     def _handle(self, number: int, _frame: object) -> None:
-        self._note(number, from_terminal=_owns_terminal())
+        self._note(number, from_terminal=sys.platform != "linux" and _owns_terminal())
 
     def _note(self, number: int, *, from_terminal: bool) -> None:
         name = signal.Signals(number).name
