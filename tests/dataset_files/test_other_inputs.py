@@ -158,6 +158,12 @@ def test_an_error_cell_is_not_read_as_empty(sink, workbook):
     assert "in.xlsx, row 4" in sink.said
 
 
+def test_text_cells_are_not_guessed_at(sink, workbook):
+    book = workbook(Sheet=[["qty", "code"], [10, "NULL"], ["1.000", "NA"]])
+    assert sink.load(book, name="in.xlsx").frame.rows() == [("10", "NULL"), ("1.000", "NA")]
+    assert "--decimal-mark" in sink.said
+
+
 def test_a_formula_with_no_value_is_refused(sink, workbook):
     book = workbook(Sheet=[["n", "v"], [1, formula("=1+1", "")]])
     assert "formula in B2" in sink.refusal(book, name="in.xlsx")
@@ -196,7 +202,7 @@ def test_typed_columns_keep_their_types(sink, given_as):
         "small": (pl.Series([1], dtype=pl.Int8), 1),
         "large": (pl.Series([2**64 - 1], dtype=pl.UInt64), 2**64 - 1),
         "single": (pl.Series([0.1], dtype=pl.Float32), 0.1),
-        "money": (pl.Series([Decimal("1.234")], dtype=pl.Decimal(6, 3)), Decimal("1.234")),
+        "money": (pl.Series([Decimal("1.234")], dtype=pl.Decimal(20, 18)), Decimal("1.234")),
         "at": (
             pl.Series([datetime(2024, 1, 31, 10, tzinfo=ZoneInfo("Asia/Tokyo"))]).dt.cast_time_unit(
                 "ms"

@@ -126,6 +126,18 @@ def test_periods_and_ranges_can_be_names(sink, names):
     assert sink.frame.columns == ["region", *names]
 
 
+def test_the_stored_names_tell_the_header_from_a_row_above_it(sink):
+    assert sink.load("city,size\nOslo,1\n").load("Place,Facts\nCity,Size\nRome,2\n")["size"] == [
+        1,
+        2,
+    ]
+
+
+def test_a_renamed_column_is_pointed_out(sink):
+    sink.load("n,qty\n1,5\n").load("n,quantity\n2,6\n")
+    assert sink.said == 'in.csv adds 1 column: "quantity". It lacks "qty".'
+
+
 def test_a_total_is_loaded_and_pointed_out(sink):
     sink.load("desk,amount\na,1\nb,2\nTotal,3\n")
     assert sink["amount"] == [1, 2, 3]

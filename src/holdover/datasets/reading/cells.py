@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
-from functools import cache, cached_property
+from functools import cached_property
+from typing import cast
 
 import polars as pl
 
@@ -19,6 +19,8 @@ TIMES: tuple[ColumnType, ...] = ("date", "timestamp")
 _TRUE = ["true", "t", "yes", "y", "1", "wahr", "vrai", "verdadero", "vero", "waar"]
 _FALSE = ["false", "f", "no", "n", "0", "falsch", "faux", "falso", "onwaar"]
 _DATE_NAME = re.compile(r"(?i)dat(e|um)|fecha|time|(day|[_ ]at|^at)$")
+_LIKELY_DAYS = (30_000, 60_000)  # 1982 to 2064
+_RECENT_DAYS = (42_005, 49_309)  # 2015 to 2034
 _LOOK_ALIKES = "[\u00a0\u0300-\u036f\u1161-\u1175\u3099\u309a]"
 _TRIMMED = "has spaces around text, which are dropped. --no-trim keeps them."
 _TIDYING = "so values that look the same may not match. --trim tidies them."
@@ -27,17 +29,16 @@ _PROOF_SAMPLE = 1_000
 
 
 class Cells:
-    def __init__(
-        self, table: Table, field: Field, options: ReadOptions, nearby: Callable[[], set[str]]
-    ) -> None:
-        self.table, self.field, self.options, self.nearby = table, field, options, nearby
+    def __init__(self, table: Table, field: Field, options: ReadOptions) -> None:
+        self.table, self.field, self.options = table, field, options
         self.is_text = field.values.dtype == pl.String
 
-    @classmethod
-    def of(cls, table: Table, options: ReadOptions) -> list["Cells"]:
-        nearby = cache(lambda: set().union(*(cells.proof() for cells in columns)))
-        columns: list[Cells] = [cls(table, field, options, nearby) for field in table.fields]
-        return columns
+    def nearby(self) -> set[str]:
+        """The spellings that any of the input's columns prove."""
+        if self.table.proven is None:
+            proofs = (Cells(self.table, each, self.options)._proof() for each in self.table.fields)
+            self.table.proven = set().union(*proofs)
+        return self.table.proven
 
     def _without_nulls(self, text: pl.Series) -> pl.Series:
         if not self.options.nulls:
@@ -73,9 +74,10 @@ class Cells:
 
     @property
     def is_empty(self) -> bool:
-        return not self.sample if self.is_text else self.field.values.is_null().all()
+        values = self.field.values
+        return not self.sample if self.is_text else values.null_count() == len(values)
 
-    def proof(self) -> set[str]:
+    def _proof(self) -> set[str]:
         if not self.is_text or self.field.has_numerals:
             return set()
         sample = tables.trimmed(self.written.drop_nulls().head(_PROOF_SAMPLE)).drop_nulls()
@@ -142,8 +144,11 @@ class Cells:
 
     def other_meaning(self, values: pl.Series) -> tuple[ColumnType, str] | None:
         """For a new column: a type that was perhaps meant, and what suggests it."""
-        if values.dtype.is_numeric() and self.table.is_file and _DATE_NAME.search(self.field.name):
-            days = values.cast(pl.Float64).is_between(30_000, 60_000).all()
+        if values.dtype.is_numeric() and self.table.is_file and not self.declared:
+            is_named = _DATE_NAME.search(self.field.name)
+            first, last = _LIKELY_DAYS if is_named else _RECENT_DAYS
+            span = cast(tuple[float, float], (values.min(), values.max()))
+            days = first <= span[0] and span[1] <= last and (is_named or span[0] < span[1])
             return ("date", "may hold a spreadsheet's count of days") if days else None
         if self.table.is_file and self.declared.keys() == {"text"} and values.dtype == pl.String:
             in_quotes = all(re.fullmatch(numbers.PLAIN, value) for value in self.sample)

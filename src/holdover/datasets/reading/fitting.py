@@ -160,8 +160,7 @@ class Fitting:
             parts = [self._stored.field.values, *parts]
         has_times = self.forced is None and any(part.dtype == pl.Datetime for part in parts)
         if kind == "number" and parts:
-            has_floats = any(cells.field.has_floats for cells in values)
-            yield from holding.for_numbers(parts, stored, has_floats=has_floats)
+            yield from holding.for_numbers(parts, stored, [cells.field for cells in values])
         elif kind == "timestamp" or (kind == "date" and has_times):
             yield from holding.for_moments(parts)
         else:
@@ -177,7 +176,7 @@ class Fitting:
         if self.column.type != "text":
             source.declared = {self.column.type: 0}
         table = Table("the stored dataset", [source], tables.counted(len(values)), is_stored=True)
-        return Cells(table, source, self.options, set)
+        return Cells(table, source, self.options)
 
 
 def _cast(cells: Cells, kind: ColumnType, values: pl.Series, dtype: pl.DataType) -> pl.Series:

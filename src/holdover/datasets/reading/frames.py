@@ -41,15 +41,17 @@ def read(data: Any, label: str) -> Table:
 
 def _field(name: str, values: pl.Series, table: Table) -> Field:
     dtype = values.dtype
-    field = Field(name, tables.nulls(len(values)), has_floats=dtype.is_float())
     if values.null_count() == len(values):
-        return field
+        return Field(name, tables.nulls(len(values)))
     if dtype.is_nested() or dtype in (pl.Binary, pl.Object):
         return records.as_field(name, values.to_list(), table)
-    field.values, field.has_numerals = _plain(values), dtype.is_numeric()
+    field = Field(name, _plain(values), has_numerals=dtype.is_numeric())
+    field.has_floats, field.has_decimals = dtype.is_float(), dtype.is_decimal()
     kind = "number" if dtype.is_numeric() else dtypes.column(name, field.values.dtype).type
-    filled = tables.trimmed(field.values) if kind == "text" else values
-    if kind and (index := tables.first(filled.is_not_null())) is not None:
+    if kind == "text" and not (field.values[0] or "").strip():
+        values = tables.trimmed(field.values)  # blanks say nothing about a column's type
+    index = tables.first(values.is_not_null()) if values.has_nulls() else 0
+    if kind and index is not None:
         field.declared[kind] = index
     return field
 

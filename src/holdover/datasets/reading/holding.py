@@ -7,10 +7,11 @@ import polars as pl
 from holdover.datasets import dtypes
 from holdover.datasets.reading import numbers, tables
 from holdover.datasets.reading.clues import MisfitError
+from holdover.datasets.reading.tables import Field
 
 
 def for_numbers(
-    parts: Sequence[pl.Series], stored: pl.DataType | None, *, has_floats: bool
+    parts: Sequence[pl.Series], stored: pl.DataType | None, fields: Sequence[Field]
 ) -> list[pl.DataType]:
     """The types to try, best first."""
     types = {part.dtype for part in parts}
@@ -21,7 +22,8 @@ def for_numbers(
     if scale <= dtypes.MAX_DIGITS:
         exact.append(pl.Decimal(dtypes.MAX_DIGITS, scale))
     # Money that is stored exactly stays so. Measurements stay floats, which multiply freely.
-    if scale > dtypes.USUAL_SCALE or (has_floats and not isinstance(stored, pl.Decimal)):
+    has_floats = any(field.has_floats for field in fields) and not isinstance(stored, pl.Decimal)
+    if (has_floats or scale > dtypes.USUAL_SCALE) and not any(each.has_decimals for each in fields):
         return [pl.Float64(), *exact]
     return [*exact, pl.Float64()]
 

@@ -1,5 +1,6 @@
 """The rows of one load: every input, typed and consolidated by column name."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -16,8 +17,10 @@ from holdover.datasets.reading.fitting import Fitting
 from holdover.datasets.reading.options import ReadOptions
 from holdover.datasets.reading.sources import open_table
 from holdover.datasets.reading.tables import Table
-from holdover.model import wording
+from holdover.model import files, wording
 from holdover.model.errors import InputError, suggestion
+
+_ROWS_ABOVE_NAMES = 10
 
 
 class Source(NamedTuple):
@@ -75,13 +78,15 @@ def read(
     fittings = {} if replace else {name: fitting(column) for name, column in earlier.items()}
     inputs = []
     for data, label, own_options in sources:
-        inputs.append(table := open_table(data, label, own_options or options))
-        found = Cells.of(table, own_options or options)
-        for name, cells in zip(_matched(table, fittings), found, strict=True):
+        inputs.append(table := _opened(data, label, own_options or options, fittings))
+        names = _matched(table, fittings)
+        table.notices += _differences(table, names, {} if replace else earlier)
+        for name, each in zip(names, table.fields, strict=True):
+            cells = Cells(table, each, own_options or options)
             fittings.setdefault(name, fitting(Column(name))).inputs.append(cells)
         tables.check_size(f"With {table.label}, the dataset", len(fittings))
     for given in (*every_option, options):
-        for name, kind in given.types.items():
+        for name, kind in given.types.items() if fittings else ():
             fittings[_known(name, fittings)].forced = cast(ColumnType, kind)
     if replace:
         former = _by_folded(earlier)
@@ -90,6 +95,33 @@ def read(
     for each in fittings.values():
         each.run()
     return _consolidated(inputs, list(fittings.values()), stored)
+
+
+def _opened(data: Any, label: str, options: ReadOptions, known: Collection[str]) -> Table:
+    """The input. A row of known names is the header, if the row above has none of them."""
+    table = open_table(data, label, options)
+    if not table.separator or options.header_row is not None or data == files.STDIN:
+        return table
+    names = set(map(folded, known))
+    if len(names) < 2 or names & {folded(each.name) for each in table.fields}:
+        return table
+    for index in range(min(len(table), _ROWS_ABOVE_NAMES)):
+        if len(names & {folded(each.values[index] or "") for each in table.fields}) > 1:
+            number = table.numbers[index]
+            table = open_table(data, label, dataclasses.replace(options, header_row=number))
+            table.notices.append(f"{table.label}: row {number} is taken as the header.")
+            break
+    return table
+
+
+def _differences(table: Table, names: list[str], stored: Collection[str]) -> list[str]:
+    """A renamed column would otherwise pass unnoticed, as one new column and one left empty."""
+    new = [f'"{name}"' for name in names if name not in stored]
+    if not (new and stored):
+        return []
+    absent = [f'"{name}"' for name in sorted(set(stored).difference(names))]
+    adds = f"{table.label} adds {wording.count(len(new), 'column')}: {wording.listed(new)}."
+    return [adds + (f" It lacks {wording.listed(absent)}." if absent else "")]
 
 
 def _by_folded(names: Iterable[str]) -> defaultdict[str, list[str]]:
@@ -156,4 +188,4 @@ def _joined(fitting: Fitting, inputs: list[Table]) -> pl.Series:
     dtype = dtypes.dtype(fitting.column)
     parts = {id(cells.table): values for cells, values in fitting.values.items()}
     each = [parts[id(one)] if id(one) in parts else tables.nulls(len(one), dtype) for one in inputs]
-    return pl.concat(each or [tables.nulls(0, dtype)])
+    return each[0] if len(each) == 1 else pl.concat([tables.nulls(0, dtype), *each])

@@ -193,7 +193,7 @@ def _find_footer(table: Table) -> None:
         table.numbers = table.numbers[:end]
         for field in table.fields:
             field.values = field.values[:end]
-    if start > 1 and _TOTAL.fullmatch(next(cells(start - 1))):
+    if start > 1 and _TOTAL.fullmatch(next(cells(start - 1), "")):
         start -= 1
     if start < end:
         table.footer = range(start, count)

@@ -119,6 +119,7 @@ def _decimal_mark(text: pl.Series, clues: Clues) -> str:
         return fitting[0]
     shown = {mark for mark, sign in _SIGNS.items() if text.str.contains(f"[{sign}]").any()}
     if mark := _settled(shown, clues):
+        _note_mark(mark, clues)
         return mark
     raise AmbiguityError(
         index, "may be a decimal or a number in the thousands", "--decimal-mark point or comma"
@@ -127,8 +128,7 @@ def _decimal_mark(text: pl.Series, clues: Clues) -> str:
 
 def _note_mark(mark: str, clues: Clues) -> None:
     if not clues.source.has_numerals:
-        clues.spellings.add(_spelling(mark, clues))
-    clues.spellings.add(mark)
+        clues.spellings |= {mark, _spelling(mark, clues)}
 
 
 def _spelling(mark: str, clues: Clues) -> str:
@@ -147,7 +147,9 @@ def _settled(shown: set[str], clues: Clues) -> str | None:
         {mark for mark in _SIGNS if {_spelling(mark, clues), f"{mark} anywhere"} & spellings}
         for spellings in (clues.earlier, clues.elsewhere)
     )
-    usual = shown & clues.earlier or shown & ({"point"} if clues.table.separator != ";" else set())
+    # Semicolons and sheets are how tables come from countries that write a decimal comma.
+    likely = set() if clues.table.separator in (";", tables.SHEET) else {"point"}
+    usual = shown & clues.earlier or shown & likely
     mark = clues.verdict(set(_SIGNS), earlier, elsewhere or set(usual))
     return mark if clues.expected or {mark} == shown else None
 
@@ -186,7 +188,7 @@ def scale_of(values: pl.Series) -> int:
 
 def _exact(text: pl.Series, scale: int, clues: Clues) -> pl.Series:
     """Plainly written numbers, in a type that holds them all."""
-    if clues.source.has_floats or scale > dtypes.USUAL_SCALE:
+    if (clues.source.has_floats or scale > dtypes.USUAL_SCALE) and not clues.source.has_decimals:
         floats = text.cast(pl.Float64)
         if (floats.cast(pl.String) == text).all():
             return floats

@@ -231,6 +231,7 @@ def as_field(name: str, values: Sequence[Any], table: Table, before: int = 0) ->
             field.declared[kind] = min(index, field.declared.get(kind, index))
         field.has_numerals |= kind == "number"
         field.has_floats |= issubclass(python_type, float)
+        field.has_decimals |= issubclass(python_type, Decimal)
         field.has_nested |= spell is _json
     return field
 

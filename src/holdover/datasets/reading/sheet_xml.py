@@ -73,10 +73,7 @@ class Package:
             return any(map(_VALUE.search, iter(lambda: xml.read(1 << 20), b"")))
 
     def inspect(self, sheet: str) -> list[tuple[int, int, str]]:
-        """Refuse a sheet that cannot be read whole, and give the row, column and text of errors.
-
-        They are counted as in fastexcel's grid: from row 1, and from the first column with values.
-        """
+        """Refuse a sheet that cannot be read whole, and give the row, column and text of errors."""
         with self._intact():
             xml = self._zip.read(self.sheets[sheet])
         used = [_column_index(letters) for letters in set(_FILLED_COLUMN.findall(xml))] or [0]
@@ -98,8 +95,7 @@ class Package:
         errors = []
         for error in _ERROR.finditer(xml):
             if cell := _REFERENCE.match(xml, xml.rfind(b"<", 0, error.start())):
-                column = _column_index(cell[1]) - min(used)
-                errors.append((int(cell[2]) - 1, column, error[1].decode()))
+                errors.append((int(cell[2]) - 1, _column_index(cell[1]), error[1].decode()))
         return errors
 
 

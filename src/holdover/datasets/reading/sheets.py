@@ -39,7 +39,7 @@ def read(data: bytes, label: str, options: ReadOptions) -> Table:
     body = pl.DataFrame([_without_midnight(column) for column in grid[number:]])
     batch = Batch(body, tables.counted(body.height, number + 1))
     table = layout.assemble(label, header, [batch], options)
-    table.notices[:0] = notices + about_header
+    table.notices[:0], table.separator = notices + about_header, tables.SHEET
     for field, is_fraction in zip(table.fields, fractions, strict=True):
         field.has_numerals = is_fraction[number:].any()
     return table
@@ -55,7 +55,11 @@ class _Sheet:
 
     def _load(self, dtype: Literal["string", "float", "boolean", "duration"]) -> pl.DataFrame:
         sheet = self.book.load_sheet(self.name, header_row=None, skip_rows=0, dtypes=dtype)
-        return sheet.to_polars()
+        frame = sheet.to_polars()
+        self._first_column = min(
+            (each.absolute_index for each in sheet.selected_columns), default=0
+        )
+        return frame
 
     def is_table(self) -> bool:
         rows = self.text.head(layout.SEARCHED_ROWS).rows()
@@ -82,7 +86,7 @@ class _Sheet:
             cells.append(text)
             fractions.append(is_number & numerals.str.contains(".", literal=True))
         for row, column, error in self.errors:
-            cells[column][row] = error
+            cells[column - self._first_column][row] = error
         return pl.DataFrame(cells), fractions
 
 

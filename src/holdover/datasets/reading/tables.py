@@ -9,6 +9,7 @@ from holdover.model.errors import InputError, TooLargeError
 
 MAX_COLUMNS = 4_096
 MAX_CELLS = 500_000_000
+SHEET = "sheet"
 PADDING = " \t\u00a0"
 SPLIT_IT = "Split it, and load the parts one after another."
 
@@ -24,6 +25,7 @@ class Field:
     A CSV file gives none: its cells are text that may spell anything.
     """
     has_floats: bool = False
+    has_decimals: bool = False
     has_numerals: bool = False
     """A program wrote the numbers, so nothing can read `1.234` another way."""
     has_nested: bool = False
@@ -33,6 +35,7 @@ class Field:
             self.declared.setdefault(kind, len(self.values) + index)
         self.values.append(part.values)
         self.has_floats |= part.has_floats
+        self.has_decimals |= part.has_decimals
         self.has_numerals |= part.has_numerals
         self.has_nested |= part.has_nested
 
@@ -45,6 +48,7 @@ class Table:
     """For each row, what a person calls it when they open the input."""
     unit: str = "row"
     separator: str = ""
+    """Of a text file's cells, or `sheet`."""
     is_file: bool = True
     """It is text or a sheet, so people may have edited it."""
     is_stored: bool = False
@@ -56,6 +60,8 @@ class Table:
     """Spaces around its text would be layout rather than content."""
     footer: range = range(0)
     """The last rows, if they look like totals or notes."""
+    proven: set[str] | None = None
+    """The spellings that its values prove, once something has asked."""
     notices: list[str] = field(default_factory=list)
 
     def __len__(self) -> int:

@@ -26,7 +26,7 @@ class UnfitError(Exception):
         elif self._is_convertible:
             advice = f" {type_flag(name, self.kind)} reads it as a {self.kind}."
         else:
-            advice = f" Give {' or '.join(self._ways_around)}." if self._ways_around else ""
+            advice = f" Give {', or '.join(self._ways_around)}." if self._ways_around else ""
         text = f'{self.place}: "{name}" is kept as text, because {tables.quoted(self.value)} {why}.'
         return Notice(name, text + advice, why if self._is_convertible else why + advice)
 
@@ -69,7 +69,8 @@ class UnfitError(Exception):
         if self.found == "text" and re.fullmatch(r"([^\d'\n]|0){1,20}", self.value):
             ways.append(f"--null {shlex.quote(self.value)} to read it as empty")
         if self.misfit.index == 0 and self.found == "text" and not self.cells.declared:
-            ways.append(f"--skip-row {table.numbers[0]} if that row is not data")
+            row = table.numbers[0]
+            ways.append(f"--skip-row {row} or --header-row {row} if that row is not data")
         return ways
 
 
