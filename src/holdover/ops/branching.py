@@ -9,7 +9,7 @@ from holdover.model.addresses import MAIN, Address
 from holdover.model.errors import ConfirmationError, InputError
 from holdover.model.files import StrPath
 from holdover.model.records import Branch
-from holdover.ops import dataset_garbage, liveness, outcomes, saving, templates
+from holdover.ops import outcomes, saving, templates
 from holdover.ops.carrying import Carry
 from holdover.ops.migrating import Migrate
 from holdover.ops.session import Session
@@ -76,11 +76,7 @@ def merge_branch(
         branches.delete(tx, branch)
         return plan
 
-    plan = liveness.transact(session, work, wait=wait, dry_run=dry_run)
-    if not dry_run:
-        session.db.erase_deleted()
-        dataset_garbage.sweep(session)
-    return plan
+    return templates.delete_for_good(session, work, wait=wait, dry_run=dry_run)
 
 
 def discard_branch(
@@ -96,11 +92,7 @@ def discard_branch(
         branches.delete(tx, branch)
         return deletion
 
-    deletion = liveness.transact(session, work, wait=wait, dry_run=dry_run)
-    if not dry_run:
-        session.db.erase_deleted()
-        dataset_garbage.sweep(session)
-    return deletion
+    return templates.delete_for_good(session, work, wait=wait, dry_run=dry_run)
 
 
 def _side_branch(address: str) -> Address:

@@ -1,9 +1,9 @@
 """Saving, showing, copying and deleting templates."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import PurePath
-from typing import Any, TypedDict
+from typing import Any, TypedDict, TypeVar
 
 from holdover.catalog import branches, datasets, secrets
 from holdover.db.driver import Transaction
@@ -30,6 +30,8 @@ from holdover.ops.views import Deletion, Plan
 from holdover.scrub.scrubber import SafeJSON, SafeText, refuse_mask
 from holdover.slots import contents
 from holdover.template.definition import without_place
+
+T = TypeVar("T")
 
 
 class TemplateView(TypedDict):
@@ -184,11 +186,18 @@ def delete_template(
         branches.delete_template(tx, family[0].template_id)
         return deletion
 
-    deletion = liveness.transact(session, work, wait=wait, dry_run=dry_run)
+    return delete_for_good(session, work, wait=wait, dry_run=dry_run)
+
+
+def delete_for_good(
+    session: Session, work: Callable[[Transaction], T], *, wait: float, dry_run: bool
+) -> T:
+    """Do work that deletes branches, and then remove what they left on disk."""
+    result = liveness.transact(session, work, wait=wait, dry_run=dry_run)
     if not dry_run:
         session.db.erase_deleted()
         dataset_garbage.sweep(session)
-    return deletion
+    return result
 
 
 def prepare_deletion(
