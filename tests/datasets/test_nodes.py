@@ -161,6 +161,31 @@ def test_every_message_of_a_continuous_task_is_new_and_one_undo_takes_all_back(r
     assert ledger.undo()["rows"] == 3
 
 
+@pytest.mark.parametrize("settings", [{}, {"mode": "upsert", "keys": ["id"]}], ids=str)
+@pytest.mark.parametrize("on_fail", [{}, {"on_fail": "alert"}], ids=str)
+def test_a_stream_is_stored_in_order_and_a_bad_message_fails_alone(
+    run, rows, write, settings, on_fail
+):
+    sent = [{"id": n % 70, "on": "never" if n == 150 else "2026-03-02", "n": n} for n in range(400)]
+    write("sent.jsonl", "\n".join(map(json.dumps, sent)))
+    alert = {"alert": node("logic", code="print('lost', context.input['input']['n'])")}
+    nodes = {"ledger": storage(**settings, **on_fail), **(alert if on_fail else {})}
+    done = run("--messages", "sent.jsonl", **nodes, code=0 if on_fail else 1)
+    good = sent[:150] + sent[151:] * bool(on_fail)
+    expected = {row["id" if settings else "n"]: row["n"] for row in good}
+    assert [row["n"] for row in rows()] == list(expected.values())
+    if on_fail:
+        assert "lost 150" in done.output
+        assert done.result["inserted"] + done.result["updated"] == 399
+
+
+def test_a_bad_file_takes_the_storage_nodes_on_fail(run, write):
+    write("a.csv", "n,m\n1,2,3\n")
+    alert = node("logic", code="return context.input")
+    done = run(a=file("a.csv"), ledger=storage("a", on_fail="alert"), alert=alert)
+    assert ("a.csv" in done.result["error"], done.result["input"]) == (True, {"from": "a.csv"})
+
+
 def test_a_sandbox_sees_the_rows_and_keeps_nothing(run, rows, write, stored_files, tmp_path):
     write("a.csv", "n,m\n1,1\n")
     nodes = {"a": file("*.csv"), "ledger": storage("a")}

@@ -6,6 +6,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from holdover.cli.invocation import session
+
 _QUIET_SECONDS = 0.7  # quick work shows nothing, and does not pay for importing Rich
 _FRAME_SECONDS = 0.1
 
@@ -20,7 +22,9 @@ def shown(step: str, *, enabled: bool = True) -> Iterator[Callable[[str], None]]
         step = text
 
     drawing = threading.Thread(target=_draw, args=(lambda: step, done), daemon=True)
+    notify, held = session().notify, list[str]()
     if enabled and sys.stderr.isatty():
+        session().notify = held.append  # a notice would land in the middle of the line
         drawing.start()
     try:
         yield announce
@@ -28,6 +32,9 @@ def shown(step: str, *, enabled: bool = True) -> Iterator[Callable[[str], None]]
         done.set()
         if drawing.is_alive():
             drawing.join()
+        session().notify = notify
+        for notice in held:
+            notify(notice)
 
 
 def _draw(step: Callable[[], str], done: threading.Event) -> None:

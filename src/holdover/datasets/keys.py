@@ -55,7 +55,7 @@ def matches(
     keys = distinct.drop(INDEX)
     # Keys that grow with time, as most do, let these bounds skip most of every file.
     bounds = [
-        pl.col(key.name).is_between(key.min(), key.max())
+        pl.col(key.name).is_between(*(pl.lit(end).cast(key.dtype) for end in _range(key)))
         for key in keys
         if key.dtype in (pl.Int64, pl.Date) and len(key)
     ]
@@ -74,6 +74,11 @@ def matches(
             "Add a key column that tells them apart, or replace the dataset without the doubles.",
         )
     return found.sort(POSITION)
+
+
+def _range(key: pl.Series) -> tuple[object, object]:
+    numbers = key.to_physical()  # a date may be past the years that Python has
+    return numbers.min(), numbers.max()
 
 
 def _column(key: str, incoming: Incoming, origin: str) -> str:

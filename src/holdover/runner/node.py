@@ -1,6 +1,7 @@
 """A node of a run in progress, as the code of its kind sees it."""
 
 import asyncio
+from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from holdover.ops.run_reports import Tally
 from holdover.ops.slot_handles import NodeStore
 from holdover.runner import store_calls, threads
 from holdover.runner.context import Context, Debug, Interrupted, Terminated
+from holdover.runner.flights import Message
 from holdover.template.definition import Definition, NodeDefinition
 
 T = TypeVar("T")
@@ -124,6 +126,8 @@ class Node:
         self.definition: NodeDefinition = run.definition["nodes"][node_id]
         self.folder = Path(self.definition.get("folder", ".")).absolute()
         self.tally = tally
+        self.queue: deque[Message] = deque()
+        """The messages that wait for it. Only the event loop may look."""
         self.store = self.watched_store()
         self.configuration_store = self.watched_store(configuration=True)
         self._debug = Debug(self.log)

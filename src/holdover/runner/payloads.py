@@ -51,4 +51,6 @@ def unpack(payload: Payload, *, keep_opaque: bool = False) -> Any:
 
 
 def summary(payload: Payload) -> Any:
+    if isinstance(payload, dict):
+        return {key: summary(part) for key, part in payload.items()}
     return payload.summary() if isinstance(payload, Opaque) else unpack(payload)

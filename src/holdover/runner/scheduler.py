@@ -254,10 +254,12 @@ class Scheduler:
         node = station.node
         node.log(f"{told}\n{told.trace}".rstrip())
         node.note(f"Passed to {station.on_fail.node.id}: {told}")
+        # A table may be huge, or be the very file that could not be read.
+        spelt = payloads.summary if station.program.takes_opaque else payloads.unpack
         report = {
             "node": node.id,
             "error": self._run.task.scrubber.text(str(told)),
-            "input": payloads.unpack(message.payload),
+            "input": spelt(message.payload),
         }
         self._deliver(station.on_fail, Message(jsontext.dumps(report), message.flight))
 

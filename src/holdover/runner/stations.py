@@ -1,7 +1,7 @@
 """The template as a run sees it: each node with its queue, and the wires between them."""
 
 import asyncio
-from collections import defaultdict, deque
+from collections import defaultdict
 from graphlib import TopologicalSorter
 
 from holdover.model import jsontext
@@ -34,7 +34,7 @@ class Station:
         self.on_fail: Station | None = None
         self.takes_errors = False
         self.join: Join | None = None
-        self.queue: deque[Message] = deque()
+        self.queue = node.queue
         self.workers = 0
         self.is_hiring = False
         """Whether a worker has been asked for and has yet to start."""

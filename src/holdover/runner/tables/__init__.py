@@ -1,13 +1,14 @@
 """The node kinds whose wires carry rows. polars is imported only once there are rows to read."""
 
 from collections.abc import Callable
+from functools import partial
 
 from holdover.runner.context import Context
 from holdover.runner.node import Body, Node
 from holdover.runner.tables import endpoints, operation, storage
+from holdover.template.definition import DATA_STORAGE
 
-_KINDS: dict[str, Callable[[Node], Callable[[Context], object]]] = {
-    "data_storage": storage.Storage,
+_BLOCKING: dict[str, Callable[[Node], Callable[[Context], object]]] = {
     "file_input": endpoints.FileInput,
     "static_data": endpoints.StaticData,
     "operation": operation.Operation,
@@ -16,9 +17,7 @@ _KINDS: dict[str, Callable[[Node], Callable[[Context], object]]] = {
 
 
 def build(node: Node) -> Body:
-    activate = _KINDS[node.definition["kind"]](node)
-
-    async def body(context: Context) -> object:
-        return await node.in_thread(activate, context)
-
-    return body
+    kind = node.definition["kind"]
+    if kind == DATA_STORAGE:
+        return storage.Storage(node).activate
+    return partial(node.in_thread, _BLOCKING[kind](node))

@@ -15,18 +15,9 @@ from holdover.runner.tables import wires
 from holdover.template.definition import DATA_STORAGE
 
 
-def _takers(node: Node) -> set[str]:
-    """The kinds of the nodes that this one is wired to."""
-    return {
-        other["kind"]
-        for other in node.run.definition["nodes"].values()
-        if node.id in (wire.partition(".")[0] for wire in other.get("inputs", []))
-    }
-
-
 def _must_read(node: Node) -> bool:
     """Rows that only datasets take are left for them to read, or to skip unread."""
-    return _takers(node) != {DATA_STORAGE} or "on_fail" in node.definition
+    return wires.takers(node) != {DATA_STORAGE} or "on_fail" in node.definition
 
 
 class FileInput:
@@ -36,7 +27,7 @@ class FileInput:
         self._options = ReadOptions(**{k: v for k, v in node.definition.items() if k in names})
         self._reads_now = _must_read(node)
         has_wires = any("inputs" in other for other in node.run.definition["nodes"].values())
-        self._is_disconnected = has_wires and not _takers(node)
+        self._is_disconnected = has_wires and not wires.takers(node)
 
     def __call__(self, _context: Context) -> wires.Table | None:
         node, written = self._node, self._node.definition["path"]

@@ -10,6 +10,7 @@ from holdover.runner import python_code
 from holdover.runner.context import Context
 from holdover.runner.node import Node
 from holdover.runner.tables import wires
+from holdover.template.definition import DATA_STORAGE
 
 if TYPE_CHECKING:
     import polars as pl
@@ -33,7 +34,10 @@ class Operation:
         else:
             result = self._run_script(tables, context)
         if not hasattr(result, "lazy"):
-            return wires.as_table(self._node, result, label, is_message=is_message)
+            table = wires.as_table(self._node, result, label, is_message=is_message)
+            if wires.takers(self._node) != {DATA_STORAGE}:
+                table.rows()  # so that a fault in them is this node's
+            return table
         return wires.Table(label, result.lazy, is_message=is_message)
 
     def _query(self, tables: dict[str, wires.Table]) -> "pl.DataFrame | None":

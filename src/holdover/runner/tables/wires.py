@@ -58,10 +58,23 @@ class Unread(Table):
     def inputs(self) -> Sequence[Input]:
         return self._given
 
+    def summary(self) -> Any:
+        """Reading them may be what has just failed, so it is not done here."""
+        return {"from": self.label} if self._typed is None else super().summary()
+
     def _read(self) -> "pl.LazyFrame":
         if self._typed is None:
             self._typed = _typed(self._node, self._given)
         return self._typed
+
+
+def takers(node: Node) -> set[str]:
+    """The kinds of the nodes that this one is wired to."""
+    return {
+        other["kind"]
+        for other in node.run.definition["nodes"].values()
+        if node.id in (wire.partition(".")[0] for wire in other.get("inputs", []))
+    }
 
 
 def tables_of(node: Node, context: Context) -> dict[str, Table]:
