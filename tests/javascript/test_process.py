@@ -29,8 +29,10 @@ def next_pid(holdover):
 def started(template, spawn):
     """Starts a run, and gives it with Node.js's pid once the script is under way."""
 
-    def start(script):
-        holdover = spawn("holdover", "run", template(ANNOUNCE + script), start_new_session=True)
+    def start(script, **keys):
+        holdover = spawn(
+            "holdover", "run", template(ANNOUNCE + script, **keys), start_new_session=True
+        )
         return holdover, next_pid(holdover)
 
     return start
@@ -85,6 +87,25 @@ def test_a_script_hears_of_ctrl_c(started, hold):
     os.killpg(holdover.pid, signal.SIGINT)
     assert "terminated is true" in holdover.stderr.read()
     assert hold.show_task(1)["status"] == "stopped"
+
+
+@pytest.mark.parametrize("stopping", ["context.terminated", "context.signal.aborted"])
+def test_a_script_that_gives_up_at_a_stop_lets_no_cursor_past(started, write, hold, stopping):
+    handler = """
+        def mails(ctx):
+            yield "first"
+            ctx.store.private("sent", "taskTemplate").set(1)
+    """
+    write("source.py", handler)
+    holdover, _ = started(
+        f"while (!{stopping}) await new Promise((resolve) => setTimeout(resolve, 10))",
+        inputs=["source"],
+        nodes={"source": {"kind": "service", "handler": "source.py:mails"}},
+        settings={"mode": "continuous"},
+    )
+    holdover.terminate()
+    holdover.wait()
+    assert hold.get("t/source", "sent") is None
 
 
 def test_a_scripts_child_cannot_disturb_the_run(run):

@@ -23,6 +23,7 @@ UNFIT = {
     "((a) => (a.self = [a], a))({})": "$.self[0] contains itself",
     "Array(200).fill().reduce((inner) => [inner], 0)": "nested more than 128",
     "Array(1e5).fill().reduce((inner) => [inner], 0)": "nested too deeply",
+    "Array(300).fill('x'.repeat(2 ** 20))": "$ is too large",
     "[10n ** 70000n]": "digits",
 }
 

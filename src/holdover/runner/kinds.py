@@ -1,10 +1,8 @@
 """What each kind of node runs. A kind or language is imported only if the template has it."""
 
-from collections.abc import Awaitable
 from typing import Any, NamedTuple
 
 from holdover.runner import handlers, python_code
-from holdover.runner.context import Context
 from holdover.runner.node import Body, Node
 from holdover.runner.services import Service
 
@@ -48,10 +46,4 @@ async def _script(node: Node, holder: dict[str, Any]) -> Body:
         return python_code.load_script(node, script)
     from holdover.runner import javascript
 
-    elsewhere = await javascript.load(node, script)
-
-    def body(context: Context) -> Awaitable[object]:
-        context.may_end_early = "terminated" in script.code  # it looks at a copy, in Node.js
-        return elsewhere(context)
-
-    return body
+    return await javascript.load(node, script)

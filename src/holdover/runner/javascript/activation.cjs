@@ -12,6 +12,9 @@ const running = new AsyncLocalStorage()
 /** Those that are not over, by id. */
 const active = new Map()
 
+/** The scripts that have looked at `terminated` or `signal`, and so may return with work undone. */
+const mayEndEarly = new Set()
+
 /** What `toOutput` gives. */
 class Output {
   constructor(name, value) {
@@ -50,7 +53,7 @@ class Activation {
     } while (this.#openCalls)
     active.delete(this.id)
     const { fields, json } = this.#failure ?? result
-    channel.send({ ...fields, id: this.id }, json)
+    channel.send({ ...fields, id: this.id, mayEndEarly: mayEndEarly.has(this.script) }, json)
   }
 
   /** An error that nothing caught. Once the activation is over, it is the whole task's. */
@@ -132,4 +135,4 @@ function nextTurn() {
   return (turn ??= new Promise((resolve) => setImmediate(() => resolve((turn = undefined)))))
 }
 
-module.exports = { Activation, Output, active, failTask, running }
+module.exports = { Activation, Output, active, failTask, mayEndEarly, running }

@@ -3,12 +3,17 @@
 
 const { setMaxListeners } = require('node:events')
 const { format } = require('node:util')
-const { Output } = require('./activation.cjs')
+const { Output, mayEndEarly } = require('./activation.cjs')
 const { log } = require('./output.cjs')
 const { storeOf } = require('./store.cjs')
 
 const termination = new AbortController()
 setMaxListeners(0, termination.signal)
+
+function signalFor(activation) {
+  mayEndEarly.add(activation.script)
+  return termination.signal
+}
 
 /** The part of a context that is the same at every activation of a script. */
 function commonContext({ id: script, taskId, secrets }) {
@@ -21,7 +26,6 @@ function commonContext({ id: script, taskId, secrets }) {
     taskId,
     secrets: Object.freeze(secrets),
     debug: Object.assign(at('log'), levels),
-    signal: termination.signal,
     toOutput: (name, value) => new Output(name, value),
   }
 }
@@ -33,8 +37,11 @@ function contextOf(activation, common, { input, configuration, resumed }) {
     configuration,
     resumed,
     store: storeOf(activation),
+    get signal() {
+      return signalFor(activation)
+    },
     get terminated() {
-      return termination.signal.aborted
+      return signalFor(activation).aborted
     },
     retry: (delay) =>
       activation.stop({ kind: 'retry', delay: Number.isFinite(delay) ? delay : delay?.toString() }),

@@ -22,6 +22,7 @@ def answer(call: Message, node: Node, context: Context) -> Message:
 
 def outcome(ending: Message, context: Context) -> object:
     """Return or raise what a Python script would, had it ended in the same way."""
+    context.may_end_early = ending["mayEndEarly"]
     match ending["kind"]:
         case "returned" if ending["output"] is None:
             return ending["value"]

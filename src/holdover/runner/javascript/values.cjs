@@ -3,6 +3,7 @@
 
 const MAX_DEPTH = 512
 const MAX_LENGTH = 2 ** 28
+const PIECES_IN_CHUNK = 4096
 const MAX_DIGITS = 65_536 // all that Python reads
 const EXPONENT_FROM = 1e21 // from here up, JavaScript writes a number as the float that it is
 
@@ -21,11 +22,10 @@ const ADVICE = {
 
 /** A value that JSON would change, with the words for it. */
 class Unfit {
-  path = []
-
-  constructor(problem, remedy) {
+  constructor(problem, remedy, path = undefined) {
     this.problem = problem
     this.remedy = remedy
+    this.path = path
   }
 
   toJSON() {
@@ -56,50 +56,63 @@ function decode(text, largeFloats) {
 
 /** Writes JSON, or throws an `Unfit`. */
 function encode(root, largeFloats) {
-  const ancestors = []
-  let text = ''
+  const containers = []
+  const path = []
+  const chunks = []
+  let pieces = []
+  let length = 0
+
+  function put(text) {
+    length += text.length
+    if (length > MAX_LENGTH) throw new Unfit('is too large', 'Keep it in a file.', [])
+    // Joined as they come, since a short string takes many times its length in memory.
+    if (pieces.push(text) === PIECES_IN_CHUNK) {
+      chunks.push(pieces.join(''))
+      pieces = []
+    }
+  }
 
   function write(value) {
-    if (typeof value === 'string') text += JSON.stringify(value)
-    else if (typeof value === 'number') text += number(value, largeFloats)
-    else if (typeof value === 'bigint') text += digits(value)
-    else if (value === null || typeof value === 'boolean') text += value
+    if (typeof value === 'string') put(JSON.stringify(value))
+    else if (typeof value === 'number') put(number(value, largeFloats))
+    else if (typeof value === 'bigint') put(digits(value))
+    else if (value === null || typeof value === 'boolean') put(String(value))
     else if (Array.isArray(value)) writeMembers(value, value.keys(), '[', ']')
     else if (isPlainObject(value)) writeMembers(value, Object.keys(value), '{', '}')
     else throw unfit(value)
-    if (text.length > MAX_LENGTH)
-      throw new Unfit('is too large', 'Keep it in a file and give the path.')
   }
 
   function writeMembers(container, keys, opening, closing) {
-    if (ancestors.includes(container)) throw new Unfit('contains itself', 'Break the cycle.')
-    if (ancestors.push(container) > MAX_DEPTH)
-      throw new Unfit('is nested too deeply', 'Flatten it.')
+    if (containers.includes(container)) throw new Unfit('contains itself', 'Break the cycle.')
+    if (path.length === MAX_DEPTH) throw new Unfit('is nested too deeply', 'Flatten it.', [])
+    containers.push(container)
     let separator = ''
-    text += opening
+    put(opening)
     for (const key of keys) {
-      text += typeof key === 'string' ? `${separator}${JSON.stringify(key)}:` : separator
+      put(typeof key === 'string' ? `${separator}${JSON.stringify(key)}:` : separator)
       separator = ','
-      try {
-        write(container[key])
-      } catch (error) {
-        if (error instanceof Unfit && ancestors.length <= MAX_DEPTH) error.path.unshift(key)
-        throw error
-      }
+      path.push(key)
+      write(container[key])
+      path.pop()
     }
-    text += closing
-    ancestors.pop()
+    put(closing)
+    containers.pop()
   }
 
-  write(root)
-  return text
+  try {
+    write(root)
+  } catch (error) {
+    if (error instanceof Unfit) error.path ??= path
+    throw error
+  }
+  return chunks.join('') + pieces.join('')
 }
 
 function number(value, largeFloats) {
   if (!Number.isFinite(value)) {
     throw new Unfit(`is ${value}, which JSON cannot hold`, 'Use null or a string.')
   }
-  if (!isPastExactIntegers(value) || Math.abs(value) >= EXPONENT_FROM) return value
+  if (!isPastExactIntegers(value) || Math.abs(value) >= EXPONENT_FROM) return String(value)
   if (largeFloats.has(value)) return value.toExponential()
   throw new Unfit(
     'is an integer too large for a JavaScript number, so it may have been rounded',
