@@ -31,9 +31,11 @@ def read_text(source: StrPath, max_bytes: int) -> str:
     try:
         with nullcontext(sys.stdin.buffer) if source == STDIN else Path(source).open("rb") as file:
             data = bytearray()
-            while len(data) <= max_bytes and (chunk := file.read(MIB)):
+            size = 0 if source == STDIN else Path(source).stat().st_size  # 0 for a pipe
+            while size <= max_bytes and (chunk := file.read(MIB)):
                 data += chunk
-        if len(data) > max_bytes:
+                size = len(data)
+        if size > max_bytes:
             raise TooLargeError(
                 f"{label(source)} is larger than the limit of {wording.size(max_bytes)}.",
                 "Check that it is the right input, or split it.",
