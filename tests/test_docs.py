@@ -18,6 +18,8 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from markdown_it import MarkdownIt
 
+import holdover
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 FILE_NAME = re.compile(r"(?:#|//|--) *([\w./-]*\.\w+) *\n")
@@ -115,3 +117,10 @@ def test_a_wrong_page_fails_at_its_wrong_block(block, write, tmp_path):
 def test_a_wrong_link_is_found(write):
     page = write("page.md", "# A `b`\n[a](#a-b) [b](#c) [c](gone.md) [d](https://example.org)")
     assert list(broken_links(page)) == ["#c", "gone.md"]
+
+
+def test_the_python_page_names_all_that_is_public():
+    page = (ROOT / "docs" / "python.md").read_text(encoding="utf-8")
+    methods = [name for name in vars(holdover.Holdover) if not name.startswith("_")]
+    named = set(re.findall(r"`(?:holdover\.)?(\w+)", page))
+    assert {*holdover.__all__, *methods} - named == set()
