@@ -173,8 +173,9 @@ def test_no_command_shows_the_right_password(main, store, cluster, new_store, mo
 @pytest.mark.parametrize("joint", ["", "@", "/", "%", "%zz", " ", "?", "#", ":", "&", "/x?y=", "é"])
 def test_no_error_shows_a_wrong_or_badly_escaped_password(main, store, joint):
     password = f"Kq7vX{joint}Jw9Rb"
-    for spelling in (password, quote(password, safe="")):
-        url = store.replace("@", f":{spelling}@")
+    spellings = password, quote(password, safe="")
+    urls = [store.replace("@", f":{spelling}@") for spelling in spellings]
+    for url in urls + [f"{store}&password={spelling}" for spelling in spellings]:
         result = main("store", "ls", "--store", url, code=None)
         assert result.returncode in (2, 6)
         with pytest.raises(holdover.HoldoverError) as raised:

@@ -49,7 +49,7 @@ def without_password(text: str) -> str:
     """Text in which no URL shows its password."""
     # Each word is tried once, or a long message of many `://` would take minutes.
     text = re.sub(r"(?<!\S)((?>\S*?://[^:/\s]*:))\S*@", r"\1***@", text)
-    return re.sub(rf"(?i)([?&]{_SECRET_OPTION})[^&\s]*", r"\1***", text)
+    return re.sub(rf"(?i)([?&]{_SECRET_OPTION})(?:[^&\s]|&(?!\w+=))*", r"\1***", text)
 
 
 def open_database(location: str) -> Database:

@@ -70,8 +70,8 @@ class Server:
         except (psycopg.Error, UnicodeError):
             # libpq's own message quotes the part that it dislikes, which may be the password.
             raise InputError(
-                f"{self.label} is not a URL that PostgreSQL takes.",
-                "Check the names of its options, and write % as %25.",
+                "The store's URL is not one that PostgreSQL takes.",
+                "Check the names of its options, and write % as %25 and & as %26.",
             ) from None
         timeout: ConnDict = {"connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", 10)}
         options = {**_CONNECTION_DEFAULTS, **timeout, **given, "client_encoding": "utf8"}
