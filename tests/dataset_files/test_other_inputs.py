@@ -219,6 +219,10 @@ def test_typed_columns_keep_their_types(sink, given_as):
     assert sink.types["nothing"] == "empty"
 
 
+def test_keys_that_are_really_values_are_refused(sink):
+    assert "99%" in sink.refusal([{f"k{number % 4_000}": 1} for number in range(4_000)])
+
+
 def test_dicts_keep_their_values(sink):
     rows = [
         {"id": 2**70, "v": Decimal("1234567890123456.78"), "at": datetime(2024, 1, 31, tzinfo=UTC)},

@@ -138,6 +138,16 @@ def test_a_renamed_column_is_pointed_out(sink):
     assert sink.said == 'in.csv adds 1 column: "quantity". It lacks "qty".'
 
 
+def test_one_row_with_an_extra_separator_is_pointed_out(new_sink):
+    assert "row 3 ends in an extra" in new_sink().load("n,name,note\n1,a,\n2,b, c,\n").said
+    assert not new_sink().load(SAVED_AS["trailing separators below the header"]).said
+
+
+def test_a_file_with_no_suffix_may_be_one_column_but_not_one_word(sink):
+    assert "not a table" in sink.refusal("Unauthorized\n", name="download")
+    assert sink.load("id\n1\n", name="download").rows == [{"id": 1}]
+
+
 def test_a_total_is_loaded_and_pointed_out(sink):
     sink.load("desk,amount\na,1\nb,2\nTotal,3\n")
     assert sink["amount"] == [1, 2, 3]

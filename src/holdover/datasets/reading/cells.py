@@ -67,8 +67,8 @@ class Cells:
     @cached_property
     def sample(self) -> list[str]:
         """The first values that are not blank."""
-        values = self.written.head(_SAMPLE).to_list()
-        if not all(value and value.strip() for value in values):
+        values = self.written.drop_nulls().head(_SAMPLE).to_list()
+        if not all(value.strip() for value in values):
             values = self.bare.drop_nulls().head(_SAMPLE).to_list()
         return [value.strip() for value in values]
 

@@ -6,7 +6,7 @@ fault, so from the first block that is not, Python's reader takes over.
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 
 import polars as pl
@@ -37,7 +37,8 @@ def read(data: bytes, label: str, options: ReadOptions, named: str | None) -> Ta
     tables.check_size(label, layout.extent(header))
     header = header[: tables.MAX_COLUMNS]
     if options.header_row is None and (len(header) == 1 or dialect.spaced):
-        _refuse_prose(header, label, named)
+        # With no suffix to say that it is a table, one column takes a plain name over some rows.
+        _refuse_prose(header, label, most_words=6 if named else int(len(head) > number))
     for _ in _careful_rows(data[: ends[number]], 0, 1, dialect, label):
         pass  # a quote left open in the header would swallow the table
 
@@ -45,6 +46,11 @@ def read(data: bytes, label: str, options: ReadOptions, named: str | None) -> Ta
     table = layout.assemble(label, header, body.batches(ends[number], number + 1), options)
     if body.lone_cell and len(table) and body.lone_cell[0] <= table.numbers[-1]:
         raise body.ragged(*body.lone_cell)
+    if 0 < len(body.overlong) < len(table):
+        notices.append(
+            f"{label}, row {body.overlong[0]} ends in an extra separator, unlike other rows. "
+            "Check that no value there lacks its quotes."
+        )
     table.notices[:0], table.separator = notices, dialect.separator
     table.is_padded = not (dialect.quoted and _quotes_spaces(data, dialect.separator))
     return table
@@ -81,10 +87,10 @@ def _without_footer(data: bytes, count: int, dialect: Dialect) -> bytes:
     return data[:end]
 
 
-def _refuse_prose(header: list[str], label: str, named: str | None) -> None:
+def _refuse_prose(header: list[str], label: str, *, most_words: int) -> None:
     words = " ".join(header).split()
     is_sentence = len(words) > 3 * len(header) and words[-1][-1] in ".!"
-    if is_sentence or (len(header) == 1 and (named is None or len(words) > 6)):
+    if is_sentence or (len(header) == 1 and len(words) > most_words):
         raise InputError(
             f"{label} is not a table: its first row is not a list of column names.",
             "If it is one, give its --separator, or --header-row 1.",
@@ -101,6 +107,8 @@ class _Body:
         self.skipped = options.skip_rows
         self.lone_cell: tuple[int, list[str]] | None = None
         """The first row of only one cell. It is ragged, unless it turns out to be a note."""
+        self.overlong: list[int] = []
+        """The rows that end in more separators than the header."""
         self.width = len(header)
         self.named_width = layout.extent(header)
         self.schema = {str(position): pl.String for position in range(self.width)}
@@ -131,6 +139,8 @@ class _Body:
         quoted = self.dialect.quoted and b'"' in block
         if self.dialect.spaced or (b"\r" in block and _LONE_RETURN.search(block)):
             return None
+        if block.count(b"\n") * self.width > 2 * len(block) + _BATCH_CELLS:
+            return None  # mostly empty lines, for each of which polars would make a whole row
         # The made-up first line keeps polars from taking the first bytes for a file's signature.
         block = separator.join(self.schema).encode() + b"\n" + block
         try:
@@ -163,23 +173,29 @@ class _Body:
 
     def _irregular(self, start: int, number: int) -> Iterator[Batch]:
         rows = _careful_rows(self.data, start, number, self.dialect, self.label)
-        while batch := [
-            row if len(row) == self.width else self._fitted(row, number + index)
-            for index, row in enumerate(islice(rows, _BATCH_CELLS // self.width + 1))
-        ]:
-            frame = pl.DataFrame(list(zip(*batch, strict=True)), self.schema, orient="col")
-            yield Batch(
-                frame.select(pl.all().replace("", None)), tables.counted(len(batch), number)
-            )
-            number += len(batch)
+        while batch := list(islice(rows, _BATCH_CELLS // self.width + 1)):
+            numbers, number = range(number, number + len(batch)), number + len(batch)
+            kept: Sequence[int] = numbers
+            if set(map(len, batch)) != {self.width}:
+                kept = [at for at, row in zip(numbers, batch, strict=True) if layout.extent(row)]
+                batch = [self._fitted(batch[at - numbers.start], at) for at in kept]
+            if batch:
+                frame = pl.DataFrame(list(zip(*batch, strict=True)), self.schema, orient="col")
+                yield Batch(
+                    frame.select(pl.all().replace("", None)), pl.Series(kept, dtype=pl.UInt32)
+                )
 
     def _fitted(self, row: list[str], number: int) -> list[str]:
         """A row that differs from the header only by separators at its end."""
+        if len(row) == self.width or number in self.skipped:
+            return (row + [""] * self.width)[: self.width]
         extent = layout.extent(row)
-        if extent and number not in self.skipped and not extent <= self.named_width <= len(row):
-            if extent > 1 or (self.lone_cell and number > self.lone_cell[0] + layout.SEARCHED_ROWS):
-                raise self.ragged(*self.lone_cell or (number, row))
+        if extent <= self.named_width <= len(row):
+            self.overlong += [number] * (len(row) > self.width)
+        elif extent == 1 and number <= (self.lone_cell or (number,))[0] + layout.SEARCHED_ROWS:
             self.lone_cell = self.lone_cell or (number, row)
+        else:
+            raise self.ragged(*self.lone_cell or (number, row))
         return (row + [""] * self.width)[: self.width]
 
     def ragged(self, number: int, row: list[str]) -> InputError:

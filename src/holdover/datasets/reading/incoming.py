@@ -81,8 +81,8 @@ def read(
         inputs.append(table := _opened(data, label, own_options or options, fittings))
         names = _matched(table, fittings)
         table.notices += _differences(table, names, {} if replace else earlier)
-        for name, each in zip(names, table.fields, strict=True):
-            cells = Cells(table, each, own_options or options)
+        for name, found in zip(names, table.fields, strict=True):
+            cells = Cells(table, found, own_options or options)
             fittings.setdefault(name, fitting(Column(name))).inputs.append(cells)
         tables.check_size(f"With {table.label}, the dataset", len(fittings))
     for given in (*every_option, options):

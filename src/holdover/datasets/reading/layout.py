@@ -1,4 +1,4 @@
-"""Finding the table among the rows of a CSV file or a sheet, and naming its columns."""
+"""Finding the table among the rows of a CSV file or a sheet."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence

@@ -18,10 +18,12 @@ from holdover.datasets.columns import ColumnType
 from holdover.datasets.reading import flat_lines, tables
 from holdover.datasets.reading.tables import Field, Table
 from holdover.model import jsontext
-from holdover.model.errors import InputError
+from holdover.model.errors import InputError, TooLargeError
 
 _BATCH_ROWS = 20_000
 _BLOCK_BYTES = 8 << 20
+_SPARSE_CELLS = 10_000_000
+_SPARSEST = 100
 _QUICK_BYTES = 64 << 10
 _LIST_OF_OBJECTS = 'Rows are a list of objects, such as [{"id": 1}, {"id": 2}].'
 
@@ -138,11 +140,18 @@ def _batches(objects: Iterable[Any]) -> Iterator[_Batch]:
 def _gather(batches: Iterable[_Batch], label: str, unit: str) -> Table:
     table = Table(label, [], tables.counted(0), unit)
     fields: dict[str, Field] = {}
+    members = 0
     for numbers, objects, ready in batches:
         before = len(table)
         table.numbers.append(numbers)
         keys = _keys(objects, table, before) | {part.name: None for part in ready}
         tables.check_size(label, len(keys | fields), len(table))
+        members += sum(map(len, objects)) + len(ready) * len(numbers)
+        if len(keys | fields) * len(table) > max(_SPARSE_CELLS, _SPARSEST * members):
+            raise TooLargeError(
+                f"{label} has so many different keys that over 99% of its cells would be empty.",
+                "Put what varies in values, not in keys.",
+            )
         for part in ready or (
             as_field(key, [row.get(key) for row in objects], table, before) for key in keys
         ):
