@@ -11,12 +11,9 @@ from holdover.ops import dataset_garbage
 
 
 @pytest.fixture(autouse=True)
-def shared_folder(tmp_path, monkeypatch, isolated):
-    """Where a store with no folder of its own keeps files. Garbage there goes at once."""
-    (tmp_path / "shared").mkdir(exist_ok=True)
-    monkeypatch.setenv("HOLDOVER_DATASET_FOLDER", str(tmp_path / "shared"))
+def no_grace(monkeypatch):
+    """Garbage in a shared folder goes at once, as it does beside a SQLite store."""
     monkeypatch.setattr(dataset_garbage, "SHARED_GRACE_SECONDS", 0)
-    return tmp_path / "shared"
 
 
 @pytest.fixture

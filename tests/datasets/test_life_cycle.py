@@ -140,6 +140,20 @@ def test_files_are_private(saved, stored_files):
     assert modes == [0o600, 0o700, 0o700, 0o700]
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="no modes")
+def test_a_groups_folder_stays_open_to_the_group_alone(hold, ledger, stored_files, tmp_path):
+    (tmp_path / "team").mkdir()
+    (tmp_path / "team").chmod(0o775)
+    hold.dataset_folder("team")
+    ledger.load(ROWS)
+    [file] = stored_files()
+    assert [path.stat().st_mode & 0o777 for path in (file, *file.parents[:2])] == [
+        0o660,
+        0o770,
+        0o770,
+    ]
+
+
 @pytest.mark.sqlite_only
 def test_a_new_store_leaves_the_files_of_one_that_was_moved_away(hold, saved, store, stored_files):
     [file] = stored_files()
@@ -190,8 +204,10 @@ def test_a_shared_store_needs_a_folder_only_for_a_dataset(hold, ledger, monkeypa
 
 
 @pytest.mark.postgresql_only
-def test_a_machine_may_mount_the_share_elsewhere(saved, rows, shared_folder, monkeypatch):
-    monkeypatch.setenv("HOLDOVER_DATASET_FOLDER", str(shared_folder.rename("mounted").absolute()))
+def test_a_machine_may_mount_the_share_elsewhere(saved, hold, rows, monkeypatch):
+    monkeypatch.setenv(
+        "HOLDOVER_DATASET_FOLDER", shutil.move(hold.dataset_folder()["folder"], "mounted")
+    )
     assert rows() == ROWS
 
 

@@ -176,7 +176,7 @@ def test_a_stream_is_stored_in_order_and_a_bad_message_fails_alone(
     assert [row["n"] for row in rows()] == list(expected.values())
     if on_fail:
         assert "lost 150" in done.output
-        assert done.result["inserted"] + done.result["updated"] == 399
+        assert done.result["ledger"]["inserted"] + done.result["ledger"]["updated"] == 399
 
 
 def test_a_bad_file_takes_the_storage_nodes_on_fail(run, write):
@@ -184,6 +184,16 @@ def test_a_bad_file_takes_the_storage_nodes_on_fail(run, write):
     alert = node("logic", code="return context.input")
     done = run(a=file("a.csv"), ledger=storage("a", on_fail="alert"), alert=alert)
     assert ("a.csv" in done.result["error"], done.result["input"]) == (True, {"from": "a.csv"})
+
+
+def test_a_node_that_an_edited_file_adds_keeps_its_rows_when_saved(
+    hold, run, main, rows, trades_file
+):
+    run(a=static({"n": 1}))
+    edited = trades_file(a=static({"n": 1}), ledger=storage("a"))
+    main("run", edited)
+    hold.save_template(edited)
+    assert (run().result["skipped"], rows()) == (True, [{"n": 1}])
 
 
 def test_a_sandbox_sees_the_rows_and_keeps_nothing(run, rows, write, stored_files, tmp_path):

@@ -73,9 +73,9 @@ def test_messages_about_rows_are_masked(planted, main, write):
     assert (MASK in said, SECRET[:6] in said) == (True, False)
 
 
-def test_without_the_key_there_is_no_view_but_data_still_passes(planted, ledger, monkeypatch):
+def test_without_the_key_there_is_no_view_but_data_still_passes(planted, hold, ledger, monkeypatch):
     monkeypatch.setenv("HOLDOVER_KEY", "w" * 32)
-    for view in (ledger.show, lambda: ledger.query("SELECT 1")):
+    for view in (hold.list_datasets, ledger.show, lambda: ledger.query("SELECT 1")):
         with pytest.raises(SecretError):
             view()
     for failing in ({"types": {"note": "number"}}, {"keys": "nope"}):
@@ -83,6 +83,7 @@ def test_without_the_key_there_is_no_view_but_data_still_passes(planted, ledger,
             ledger.load([{"id": 8}], **failing)
         assert SECRET not in str(refusal.value)
     assert ledger.load([{"id": 9}])["rows"] == ledger.export("out.csv")["rows"] == 5
+    assert ledger.show(reveal=True)["rows"] == 5
     assert SECRET in pl.read_csv("out.csv").columns
 
 

@@ -1,14 +1,12 @@
 """`holdover dataset`."""
 
-import codecs
-import io
 import sys
 from functools import partial
-from typing import IO, Annotated, Any, cast
+from typing import Annotated, Any
 
 import typer
 
-from holdover.cli import asking, dataset_progress, output
+from holdover.cli import asking, dataset_progress, dataset_stdout, output
 from holdover.cli import options as o
 from holdover.cli.invocation import session
 from holdover.datasets.reading.options import ReadOptions, parse_types
@@ -175,11 +173,7 @@ def export(
     ] = files.STDIN,
     format: Annotated[
         str | None,
-        typer.Option(
-            "--format",
-            metavar="FORMAT",
-            help="csv, tsv, json, jsonl, parquet or xlsx.",
-        ),
+        typer.Option("--format", metavar="FORMAT", help="csv, tsv, json, jsonl, parquet or xlsx."),
     ] = None,
     exact: Annotated[
         bool, typer.Option("--exact", help="Do not guard CSV cells that would run as formulas.")
@@ -198,7 +192,10 @@ def export(
         )
     else:
         try:
-            exported = write(_stdout(format))
+            # Only into a file: on a terminal or beside a pager, the line would be in the way.
+            to_file = sys.stdout.seekable() and not sys.stdout.isatty()
+            with dataset_progress.shown("Exporting", enabled=to_file):
+                exported = write(dataset_stdout.stream(format))
         except BrokenPipeError:
             output.discard(sys.stdout)
             return
@@ -208,25 +205,6 @@ def export(
         output.notice(notice)
     if file != files.STDIN:
         output.notice(f"Exported {wording.count(exported['rows'], 'row')}.")
-
-
-class _Terminal(io.RawIOBase):
-    """Takes an export's bytes, and shows them with their control codes spelt out."""
-
-    def __init__(self) -> None:
-        self._decode = codecs.getincrementaldecoder("utf-8")().decode
-
-    def write(self, data: Any) -> int:
-        output.data(self._decode(bytes(data)).replace("\r\n", "\n"))
-        return len(data)
-
-
-def _stdout(format: str | None) -> IO[bytes]:
-    if not sys.stdout.isatty():
-        return sys.stdout.buffer
-    if format and format.strip().lower() in ("parquet", "xlsx"):
-        raise InputError(f"A terminal cannot show {format}.", "Name a file to write it to.")
-    return cast(IO[bytes], _Terminal())
 
 
 @app.command("clear")

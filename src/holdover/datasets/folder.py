@@ -51,9 +51,13 @@ class Folder(NamedTuple):
 
     def new_file(self) -> Path:
         """An empty file that only a manifest will make part of the dataset."""
+        return self._create(f"{os.urandom(8).hex()}.parquet")
+
+    def _create(self, name: str) -> Path:
         make_folder(self.path)
-        path = self.path / f"{os.urandom(8).hex()}.parquet"
-        path.touch(_file_mode(self.path), exist_ok=False)
+        path = self.path / name
+        path.touch(0o600, exist_ok=False)
+        _share_like_parent(path, 0o660)
         return path
 
     def seal(self, path: Path, rows: int) -> Part:
@@ -70,13 +74,12 @@ class Folder(NamedTuple):
 
     def copy(self, part: Part, target: "Folder", *, link: bool = False) -> None:
         """With `link`, the two folders share the file if they can, and nothing is synced."""
-        make_folder(target.path)
-        copy = target.path / part.name
         if link:
             with suppress(OSError):
-                copy.hardlink_to(self.path / part.name)
+                make_folder(target.path)
+                (target.path / part.name).hardlink_to(self.path / part.name)
                 return
-        copy.touch(_file_mode(target.path))
+        copy = target._create(part.name)
         with self.open(part) as source, copy.open("wb") as file:
             shutil.copyfileobj(source, file, files.MIB)
         if not link and target.seal(copy, part.rows) != part:
@@ -104,9 +107,10 @@ def listing(path: Path) -> list[Path]:
 
 
 def make_folder(path: Path) -> None:
-    """Durably, and for whoever may use its parent, which has to be there."""
+    """Durably, and for the group that may use its parent, which has to be there."""
     if not path.is_dir():
-        path.mkdir(mode=path.parent.stat().st_mode & 0o770, exist_ok=True)
+        path.mkdir(mode=0o700, exist_ok=True)
+        _share_like_parent(path, 0o2770)
         files.sync(path.parent)
 
 
@@ -117,12 +121,14 @@ def writing_in(path: Path) -> Iterator[None]:
     except OSError as error:
         raise StoreError(
             f"Cannot write dataset files in {path}: {error.strerror or error}.",
-            "Check the free space and the folder's permissions. No dataset was changed.",
+            "Check the free space and the folder's permissions.",
         ) from None
 
 
-def _file_mode(folder: Path) -> int:
-    return folder.stat().st_mode & 0o660
+def _share_like_parent(path: Path, most: int) -> None:
+    """Whatever the umask, or one machine's user could not add to another's dataset."""
+    with suppress(OSError):  # not every share has modes
+        path.chmod(path.parent.stat().st_mode & most)
 
 
 def _checksum(file: IO[bytes]) -> int:

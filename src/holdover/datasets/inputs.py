@@ -15,7 +15,7 @@ from pydantic_core import to_json
 from holdover.datasets.columns import Column, find, folded
 from holdover.datasets.modes import Rule
 from holdover.datasets.reading.options import MAX_FILE_BYTES, ReadOptions
-from holdover.model import files, wording
+from holdover.model import files, jsontext, wording
 from holdover.model.errors import InputError, TooLargeError
 
 
@@ -81,7 +81,8 @@ def fingerprint(inputs: Sequence[Input], rule: Rule) -> str | None:
     if any(given.digest is None for given in inputs):
         return None
     content = [(given.digest, given.options.to_json()) for given in inputs]
-    return hashlib.sha256(to_json([content, rule.mode, sorted(map(folded, rule.keys))])).hexdigest()
+    text = jsontext.dumps([content, rule.mode, sorted(map(folded, rule.keys))])
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
 
 
 def origin(inputs: Sequence[Input]) -> str:

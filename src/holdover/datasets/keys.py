@@ -54,11 +54,7 @@ def matches(
     """The position of each stored row that is replaced, in order, with its replacement's index."""
     keys = distinct.drop(INDEX)
     # Keys that grow with time, as most do, let these bounds skip most of every file.
-    bounds = [
-        pl.col(key.name).is_between(*(pl.lit(end).cast(key.dtype) for end in _range(key)))
-        for key in keys
-        if key.dtype in (pl.Int64, pl.Date) and len(key)
-    ]
+    bounds = [_within(key) for key in keys if key.dtype in (pl.Int64, pl.Date) and len(key)]
     found = (
         stored.filter(*bounds or [pl.lit(True)])
         .join(distinct.lazy(), on=keys.columns, build_side="force_right")
@@ -76,9 +72,10 @@ def matches(
     return found.sort(POSITION)
 
 
-def _range(key: pl.Series) -> tuple[object, object]:
+def _within(key: pl.Series) -> pl.Expr:
     numbers = key.to_physical()  # a date may be past the years that Python has
-    return numbers.min(), numbers.max()
+    low, high = (pl.lit(end).cast(key.dtype) for end in (numbers.min(), numbers.max()))
+    return pl.col(key.name).is_between(low, high)
 
 
 def _column(key: str, incoming: Incoming, origin: str) -> str:

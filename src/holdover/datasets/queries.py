@@ -64,7 +64,7 @@ def _check_size(sql: str) -> None:
 def _explained(tables: Mapping[str, pl.LazyFrame]) -> Iterator[None]:
     try:
         yield
-    except FAULTS as error:
+    except (*FAULTS, UnicodeError) as error:
         known = (
             f"The table {name} has {wording.listed(names, most=30) or 'no columns'}."
             for name, rows in tables.items()

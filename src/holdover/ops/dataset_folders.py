@@ -15,6 +15,7 @@ from holdover.db.driver import Transaction
 from holdover.model import files
 from holdover.model.errors import InputError, StoreError
 from holdover.model.files import StrPath
+from holdover.ops import dataset_states
 from holdover.ops.session import Session
 
 FOLDER_VARIABLE = "HOLDOVER_DATASET_FOLDER"
@@ -97,7 +98,8 @@ def dataset_folder(session: Session, path: StrPath | None = None) -> FolderView:
 def _record(session: Session, folder: Path) -> None:
     with session.db.write(create=True) as tx:
         space = folder / schema.claim_meta(tx, SPACE_KEY, os.urandom(8).hex())
-        if datasets.ids(tx) and not space.is_dir():
+        has_files = any(dataset_states.of_record(tx, one).parts for one in datasets.every(tx))
+        if has_files and not space.is_dir():
             raise InputError(
                 f"{folder} does not hold this store's datasets.",
                 f"Move their folder, {space.name}, into it first.",

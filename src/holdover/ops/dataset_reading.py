@@ -2,7 +2,7 @@
 
 from typing import IO, TYPE_CHECKING, NamedTuple, TypedDict, cast
 
-from holdover.catalog import branches
+from holdover.catalog import branches, nodes
 from holdover.datasets.folder import DamagedError
 from holdover.datasets.manifest import Manifest
 from holdover.model import addresses
@@ -13,6 +13,7 @@ from holdover.ops import dataset_folders, dataset_states, masking, reading
 from holdover.ops.session import Session
 from holdover.ops.views import DatasetCard
 from holdover.scrub.scrubber import SafeJSON, SafeText, Scrubber
+from holdover.template.definition import DATA_STORAGE
 
 if TYPE_CHECKING:
     import polars as pl
@@ -85,9 +86,10 @@ def list_datasets(session: Session, template: str | None = None) -> list[Dataset
         return [
             card
             for branch in owners
-            # A card holds no stored value, so it needs no key.
-            for scrubber in [masking.scrubber_for_input(tx, branch)]
-            for card in reading.dataset_cards(tx, branch, scrubber, target and target.node)
+            if any(node.kind == DATA_STORAGE for node in nodes.of(tx, branch).values())
+            for card in reading.dataset_cards(
+                tx, branch, masking.scrubber_for(tx, branch), target and target.node
+            )
         ]
 
 
@@ -96,9 +98,12 @@ def show(
 ) -> Preview:
     """The card, the columns with their types, and the first rows, scrubbed."""
     target = addresses.parse_node(address)
-    manifest, rows = snapshot(session, target, head=min(_checked(limit), 2**32 - 1))
+    manifest, rows = snapshot(session, target, head=_checked(limit))
     scrubber = _scrubber(session, target, reveal)
-    [card] = list_datasets(session, address)
+    with session.db.read() as tx:
+        branch = branches.get(tx, target)
+        dataset_states.locate(tx, branch, str(target.node))
+        [card] = reading.dataset_cards(tx, branch, scrubber, target.node)
     card.update({"rows": manifest.rows, "bytes": manifest.bytes})
     from holdover.datasets import parts, scrubbing
 
@@ -114,7 +119,7 @@ def query(
 ) -> Answer:
     """Run a SELECT over the table `data`, whose secrets are masked before it sees them."""
     target = addresses.parse_node(address)
-    most = None if limit is None else min(_checked(limit) + 1, 2**32 - 1)
+    limit = None if limit is None else _checked(limit)
     stored = snapshot(session, target)
     scrubber = _scrubber(session, target, reveal)
     from holdover.datasets import parts, queries, scrubbing
@@ -126,7 +131,7 @@ def query(
         for name in masked.made_text
     ]
     try:
-        found = queries.run(sql, {"data": masked.rows}, most)
+        found = queries.run(sql, {"data": masked.rows}, None if limit is None else limit + 1)
     except InputError as error:
         raise InputError(error.message, " ".join([*notices, error.remedy])) from None
     rows = found if limit is None else found.head(limit)
@@ -194,4 +199,4 @@ def _view(rows: "pl.DataFrame", types: list[str], source: "Masked", *, truncated
 def _checked(limit: int) -> int:
     if limit < 0:
         raise InputError("The limit cannot be negative.", "Give 0 or more rows.")
-    return limit
+    return min(limit, 2**31)  # polars counts rows in 32 bits

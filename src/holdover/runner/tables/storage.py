@@ -54,10 +54,11 @@ class Storage:
         node = self._node
         if self._stored_ahead:
             self._stored_ahead -= 1
-        elif not (
-            (group := self._group(context.input)) and await node.in_thread(self._share, group)
-        ):
-            return await node.in_thread(self._store, context)
+        else:
+            group = self._group(context.input)
+            is_stored = bool(group) and await node.in_thread(self._share, group)
+            if not is_stored:
+                return await node.in_thread(self._store, context)
         assert self._total is not None
         return _Stored(node, self._total, is_message=True)
 
