@@ -114,6 +114,13 @@ def test_on_fail_gets_the_error_and_the_task_goes_on(hold, template, seen, count
     assert outcome["result"] == {"node": 2, "alert": error}
 
 
+def test_an_error_or_a_reason_may_quote_a_file_name_that_is_not_unicode(hold, template):
+    node = {"code": r"raise OSError('caf\udce9')", "on_fail": "alert"}
+    assert hold.run(template(node=node, alert=r"context.defer('\udce9')"))["status"] == "pending"
+    [message] = hold.show_task(1)["messages"]
+    assert (r"caf\udce9" in message["value"]["error"], message["note"]) == (True, r"\udce9")
+
+
 def test_an_error_in_the_error_branch_fails_the_task(hold, template):
     outcome = hold.run(template(node={"code": "1 / 0", "on_fail": "alert"}, alert="[][0]"))
     assert outcome["error"].startswith("Node alert failed: IndexError")

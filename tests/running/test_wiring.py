@@ -75,6 +75,17 @@ def test_a_message_that_one_branch_drops_is_paired_with_no_other(hold, template,
     assert "3 messages found no partner" in counts(outcome, "join")["notes"][0]["text"]
 
 
+def test_errors_on_both_branches_leave_no_halves_to_be_paired(hold, template, numbers, seen):
+    def failing_on(number):
+        code = f"assert context.input != {number}\nreturn context.input"
+        return {"inputs": ["source"], "code": code, "on_fail": "alert"}
+
+    join = seen.node("a", "b")
+    path = template(source=numbers(4), a=failing_on(2), b=failing_on(3), alert="pass", join=join)
+    assert hold.run(path)["status"] == "successful"
+    assert seen() == [{"a": 1, "b": 1}, {"a": 4, "b": 4}]
+
+
 def test_two_outputs_of_one_node_are_joined_by_wire(hold, template, seen):
     source = """
         def handler(ctx):
@@ -195,3 +206,11 @@ def test_in_any_wiring_every_node_gets_every_message_once(hold, template, seed):
     outcome = hold.run(template(**nodes))
     assert outcome["error"] is None
     assert [node["sent"] for node in outcome["nodes"]] == [40] * 8
+
+
+def test_a_line_of_joins_may_be_longer_than_the_stack_is_deep(hold, template):
+    nodes = {"j0": "return 0"}
+    for n in range(1, 1100):
+        nodes[f"s{n}"] = "pass"
+        nodes[f"j{n}"] = {"inputs": [f"j{n - 1}", f"s{n}"], "code": f"return {n}"}
+    assert hold.run(template(**nodes))["result"] == 1099

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rich.console import RenderableType
+from rich.table import Column, Table
 from rich.text import Text
 
 from holdover.cli import change_tables, tables
@@ -57,8 +58,10 @@ def report(view: ReportView) -> Iterator[RenderableType]:
                 (f" ({note['count']:,} times)" * (note["count"] > 1), "dim"),
             )
     if view["result"] is not None:
-        line = Text.assemble(("Result  ", "bold"), tables.value(view["result"], view["masked"]))
-        line.overflow = "fold"
+        result = tables.value(view["result"], view["masked"])
+        result.no_wrap, result.overflow = False, "fold"
+        line = Table.grid(Column(style="bold"), Column(), padding=(0, 2))
+        line.add_row("Result", result)
         yield from ("", line)
 
 

@@ -103,9 +103,9 @@ def start(
     with failing_on_error(task):
         if edited:
             session.notify(
-                f"The file differs from the saved template, so this is a temporary task on the "
-                f"real data of {address}: what it writes, the next run reads. Use --sandbox to run "
-                "on a copy, or `holdover template save` to keep the changes."
+                f"The file differs from the saved template, so this is a temporary task.\n"
+                f"It runs on the real data of {address}: what it writes, the next run reads.\n"
+                "Use --sandbox to run on a copy, or `holdover template save` to keep the edit."
             )
         with session.db.read() as tx:
             definition = tasks.details(tx, task.id)[2]
@@ -132,8 +132,9 @@ def failing_on_error(task: ActiveTask) -> Iterator[None]:
 
 def about_stored_messages(task_id: int, what: str) -> str:
     return (
-        f"Task {task_id} {what}. Take them up with `holdover task resume {task_id}`, "
-        f"or drop them with `holdover task stop {task_id}`."
+        f"Task {task_id} {what}.\n"
+        f"Go on with `holdover task resume {task_id}`, "
+        f"or give up with `holdover task stop {task_id}`."
     )
 
 

@@ -89,7 +89,7 @@ def opened(session: Session, target: Target) -> Iterator[Sandbox]:
         with scratch.db.write() as tx:
             plan = saving.apply(tx, copy, _without_secrets(definition), None, yes=True)
         session.notify(
-            f"This is a sandbox: it runs on a copy of the data of {address} and keeps nothing. "
+            f"This is a sandbox: it runs on a copy of the data of {address} and keeps nothing.\n"
             "What handlers, scripts and commands do outside the store is real."
         )
         for step in plan["nodes"]:

@@ -2,7 +2,8 @@
 
 from collections import Counter, deque
 from collections.abc import Callable
-from functools import partial
+from functools import partial, reduce
+from operator import and_
 from typing import TYPE_CHECKING
 
 from holdover.runner.flights import Flight, Message
@@ -22,16 +23,15 @@ class Join:
     def __init__(
         self,
         node: str,
-        wires: list[str],
+        wires: dict[str, int],  # each with the bits of the nodes that lead to it
         backlog: "Backlog",
         deliver: Callable[[Message], None],
-        *,
-        shares_a_source: bool,
     ) -> None:
         self.node = node
         self._backlog = backlog
         self._deliver = deliver
-        self._shares_a_source = shares_a_source
+        self._upstream = wires
+        self._shares_a_source = bool(reduce(and_, wires.values()))
         senders = Counter(wire.partition(".")[0] for wire in wires)
         self._keys = {w: n if senders[n := w.partition(".")[0]] == 1 else w for w in wires}
         self._by_flight: dict[Flight, dict[str, Payload]] = {}
@@ -58,7 +58,11 @@ class Join:
             self._deliver(Message({key: gathered[w] for w, key in self._keys.items()}, flight))
 
     def _stop_expecting(self, flight: Flight) -> None:
-        for wire, payload in self._by_flight.pop(flight, {}).items():
+        gathered = self._by_flight.pop(flight, {})
+        missing = (nodes for wire, nodes in self._upstream.items() if wire not in gathered)
+        if not flight.waits and any(nodes & flight.failed_at for nodes in missing):
+            return  # their partner went to an `on_fail`, and no other may take its place
+        for wire, payload in gathered.items():
             if flight.waits:
                 self._backlog.reserve(self.node, wire, Message(payload, flight))
             else:

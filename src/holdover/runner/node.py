@@ -16,6 +16,7 @@ from holdover.ops.slot_handles import NodeStore
 from holdover.runner import store_calls, threads
 from holdover.runner.context import Context, Debug, Interrupted, Terminated
 from holdover.runner.flights import Message
+from holdover.scrub.scrubber import SafeText
 from holdover.template.definition import Definition, NodeDefinition
 
 T = TypeVar("T")
@@ -139,7 +140,12 @@ class Node:
 
     def note(self, text: str) -> None:
         """Put a line in the summary, scrubbed. Repeats are counted. Any thread may call it."""
-        self.tally.note(self.run.task.scrubber.text(text))
+        self.tally.note(self.storable(text))
+
+    def storable(self, text: str) -> SafeText:
+        """Scrubbed, and valid Unicode even if it quotes a file name that is not."""
+        scrub = self.run.task.scrubber.text
+        return scrub(scrub(text).encode(errors="backslashreplace").decode())
 
     async def in_thread(self, function: Callable[..., T], *arguments: Any) -> T:
         """Do blocking work away from the event loop."""

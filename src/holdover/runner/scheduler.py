@@ -33,17 +33,13 @@ class Scheduler:
         self._tasks: set[asyncio.Task[None]] = set()
         self._idle = asyncio.Event()
         self._is_loaded = self._is_cancelling = False
-        paired = stations.connect(self.stations)
+        stations.connect(self.stations)
         self._sources = [station for station in self.stations.values() if station.is_source]
         for name, station in self.stations.items():
             if len(station.inputs) > 1:
-                station.join = self.backlog.joins[name] = Join(
-                    name,
-                    station.inputs,
-                    self.backlog,
-                    partial(self._deliver, station),
-                    shares_a_source=station in paired,
-                )
+                wires = {w: self.stations[w.partition(".")[0]].upstream for w in station.inputs}
+                station.join = Join(name, wires, self.backlog, partial(self._deliver, station))
+                self.backlog.joins[name] = station.join
 
     async def run(self, feed: Feed | None) -> None:
         """Give the sources one message, or each of a series, and work until nothing is left."""
@@ -236,7 +232,7 @@ class Scheduler:
 
     def _defer(self, station: Station, message: Message, context: Context, value: object) -> None:
         node = station.node
-        self.backlog.defer(node.id, message, self._run.task.scrubber.text(context.deferred or ""))
+        self.backlog.defer(node.id, message, node.storable(context.deferred or ""))
         node.tally.deferred += 1
         if value is not None and value is not NO_OUTPUT:
             node.note("It returned a value after defer(), which was not sent.")
@@ -252,13 +248,15 @@ class Scheduler:
             self._fail(station, "failed", told)
             raise Interrupted
         node = station.node
-        node.log(f"{told}\n{told.trace}".rstrip())
-        node.note(f"Passed to {station.on_fail.node.id}: {told}")
+        passed = f"Passed to {station.on_fail.node.id}: {told}"
+        node.log(f"{passed}\n{told.trace}".rstrip() if node.tally.errors == 1 else passed)
+        node.note(passed)
+        message.flight.failed_at |= station.bit
         # A table may be huge, or be the very file that could not be read.
         spelt = payloads.summary if station.program.takes_opaque else payloads.unpack
         report = {
             "node": node.id,
-            "error": self._run.task.scrubber.text(str(told)),
+            "error": node.storable(str(told)),
             "input": spelt(message.payload),
         }
         self._deliver(station.on_fail, Message(jsontext.dumps(report), message.flight))

@@ -33,6 +33,8 @@ class Station:
         """By output: each node that it goes to, and the wire as that node lists it."""
         self.on_fail: Station | None = None
         self.takes_errors = False
+        self.bit = self.upstream = 0
+        """Sets of nodes, as bits: this one, and this one with all that lead to it."""
         self.join: Join | None = None
         self.queue = node.queue
         self.workers = 0
@@ -94,8 +96,8 @@ class Station:
         return self.node.context(given, jsontext.loads(configuration), message.resumed)
 
 
-def connect(stations: dict[str, Station]) -> set[Station]:
-    """Lay the wires. Returns the joins whose every wire can carry messages of one flight."""
+def connect(stations: dict[str, Station]) -> None:
+    """Lay the wires."""
     senders: dict[Station, list[Station]] = {station: [] for station in stations.values()}
     for station in stations.values():
         for wire in station.inputs:
@@ -106,19 +108,10 @@ def connect(stations: dict[str, Station]) -> set[Station]:
             station.on_fail = stations[station.node.definition["on_fail"]]
             station.on_fail.takes_errors = True
             senders[station.on_fail].append(station)
-    upstream: dict[Station, int] = {}  # a bit for the node and for each node before it
     for position, station in enumerate(TopologicalSorter(senders).static_order()):
-        upstream[station] = 1 << position
+        station.bit = station.upstream = 1 << position
         for sender in senders[station]:
-            upstream[station] |= upstream[sender]
-
-    def shares_a_source(station: Station) -> bool:
-        common = -1
-        for wire in station.inputs:
-            common &= upstream[stations[wire.partition(".")[0]]]
-        return bool(common)
-
-    return {s for s in stations.values() if len(s.inputs) > 1 and shares_a_source(s)}
+            station.upstream |= sender.upstream
 
 
 def last_outputs(stations: dict[str, Station]) -> dict[str, object]:
