@@ -172,7 +172,7 @@ def memory(folder, feed):
 
 def append_cost(large, feed, scratch):
     """Each round has enough appends to include a compaction."""
-    rounds, calls = 3, 17
+    rounds, calls = 9, 17
     batches = [feed.batch(1000, upsert=False) for _ in range((rounds + 1) * calls)]
     with closing(Ours(large)) as grown, closing(Ours(scratch)) as small:
         small.load(Feed(1000, feed.shape).first())

@@ -58,6 +58,23 @@ def test_inputs_are_forgotten_with_their_rows(ledger, days, forget):
     assert ledger.load(days[0])["inserted"] == 1
 
 
+def test_an_undone_file_stays_forgotten_after_other_loads(ledger, days):
+    ledger.load(days[0])
+    ledger.undo()
+    ledger.load(days[1])
+    assert ledger.load(days[0])["inserted"] == 1
+
+
+def test_undoing_a_clear_remembers_every_file_again(ledger, days):
+    ledger.load([{"id": 9}], mode="append")
+    ledger.clear()
+    ledger.load(days[0])
+    ledger.load(days[1])
+    ledger.clear()
+    ledger.undo()
+    assert ledger.load(days[0])["skipped"]
+
+
 def test_a_failed_load_is_not_remembered(ledger, days, write):
     ledger.load(days[0])
     with pytest.raises(InputError):
