@@ -53,7 +53,7 @@ _HOMES = {
     "Context": "runner.context",
     "Holdover": "api.store",
     "JSONValue": "model.jsontext",
-    "NodeHarness": "api.harness",
+    "NodeHarness": "runner.harness",
     "StoreSlot": "ops.slot_handles",
     "TaskContext": "api.context",
     "open": "api.store",
@@ -62,11 +62,11 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from holdover.api.context import TaskContext, task
-    from holdover.api.harness import NodeHarness
     from holdover.api.store import Holdover, open
     from holdover.model.jsontext import JSONValue
     from holdover.ops.slot_handles import StoreSlot
     from holdover.runner.context import Context
+    from holdover.runner.harness import NodeHarness
 else:
 
     def __getattr__(name: str) -> object:

@@ -21,6 +21,11 @@ def active(task_ids: Sequence[int]) -> str:
     return f"{noun} {listed(task_ids)} {verb} active"
 
 
+def ending(exit_code: int) -> str:
+    """How a process ended: `exited with 1`, `was killed by signal 9`."""
+    return f"was killed by signal {-exit_code}" if exit_code < 0 else f"exited with {exit_code}"
+
+
 def size(byte_count: float) -> str:
     """`512 B`, `1.5 KiB`, `64 MiB`."""
     for unit in ("B", "KiB", "MiB"):

@@ -5,7 +5,6 @@ import os
 import signal
 import sys
 from asyncio.subprocess import PIPE, Process
-from collections import deque
 from contextlib import suppress
 
 from holdover.model import jsontext, wording
@@ -55,8 +54,7 @@ def build(node: Node) -> Body:
             await _end(process)
             raise
         if code:
-            ending = f"exited with {code}" if code > 0 else f"was killed by signal {-code}"
-            raise NodeError(f"{program} {ending}{last_words}")
+            raise NodeError(f"{program} {wording.ending(code)}{last_words}")
         return _parsed(node, program, output)
 
     return body
@@ -83,17 +81,19 @@ async def _read(process: Process) -> bytearray:
 async def _relay(process: Process, node: Node) -> str:
     """Show its standard error, and return the end of a sentence with the last line of it."""
     assert process.stderr is not None
-    last: deque[str] = deque(maxlen=1)
+    last = ""
 
     def show(line: str) -> None:
-        last.extend([line] if line.strip() else [])
+        nonlocal last
+        if line.strip():
+            last = line
         node.log(line)
 
     lines = Lines(show, node.run.task.scrubber)
     while chunk := await process.stderr.read(_CHUNK):
         lines.write(chunk)
     lines.close()
-    return f": {_excerpt(node, last[0])}" if last else "."
+    return f": {_excerpt(node, last)}" if last else "."
 
 
 def _parsed(node: Node, program: str, output: bytearray) -> object:
@@ -112,7 +112,7 @@ def _parsed(node: Node, program: str, output: bytearray) -> object:
 def _excerpt(node: Node, text: str) -> str:
     scrubbed = node.run.task.scrubber.text(text).strip()  # first, so that no cut splits a secret
     start = scrubbed[:_SHOWN_CHARACTERS].partition("\n")[0]
-    return start + "…" * (start != scrubbed)
+    return start if start == scrubbed else f"{start}…"
 
 
 async def _end(process: Process) -> None:

@@ -3,9 +3,7 @@
 import json
 import os
 import sys
-from collections import deque
 from collections.abc import Iterable, Iterator
-from functools import partial
 from io import BufferedReader, TextIOWrapper
 from itertools import islice
 from pathlib import Path
@@ -34,7 +32,8 @@ def of(given: object, messages: StrPath | Iterable[object] | None, most: int | N
         return islice((one(value, f"Message {n}") for n, value in enumerate(messages, 1)), most)
     is_a_stream = messages == files.STDIN or _is_pipe_or_device(Path(messages))
     if not is_a_stream:  # a bad line is refused before the first good one has had its effects
-        deque(islice(_lines(messages), most), maxlen=0)
+        for _ in islice(_lines(messages), most):
+            pass
     return islice(_lines(messages), most)
 
 
@@ -47,7 +46,8 @@ def _lines(source: StrPath) -> Iterator[str]:
     try:
         with _open(source) as data:
             text = TextIOWrapper(data, json.detect_encoding(data.peek(4)[:4]))
-            for number, line in enumerate(iter(partial(text.readline, MAX_MESSAGE_BYTES), ""), 1):  # noqa: B007
+            while line := text.readline(MAX_MESSAGE_BYTES):
+                number += 1
                 if len(line) >= MAX_MESSAGE_BYTES:
                     limit = wording.size(MAX_MESSAGE_BYTES)
                     raise TooLargeError(f"It is over the limit of {limit}.", "Split it.")

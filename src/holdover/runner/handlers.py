@@ -4,8 +4,8 @@ import importlib
 import importlib.util
 import sys
 from collections.abc import Callable
-from functools import reduce
 from importlib import machinery
+from operator import attrgetter
 from pathlib import Path
 from types import CodeType, ModuleType
 
@@ -25,7 +25,7 @@ def load(node: Node) -> Callable[[Context], object]:
     else:
         module = importlib.import_module(place)
     try:
-        handler: Callable[[Context], object] = reduce(getattr, name.split("."), module)  # type: ignore[assignment]
+        handler: Callable[[Context], object] = attrgetter(name)(module)
     except AttributeError:
         hint = suggestion(name, vars(module))
         raise NodeError(f"{place} has no function {name}. {hint}".strip()) from None

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from holdover.runner.flights import Flight, Message
 from holdover.runner.payloads import Payload
+from holdover.template.definition import sender_of
 
 if TYPE_CHECKING:
     from holdover.runner.backlog import Backlog
@@ -32,8 +33,9 @@ class Join:
         self._deliver = deliver
         self._upstream = wires
         self._shares_a_source = bool(reduce(and_, wires.values()))
-        senders = Counter(wire.partition(".")[0] for wire in wires)
-        self._keys = {w: n if senders[n := w.partition(".")[0]] == 1 else w for w in wires}
+        senders = Counter(map(sender_of, wires))
+        # An input goes by its node's id, unless that node has several wires here.
+        self._keys = {w: sender_of(w) if senders[sender_of(w)] == 1 else w for w in wires}
         self._by_flight: dict[Flight, dict[str, Payload]] = {}
         # On each wire, the stored ones are the older.
         self.stored: dict[str, deque[int]] = {wire: deque() for wire in wires}

@@ -50,6 +50,9 @@ class Limits(NamedTuple):
     fail_store: int | None = None
 
 
+NO_LIMITS = Limits()
+
+
 @dataclass
 class Run:
     """What the nodes of one run have in common."""
@@ -60,7 +63,7 @@ class Run:
     """The template's file, if it has one."""
     log: Callable[[str | None, str], None]
     """Scrubs and shows text, as a node's or as nobody's. Any thread may call it."""
-    limits: Limits = field(default_factory=Limits)
+    limits: Limits = NO_LIMITS
     sandbox: Path | None = None
     """In a sandbox, a folder that is deleted afterwards."""
     is_fed: bool = False

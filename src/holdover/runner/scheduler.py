@@ -19,6 +19,7 @@ from holdover.runner.payloads import Payload
 from holdover.runner.services import NO_OUTPUT, Service, ServiceActivation
 from holdover.runner.stations import Station
 from holdover.runner.streams import Stream
+from holdover.template.definition import sender_of
 
 GRACE_SECONDS = 2
 """How long running activations get to finish, once the task has failed or been stopped."""
@@ -37,7 +38,7 @@ class Scheduler:
         self._sources = [station for station in self.stations.values() if station.is_source]
         for name, station in self.stations.items():
             if len(station.inputs) > 1:
-                wires = {w: self.stations[w.partition(".")[0]].upstream for w in station.inputs}
+                wires = {w: self.stations[sender_of(w)].upstream for w in station.inputs}
                 station.join = Join(name, wires, self.backlog, partial(self._deliver, station))
                 self.backlog.joins[name] = station.join
 

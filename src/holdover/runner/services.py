@@ -32,6 +32,14 @@ class Reconnect(BaseException):
         self.seconds = seconds
 
 
+def discard_if_async(result: object) -> bool:
+    """Whether an `async` handler returned this. If so, Python will not warn that it never ran."""
+    if inspect.iscoroutine(result):
+        result.close()
+        return True
+    return inspect.isasyncgen(result)
+
+
 class Service:
     def __init__(self, node: Node, handler: Callable[[Context], object], *, is_source: bool):
         self.node = node
@@ -128,8 +136,7 @@ class _Connection:
 
     def _serve(self) -> object:
         result = self._service.handler(self._context)
-        if inspect.iscoroutine(result) or inspect.isasyncgen(result):
-            getattr(result, "close", bool)()
+        if discard_if_async(result):
             raise NodeError("Its handler is `async`. Make it a plain function or generator.")
         if not isinstance(result, Generator):
             return result

@@ -14,7 +14,7 @@ from holdover.ops.run_reports import Report, Tally
 from holdover.ops.runs import RunOutcome, Started
 from holdover.runner import capture, explaining, signals, stations
 from holdover.runner.feeds import Feed
-from holdover.runner.node import Limits, Node, NodeError, Run
+from holdover.runner.node import NO_LIMITS, Limits, Node, NodeError, Run
 from holdover.runner.scheduler import GRACE_SECONDS, Scheduler
 from holdover.runner.threads import Threads
 from holdover.runner.watching import Watcher
@@ -30,7 +30,7 @@ class Supervisor:
         self,
         started: Started,
         watcher: Watcher,
-        limits: Limits = Limits(),  # noqa: B008 - immutable
+        limits: Limits = NO_LIMITS,
         sandbox: Path | None = None,
     ) -> None:
         self._started = started

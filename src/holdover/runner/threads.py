@@ -67,7 +67,7 @@ class Threads(ThreadPoolExecutor):  # asyncio takes no other type as its default
     def _work(self) -> None:
         while job := self._jobs.get():
             future, function = job
-            settle: Callable[[], object] = bool
+            settle: Callable[[], None] | None = None
             if future.set_running_or_notify_cancel():
                 try:
                     settle = partial(future.set_result, function())
@@ -75,4 +75,5 @@ class Threads(ThreadPoolExecutor):  # asyncio takes no other type as its default
                     settle = partial(future.set_exception, error)
             with self._counting:
                 self._idle += 1
-            settle()
+            if settle:  # only now, or the job that this one sets off would find no idle thread
+                settle()

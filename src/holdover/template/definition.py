@@ -36,6 +36,11 @@ def nodes_of(definition: Definition) -> dict[str, Node]:
     }
 
 
+def sender_of(wire: str) -> str:
+    """The node that a wire comes from. A wire is `node`, or `node.output`."""
+    return wire.partition(".")[0]
+
+
 def program_change(old: Node, new: Node) -> str | None:
     """Why data written by `old` cannot be trusted to `new`, or None if it can."""
     if old.kind != new.kind:

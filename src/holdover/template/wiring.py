@@ -3,7 +3,7 @@
 from graphlib import CycleError, TopologicalSorter
 
 from holdover.model.errors import InputError, suggestion
-from holdover.template.definition import Definition
+from holdover.template.definition import Definition, sender_of
 
 
 def check(definition: Definition) -> None:
@@ -23,9 +23,7 @@ def check(definition: Definition) -> None:
         inputs = node.get("inputs", [])
         if len(set(inputs)) < len(inputs):
             raise InputError(f"nodes.{name}.inputs: a wire is listed twice.", "Remove one.")
-        sorter.add(
-            name, *(known(wire.partition(".")[0], f"nodes.{name}.inputs") for wire in inputs)
-        )
+        sorter.add(name, *(known(sender_of(wire), f"nodes.{name}.inputs") for wire in inputs))
         if "on_fail" in node:
             sorter.add(known(node["on_fail"], f"nodes.{name}.on_fail"), name)
     try:

@@ -5,7 +5,7 @@ import itertools
 from functools import partial
 from typing import NamedTuple
 
-from holdover.model import jsontext
+from holdover.model import jsontext, wording
 from holdover.runner import explaining
 from holdover.runner.capture import Lines
 from holdover.runner.context import Context, Debug, Interrupted
@@ -119,7 +119,7 @@ class Engine:
         if code == nodejs.TOO_OLD:
             self._run.fail(explaining.explain(nodejs.too_old()))
         elif not self._is_closing:
-            how = f"was killed by signal {-code}" if code < 0 else f"exited with {code}"
+            how = wording.ending(code)
             self._run.fail(NodeError(f"Node.js {how} while it had the task's scripts."))
         for reply in self._replies.values():
             if not reply.done():

@@ -10,6 +10,7 @@ from holdover.model.errors import InputError
 from holdover.runner.context import Context
 from holdover.runner.node import Node
 from holdover.runner.payloads import Opaque
+from holdover.template.definition import sender_of
 
 if TYPE_CHECKING:
     import polars as pl
@@ -73,7 +74,7 @@ def takers(node: Node) -> set[str]:
     return {
         other["kind"]
         for other in node.run.definition["nodes"].values()
-        if node.id in (wire.partition(".")[0] for wire in other.get("inputs", []))
+        if node.id in map(sender_of, other.get("inputs", []))
     }
 
 
@@ -83,7 +84,7 @@ def tables_of(node: Node, context: Context) -> dict[str, Table]:
     if len(wires) > 1:
         outputs = context.input
     elif wires:
-        outputs = {wires[0].partition(".")[0]: context.input}
+        outputs = {sender_of(wires[0]): context.input}
     else:
         outputs = {} if context.input is None else {"input": context.input}
     return {

@@ -20,6 +20,7 @@ from holdover.ops.active_task import ActiveTask
 from holdover.ops.session import Session
 from holdover.runner import payloads, store_calls
 from holdover.runner.context import Abort, Context, Debug, Output, Retry, Terminated
+from holdover.runner.services import discard_if_async
 from holdover.runner.store_calls import Before, Call, Operation
 from holdover.scrub.scrubber import Scrubber
 
@@ -161,8 +162,7 @@ class NodeHarness:
 
 
 def _checked(result: object) -> object:
-    if inspect.iscoroutine(result) or inspect.isasyncgen(result):
-        getattr(result, "close", bool)()
+    if discard_if_async(result):
         raise TypeError("A handler is a plain function or generator, not an `async` one.")
     return result
 
