@@ -38,6 +38,11 @@ def get(tx: Transaction, address: Address) -> Branch:
     )
 
 
+def get_or_unsaved(tx: Transaction, address: Address) -> Branch | None:
+    """None for a template that a first use would make. Any other branch has to exist."""
+    return find(tx, address) if address.branch == MAIN else get(tx, address)
+
+
 def by_id(tx: Transaction, branch_id: int) -> Branch:
     rows = tx.rows(_SELECT + "WHERE b.id = ?", branch_id)
     if not rows:
@@ -51,11 +56,20 @@ def lock(tx: Transaction, branch: Branch) -> Branch:
     return by_id(tx, branch.id)
 
 
+def get_locked(tx: Transaction, address: Address) -> Branch:
+    return lock(tx, get(tx, address))
+
+
 def lock_family(tx: Transaction, template: str) -> list[Branch]:
     """Lock a template and all its branches, in one order for everybody."""
     while not tx.rows("SELECT 1 FROM templates WHERE name = ? {for_update}", template):
         get(tx, Address(template))  # raises, unless it has been made meanwhile
     return [lock(tx, branch) for branch in every(tx, template)]
+
+
+def get_with_family_locked(tx: Transaction, address: Address) -> Branch:
+    lock_family(tx, address.template)
+    return get(tx, address)
 
 
 def lock_or_create(tx: Transaction, address: Address) -> tuple[Branch, bool]:

@@ -12,8 +12,12 @@ _UPSERT = "INSERT INTO meta (key, value) VALUES (?, ?) ON CONFLICT (key) DO UPDA
 
 
 def read_meta(tx: Transaction, key: str, *, lock: bool = False) -> str | None:
-    rows = tx.rows("SELECT value FROM meta WHERE key = ?" + " {for_update}" * lock, key)
+    rows = tx.rows("SELECT value FROM meta WHERE key = ?" + (" {for_update}" if lock else ""), key)
     return str(rows[0][0]) if rows else None
+
+
+def all_meta(tx: Transaction) -> dict[str, str]:
+    return dict(tx.rows("SELECT key, value FROM meta"))
 
 
 def write_meta(tx: Transaction, key: str, value: str | None) -> None:

@@ -50,6 +50,10 @@ class Address(NamedTuple):
         """The address of one box of the same branch or task."""
         return self._replace(node=node, config=scope == "config")
 
+    def on_branch(self, name: str) -> "Address":
+        """The same place on a branch that is given as `dev` or as `mail@dev`."""
+        return self._replace(branch=check_id(name.removeprefix(f"{self.template}@"), "branch"))
+
     def covers(self, node: str, scope: Scope) -> bool:
         """Whether a listing of this address includes that box."""
         return self.node in (None, node) and (scope == "config" or not self.config)

@@ -48,8 +48,8 @@ class ActiveTask:
     def scrubber(self) -> Scrubber:
         """This task's secrets, and with the store's key the template's earlier ones."""
         with self.session.db.read() as tx:
-            earlier = masking.scrubber_for_input(tx, self.branch).secrets
-        return Scrubber([*self.secrets.items(), *earlier, *self.session.own_secrets()])
+            earlier = masking.scrubber_for_input(tx, self.branch)
+        return earlier.including([*self.secrets.items(), *self.session.own_secrets()])
 
     def box(self, node: str, scope: Scope, binding: Binding) -> "TaskBox":
         key = (SHARED if scope == "shared" else node, scope, binding)

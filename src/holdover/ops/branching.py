@@ -8,7 +8,6 @@ from holdover.model import addresses
 from holdover.model.addresses import MAIN, Address
 from holdover.model.errors import ConfirmationError, InputError
 from holdover.model.files import StrPath
-from holdover.model.records import Branch
 from holdover.ops import outcomes, saving, templates
 from holdover.ops.carrying import Carry
 from holdover.ops.migrating import Migrate
@@ -24,9 +23,9 @@ class MergePlan(Plan):
 def create_branch(session: Session, address: str, *, parent: str = MAIN) -> str:
     """Start a branch with its parent's definition and no data."""
     target = _side_branch(address)
-    parent = addresses.check_id(parent.removeprefix(f"{target.template}@"), "branch")
+    origin = target.on_branch(parent)
     with session.db.write() as tx:
-        original = _lock_with_family(tx, target._replace(branch=parent))
+        original = branches.get_with_family_locked(tx, origin)
         if not branches.create(tx, target, original):
             raise InputError(f"There is already a branch {target}.", "Choose another name.")
         templates.start_like(tx, target, original)
@@ -51,7 +50,7 @@ def merge_branch(
     carried = Carry.of(session, carry, migrate)
 
     def work(tx: Transaction) -> MergePlan:
-        branch = _lock_with_family(tx, target)
+        branch = branches.get_with_family_locked(tx, target)
         parent = branches.get(tx, target._replace(branch=branch.parent or MAIN))
         deletion = templates.prepare_deletion(tx, target, [branch], dry_run=dry_run, yes=True)
         merged = merge(
@@ -63,9 +62,15 @@ def merge_branch(
         question = f"Merge {target} into {parent.address}, and delete the branch with {held}?"
         try:
             saved = saving.apply(
-                tx, parent, merged, parent.source or branch.source,
-                action=f"merge of {target}", carry=carried, dry_run=dry_run, yes=bool(yes),
-            )  # fmt: skip
+                tx,
+                parent,
+                merged,
+                parent.source or branch.source,
+                action=f"merge of {target}",
+                carry=carried,
+                dry_run=dry_run,
+                yes=bool(yes),
+            )
         except ConfirmationError as also:
             raise outcomes.ask(f"{question} {also.message}", also.preview) from None
         plan: MergePlan = {**saved, "deleted": deletion}
@@ -86,7 +91,7 @@ def discard_branch(
     target = _side_branch(address)
 
     def work(tx: Transaction) -> Deletion:
-        branch = _lock_with_family(tx, target)
+        branch = branches.get_with_family_locked(tx, target)
         deletion = templates.prepare_deletion(tx, target, [branch], dry_run=dry_run, yes=yes)
         branches.pass_on_base(tx, branch)
         branches.delete(tx, branch)
@@ -100,8 +105,3 @@ def _side_branch(address: str) -> Address:
     if target.branch == MAIN:
         raise InputError(f"{target} is the main branch.", f"Name another, such as {target}@dev.")
     return target
-
-
-def _lock_with_family(tx: Transaction, address: Address) -> Branch:
-    branches.lock_family(tx, address.template)
-    return branches.get(tx, address)

@@ -1,7 +1,6 @@
 """Between bundles and stored text: what export, import and diff share."""
 
 from collections.abc import Mapping
-from typing import TypeAlias
 
 from holdover.catalog import nodes
 from holdover.db.driver import Transaction
@@ -14,15 +13,13 @@ from holdover.ops.locating import Place
 from holdover.scrub.scrubber import Scrubber, has_mask
 from holdover.slots import contents
 from holdover.slots.bundle import BoxKey, Bundle, BundledBox
-
-Texts: TypeAlias = dict[BoxKey, dict[str, str]]
-"""By box and name, JSON as it is stored."""
+from holdover.slots.contents import Texts
 
 
 def stored(tx: Transaction, boxes: list[Box]) -> Texts:
     """In an order that no save changes, so that two exports can be compared as files."""
     in_order = sorted(boxes, key=lambda b: (b.scope == "shared", b.node, b.scope == "config"))
-    return {(box.node, box.scope): contents.texts(tx, box) for box in in_order}
+    return contents.by_box(tx, in_order)
 
 
 def all_json(texts: Texts) -> list[str]:

@@ -53,8 +53,9 @@ def create_storage_node(
     """Add an empty Data Storage node. With `create`, a missing template is made too."""
     target = addresses.parse_node(address)
     with session.db.write(create=create) as tx:
-        found = branches.lock_or_create(tx, target)[0] if create else branches.get(tx, target)
-        branch = branches.lock(tx, found)
+        if create:
+            branches.lock_or_create(tx, target)
+        branch = branches.get_locked(tx, target)
         if existing := nodes.of(tx, branch).get(str(target.node)):
             raise InputError(
                 f"There is already a {existing.kind} node {target}.",
@@ -75,7 +76,7 @@ def update_storage_node(
     """Change what is given, and keep the rest. The stored rows stay."""
     target = addresses.parse_node(address)
     with session.db.write() as tx:
-        branch = branches.lock(tx, branches.get(tx, target))
+        branch = branches.get_locked(tx, target)
         old = _storage_node(tx, branch, target)
         return _save(tx, branch, target, old, mode=mode, keys=keys, inputs=inputs, label=label)
 

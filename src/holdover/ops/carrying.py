@@ -61,6 +61,9 @@ class Carry(NamedTuple):
         return origins
 
 
+NOTHING_CARRIED = Carry()
+
+
 def _require_harmless(
     request: str, source: str, target: str, old: Mapping[str, Node], new: Mapping[str, Node]
 ) -> None:

@@ -7,12 +7,12 @@ from typing import TypedDict
 from holdover.catalog import branches, inventory, secrets, soundness
 from holdover.catalog.inventory import Inventory
 from holdover.catalog.soundness import Flaw
-from holdover.db import location, schema
+from holdover.db import schema
 from holdover.db.driver import Transaction
 from holdover.model import jsontext
 from holdover.model.addresses import MAIN
 from holdover.model.errors import DamagedError, SecretError, StoreError
-from holdover.ops import dataset_files, masking
+from holdover.ops import dataset_files, dataset_garbage, masking
 from holdover.ops.session import Session
 from holdover.scrub.scrubber import SafeText, Scrubber
 
@@ -38,7 +38,7 @@ def check(session: Session) -> Checkup:
     holds = None
     try:
         require_store(session)
-        with dataset_files.kept(session), session.db.read() as tx:
+        with dataset_garbage.kept(session), session.db.read() as tx:
             _note(tx, soundness.in_structure(tx), damage)
             if not damage:
                 holds = inventory.of(tx)
@@ -46,17 +46,13 @@ def check(session: Session) -> Checkup:
                 damage += [_damage(*found) for found in dataset_files.verify(session, tx)]
     except DamagedError as error:
         damage.append(_damage(None, error.message))
-    label = location.without_password(session.location)
-    return {"store": label, "ok": not damage, "holds": holds, "damage": damage}
+    return {"store": session.label, "ok": not damage, "holds": holds, "damage": damage}
 
 
 def require_store(session: Session) -> None:
     """A mistyped path must not pass for a sound store, or be backed up as an empty one."""
     if not session.db.exists():
-        raise StoreError(
-            f"There is no store at {location.without_password(session.location)}.",
-            "Check the path or URL.",
-        )
+        raise StoreError(f"There is no store at {session.label}.", "Check the path or URL.")
 
 
 def _in_contents(tx: Transaction) -> Iterator[Flaw]:

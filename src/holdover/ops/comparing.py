@@ -12,7 +12,6 @@ from holdover.ops import bundled_secrets, bundling, locating, masking, views
 from holdover.ops.locating import Place
 from holdover.ops.session import Session
 from holdover.ops.views import EditView
-from holdover.scrub.scrubber import Scrubber
 from holdover.slots import contents, import_files
 from holdover.slots.import_files import Format, Source
 
@@ -32,16 +31,11 @@ def diff(
             given = bundled_secrets.opened(session, import_files.read(other, format))
         if given.sealed:
             raise bundled_secrets.cannot_mask()
-        scrubber = Scrubber([*masking.scrubber_for(tx, *owners).secrets, *given.secrets])
+        scrubber = masking.scrubber_for(tx, *owners).including(given.secrets)
         placed = given.placed_at(target)
         ours = bundling.stored(tx, bundling.spoken_for(place, given, placed))
     theirs = bundling.encoded(target, placed, allow_masks=True)
-    edits = [
-        edit
-        for key in {**ours, **theirs}
-        for edit in contents.differences(*key, ours.get(key, {}), theirs.get(key, {}))
-        if not _is_only_spelling(edit)
-    ]
+    edits = [edit for edit in contents.differences(ours, theirs) if not _is_only_spelling(edit)]
     if given.remark:
         session.notify(given.remark)
     return views.of_edits(target.owner, edits, scrubber)

@@ -12,7 +12,7 @@ from holdover.db.driver import Transaction
 from holdover.model import wording
 from holdover.model.errors import DamagedError, InputError
 from holdover.model.files import StrPath
-from holdover.ops import checking, dataset_files, dataset_folders, liveness
+from holdover.ops import checking, dataset_files, dataset_folders, dataset_garbage, liveness
 from holdover.ops.session import Session
 
 
@@ -36,7 +36,7 @@ def copy(
     with closing(Session(destination)) as target:
         folder = _prepare(session, target, dataset_folder)
         with (
-            dataset_files.kept(session),
+            dataset_garbage.kept(session),
             session.db.read() as old,
             dataset_files.copying(session, old, target, folder) as meta,
             target.db.write_alone() as new,
@@ -51,8 +51,8 @@ def copy(
     if has_secrets:
         session.notify("The copy needs the same key, which is not in it. See `holdover info`.")
     return {
-        "source": location.without_password(session.location),
-        "destination": location.without_password(target.location),
+        "source": session.label,
+        "destination": target.label,
         "holds": holds,
         "running_tasks": running,
     }
@@ -96,7 +96,7 @@ def _require_empty(target: Session, tx: Transaction) -> None:
 
 def _occupied(target: Session, why: str) -> InputError:
     return InputError(
-        f"{location.without_password(target.location)} {why}, so nothing was copied.",
+        f"{target.label} {why}, so nothing was copied.",
         "Name a new store. A copy never overwrites.",
     )
 
@@ -104,7 +104,7 @@ def _occupied(target: Session, why: str) -> InputError:
 def _copy_tables(old: Transaction, new: Transaction, dataset_meta: Mapping[str, str]) -> None:
     for table in layout.tables():
         if table.name == "meta":
-            _copy_meta(dict(old.rows(table.select)), new, dataset_meta)
+            _copy_meta(schema.all_meta(old), new, dataset_meta)
             continue
         new.fill(table.name, table.columns, old.scan(table.select))
         # Deleted tasks and changes leave no row, yet their ids are in logs and must not return.
@@ -113,8 +113,8 @@ def _copy_tables(old: Transaction, new: Transaction, dataset_meta: Mapping[str, 
 
 
 def _copy_meta(meta: Mapping[str, str], new: Transaction, dataset_meta: Mapping[str, str]) -> None:
-    for key in {*meta, *(key for (key,) in new.rows("SELECT key FROM meta")), *dataset_meta}:
-        if key not in dataset_files.META_KEYS:
+    for key in {*meta, *schema.all_meta(new), *dataset_meta}:
+        if key not in dataset_folders.META_KEYS:
             schema.write_meta(new, key, meta.get(key))
         elif dataset_meta:
             schema.write_meta(new, key, dataset_meta.get(key))
@@ -125,6 +125,7 @@ def _fail_running(old: Transaction, new: Transaction) -> list[int]:
     running = []
     for task in tasks.active(new):
         if task.has_process:
-            running += [task.id] * (not liveness.has_died(old, task))
+            if not liveness.has_died(old, task):
+                running.append(task.id)
             liveness.end(new, task, "failed", "It had not ended when the store was copied.")
     return running

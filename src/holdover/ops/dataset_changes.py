@@ -11,7 +11,7 @@ from holdover.datasets.reading.options import ReadOptions
 from holdover.db import schema
 from holdover.db.driver import Transaction
 from holdover.model import addresses, wording
-from holdover.model.addresses import MAIN, Address
+from holdover.model.addresses import Address
 from holdover.model.errors import InputError, NotFoundError
 from holdover.ops import (
     dataset_folders,
@@ -82,7 +82,7 @@ def _node_to_load(session: Session, target: Address) -> tuple[Rule | None, int]:
         if schema.read_meta(tx, dataset_folders.SPACE_KEY) is None:
             dataset_folders.folder_for_new_space(session)
         dataset_folders.find_space(session, tx)
-        branch = branches.find(tx, target) if target.branch == MAIN else branches.get(tx, target)
+        branch = branches.get_or_unsaved(tx, target)
         if branch is None or not (branch.source or node in nodes.of(tx, branch)):
             return None, 0
         state = dataset_states.locate(tx, branch, node)
@@ -119,7 +119,8 @@ def clear(
             return state, None
         if not (yes or dry_run):
             rows = wording.count(manifest.rows, "row")
-            raise outcomes.ask(f"Clear {rows} from {state.address}{', for good' * purge}?")
+            extra = ", for good" if purge else ""
+            raise outcomes.ask(f"Clear {rows} from {state.address}{extra}?")
         if not purge:
             return dataset_states.advance(tx, state, Manifest(action="clear"), []), "clear"
         dataset_folders.find_space(session, tx)  # files out of reach could not be erased
@@ -165,7 +166,7 @@ def _change(
     target = addresses.parse_node(address)
 
     def work(tx: Transaction) -> tuple[State, DatasetChange]:
-        branch = branches.lock(tx, branches.get(tx, target))
+        branch = branches.get_locked(tx, target)
         before = dataset_states.locate(tx, branch, str(target.node))
         blocked_by = liveness.require_idle(tx, branch, dry_run=dry_run)
         after, action = change(tx, before)

@@ -13,12 +13,9 @@ from holdover.model.errors import StoreError
 from holdover.model.files import StrPath
 from holdover.model.records import Branch
 from holdover.ops import dataset_folders, dataset_states
-from holdover.ops.dataset_folders import META_KEYS
 from holdover.ops.dataset_garbage import kept
 from holdover.ops.dataset_states import State
 from holdover.ops.session import Session
-
-__all__ = ["META_KEYS", "Damage", "copy_branch", "copying", "kept", "verify"]
 
 
 class Damage(NamedTuple):

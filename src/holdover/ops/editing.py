@@ -20,7 +20,7 @@ def locked_place(
     session: Session, tx: Transaction, address: Address, *, purging: bool = False
 ) -> Place:
     """Lock the address's branch for a change from outside."""
-    branch = branches.lock(tx, branches.get(tx, locating.writable(address)))
+    branch = branches.get_locked(tx, locating.writable(address))
     retention.sweep(session, tx)
     try:
         return locating.in_branch(tx, branch, address)

@@ -9,7 +9,7 @@ from holdover.model.addresses import SHARED, Address
 from holdover.model.errors import InputError
 from holdover.model.records import Branch
 from holdover.ops import masking, saving
-from holdover.ops.carrying import Carry
+from holdover.ops.carrying import NOTHING_CARRIED, Carry
 from holdover.ops.session import Session
 from holdover.ops.views import Plan
 from holdover.slots import boxes, contents
@@ -34,7 +34,7 @@ def ensure_nodes(
     definition = branches.definition(tx, branch)
     definition["nodes"] |= {name: {"kind": "service", **node} for name, node in lacking.items()}
     saving.apply(tx, branch, definition, None)
-    made = [f"template {address}"] * is_new
+    made = [f"template {address}"] if is_new else []
     if lacking:
         made.append(f"node {wording.listed(address._replace(node=name) for name in lacking)}")
     return [f"Created {' and '.join(made)}."]
@@ -63,7 +63,7 @@ def change_version(
     branch: Branch,
     name: str,
     version: str,
-    carry: Carry = Carry(),  # noqa: B008 - immutable
+    carry: Carry = NOTHING_CARRIED,
     dry_run: bool = False,
 ) -> Plan:
     node = nodes.of(tx, branch).get(name)

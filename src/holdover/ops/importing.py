@@ -18,13 +18,13 @@ from holdover.ops import (
     outcomes,
     secrets,
 )
-from holdover.ops.bundling import Texts
 from holdover.ops.locating import Place
 from holdover.ops.session import Session
 from holdover.ops.views import Outcome
 from holdover.scrub.scrubber import Scrubber
 from holdover.slots import contents, import_files
 from holdover.slots.bundle import BoxKey, Bundle, BundledBox
+from holdover.slots.contents import Texts
 from holdover.slots.import_files import Format, Source
 
 
@@ -64,9 +64,16 @@ def import_slots(
             raise bundled_secrets.cannot_mask(" To let them show, add --reveal.")
         asking = replace and bool(edits) and not (yes or dry_run)
         outcome = outcomes.conclude(
-            tx, place.branch, target, edits, action="import",
-            dry_run=dry_run, asking=asking, blocked_by=blocked_by, also_secret=given.secrets,
-        )  # fmt: skip
+            tx,
+            place.branch,
+            target,
+            edits,
+            action="import",
+            dry_run=dry_run,
+            asking=asking,
+            blocked_by=blocked_by,
+            also_secret=given.secrets,
+        )
         if asking:
             raise outcomes.ask(_question(outcome), outcome)
         if dry_run:
@@ -135,6 +142,6 @@ def _other_versions(
     }
     if not differing:
         return []
-    scrubber = Scrubber([*masking.scrubber_for_input(tx, place.branch).secrets, *given.secrets])
+    scrubber = masking.scrubber_for_input(tx, place.branch).including(given.secrets)
     named = wording.listed(differing.values())
     return [scrubber.text(f"The data was exported from another version of {named}.")]

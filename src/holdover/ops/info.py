@@ -4,7 +4,7 @@ import os
 from typing import Literal, TypedDict
 
 from holdover.catalog import branches
-from holdover.db import location, schema
+from holdover.db import schema
 from holdover.model.version import VERSION
 from holdover.ops import config, masking
 from holdover.ops.session import Session
@@ -29,7 +29,7 @@ def info(session: Session) -> Info:
     with session.db.read() as tx:
         shown: Info = {
             "version": VERSION,
-            "store": location.without_password(session.location),
+            "store": session.label,
             "source": session.source,
             "exists": exists,
             "format": schema.stored_format(tx) if exists else None,

@@ -10,7 +10,6 @@ from holdover.model.errors import ConfirmationError, SecretError
 from holdover.model.records import Branch, Edit
 from holdover.ops import masking, views
 from holdover.ops.views import Outcome
-from holdover.scrub.scrubber import Scrubber
 from holdover.slots import history
 
 
@@ -46,7 +45,7 @@ def conclude(
     if dry_run or asking:
         # Changes need no key, so without one a preview has its counts and no values.
         with suppress(SecretError):
-            scrubber = Scrubber([*masking.scrubber_for(tx, branch).secrets, *also_secret])
+            scrubber = masking.scrubber_for(tx, branch).including(also_secret)
             outcome["edits"] = views.of_edits(address.owner, edits, scrubber)
     elif action:
         outcome["change"] = history.record(tx, branch, action, edits)

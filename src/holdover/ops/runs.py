@@ -9,7 +9,7 @@ from typing import NamedTuple, TypedDict
 from holdover.catalog import branches, messages, tasks
 from holdover.catalog import secrets as sealed
 from holdover.model import addresses, wording
-from holdover.model.addresses import MAIN, Address
+from holdover.model.addresses import Address
 from holdover.model.errors import ConfirmationError, InputError
 from holdover.model.files import StrPath
 from holdover.model.records import Branch, Status
@@ -66,13 +66,10 @@ def locate(template: StrPath, branch: str | None) -> Target:
 
         # The run's own Node.js compiles every script before any node starts.
         name, definition, path = files.read(template, ask_node_js=False)
-        address, found = Address(name), (definition, path)
+        target = Target(Address(name), definition, path)
     else:
-        address, found = addresses.parse_branch(given), None
-    if branch is not None:
-        wanted = branch.removeprefix(f"{address.template}@")
-        address = address._replace(branch=addresses.check_id(wanted, "branch"))
-    return Target(address, *(found or ()))
+        target = Target(addresses.parse_branch(given))
+    return target if branch is None else target._replace(address=target.address.on_branch(branch))
 
 
 def definition_of(session: Session, target: Target) -> Definition:
@@ -141,8 +138,7 @@ def about_stored_messages(task_id: int, what: str) -> str:
 def _is_edited(session: Session, target: Target) -> bool:
     assert target.definition is not None
     with session.db.read() as tx:
-        find = branches.find if target.address.branch == MAIN else branches.get
-        branch = find(tx, target.address)
+        branch = branches.get_or_unsaved(tx, target.address)
         if branch and branch.source:
             return differs(branches.definition(tx, branch), target.definition)
     _save_first(session, target, was_made_by_use=branch is not None)
@@ -206,11 +202,7 @@ def outcome(started: Started, report: Report) -> RunOutcome:
         error = tasks.details(tx, task.id)[0] if found else None
         change = history.of_task(tx, task.id)
         kept = history.edits(tx, change) if change else []
-        own = [
-            edit
-            for box in boxes.of_task(tx, task.task)
-            for edit in contents.differences(box.node, box.scope, {}, contents.texts(tx, box))
-        ]
+        own = contents.differences({}, contents.by_box(tx, boxes.of_task(tx, task.task)))
         stored = messages.count(tx, task.id)
     edits = None
     if scrubber:

@@ -4,24 +4,21 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from holdover.catalog import branches, datasets
 from holdover.db.driver import Transaction
-from holdover.model.addresses import MAIN, Scope
 from holdover.model.records import Branch
 from holdover.ops import masking, runs, saving, secrets, starting, views
 from holdover.ops.runs import RunOutcome, Started, Target
 from holdover.ops.session import Session
-from holdover.scrub.scrubber import Scrubber
 from holdover.slots import boxes, contents
+from holdover.slots.contents import Texts
 from holdover.template.definition import Definition
-
-_Texts: TypeAlias = dict[tuple[str, Scope], dict[str, str]]
 
 
 class _Holdings(NamedTuple):
-    slots: _Texts
+    slots: Texts
     rows: dict[str, int]
 
 
@@ -35,13 +32,7 @@ class Sandbox(NamedTuple):
         task, before = self.started.task, self.before
         with task.session.db.read() as tx:
             after = _holdings(tx, task.branch)
-        edits = [
-            edit
-            for box in sorted(before.slots.keys() | after.slots.keys())
-            for edit in contents.differences(
-                *box, before.slots.get(box, {}), after.slots.get(box, {})
-            )
-        ]
+        edits = sorted(contents.differences(before.slots, after.slots))
         address = task.branch.address
         shown = views.of_edits(address, edits, task.scrubber) if self.started.can_scrub else None
         return {
@@ -65,15 +56,14 @@ def opened(session: Session, target: Target) -> Iterator[Sandbox]:
     """Start a task on a copy of the target's data. The real store is only read."""
     address = target.address
     with session.db.read() as tx:
-        may_be_new = target.definition is not None and address.branch == MAIN
-        real = (branches.find if may_be_new else branches.get)(tx, address)
+        real = branches.get_or_unsaved(tx, address) if target.file else branches.get(tx, address)
         saved = branches.definition(tx, real) if real else None
         before = _holdings(tx, real) if real else _Holdings({}, {})
-        earlier = masking.scrubber_for_input(tx, real).secrets
+        earlier = masking.scrubber_for_input(tx, real)
     definition = target.definition or saved
     assert definition is not None
     used = secrets.resolve(session, definition.get("secrets", []))
-    scrubber = Scrubber([*used.items(), *earlier])
+    scrubber = earlier.including(used.items())
     can_scrub = real is None or runs.knows_every_secret(session, real, scrubber)
     with (
         tempfile.TemporaryDirectory(
@@ -102,7 +92,7 @@ def opened(session: Session, target: Target) -> Iterator[Sandbox]:
             yield Sandbox(Started(task, definition, source, can_scrub), Path(folder), before)
 
 
-def _copy_slots(scratch: Session, target: Target, saved: Definition, slots: _Texts) -> Branch:
+def _copy_slots(scratch: Session, target: Target, saved: Definition, slots: Texts) -> Branch:
     with scratch.db.write(create=True) as tx:
         branches.create(tx, target.address)
         saving.apply(tx, branches.get(tx, target.address), _without_secrets(saved), None)
@@ -119,6 +109,6 @@ def _without_secrets(definition: Definition) -> Definition:
 
 def _holdings(tx: Transaction, branch: Branch) -> _Holdings:
     return _Holdings(
-        {(box.node, box.scope): contents.texts(tx, box) for box in boxes.current(tx, branch)},
+        contents.by_box(tx, boxes.current(tx, branch)),
         {node: totals.rows for node, totals in datasets.totals(tx, branch).items()},
     )

@@ -9,7 +9,7 @@ from holdover.model.addresses import SHARED
 from holdover.model.errors import InputError
 from holdover.model.records import Branch, Edit, Node
 from holdover.ops import carrying, liveness, masking, outcomes, secrets
-from holdover.ops.carrying import Carry
+from holdover.ops.carrying import NOTHING_CARRIED, Carry
 from holdover.ops.views import Action, Plan, Step
 from holdover.slots import boxes, contents
 from holdover.template import agent_edits
@@ -49,7 +49,7 @@ def apply(
     source: str | None,
     *,
     action: str = "save",
-    carry: Carry = Carry(),  # noqa: B008 - immutable
+    carry: Carry = NOTHING_CARRIED,
     dry_run: bool = False,
     yes: bool = False,
 ) -> Plan:
@@ -67,13 +67,15 @@ def apply(
     steps = _describe(tx, branch, moves, carry)
     affected = [move for move in moves if move.action != "kept"]
     fresh = [move for move in affected if not move.carries]  # a carried node keeps its boxes
-    edits = [edit for move in fresh if move.old for edit in _left_behind(tx, branch, move.old)]
+    leaving = [move.old.name for move in fresh if move.old]
+    left_behind = (box for name in leaving for box in boxes.current(tx, branch, name))
+    edits = contents.differences(contents.by_box(tx, left_behind), {})
 
-    first_save = branch.revision == 0
+    shared = [SHARED] if branch.revision == 0 else []  # opened once, and never retired
     branch = branches.save(tx, branch, definition, source)
     nodes.replace(tx, branch, new_nodes.values())
-    boxes.retire(tx, branch, [move.old.name for move in fresh if move.old])
-    boxes.open_for(tx, branch, [SHARED] * first_save + [m.name for m in fresh if m.new])
+    boxes.retire(tx, branch, leaving)
+    boxes.open_for(tx, branch, shared + [move.name for move in fresh if move.new])
     boxes.drop_unreachable(tx, branch.id)
     edits += [edit for move in affected for edit in _hand_over(tx, branch, move, carry)]
 
@@ -83,9 +85,15 @@ def apply(
     undone = [step for step, m in zip(steps, moves, strict=True) if m.undoes_agent]
     asking = bool(lost or undone) and not (yes or dry_run)
     outcome = outcomes.conclude(
-        tx, branch, branch.address, edits,
-        action=action, dry_run=dry_run, asking=asking, blocked_by=blocked_by,
-    )  # fmt: skip
+        tx,
+        branch,
+        branch.address,
+        edits,
+        action=action,
+        dry_run=dry_run,
+        asking=asking,
+        blocked_by=blocked_by,
+    )
     plan: Plan = {**outcome, "nodes": steps}
     if asking:
         raise outcomes.ask(_question(branch, lost, undone), plan)
@@ -126,8 +134,8 @@ def _plan(old: dict[str, Node], new: dict[str, Node], carry: Carry) -> list[_Mov
             moves.append(_Move("new", None, node))
             continue
         change = program_change(was, node)
-        reasons = [f"renamed from {was.name}"] * (was.name != name) + [change or ""]
-        reason = ", ".join(filter(None, reasons)) or None
+        renamed = f"renamed from {was.name}" if was.name != name else None
+        reason = ", ".join(filter(None, (renamed, change))) or None
         action: Action = "kept"
         if change and carry.migration:
             action = "migrated"
@@ -167,14 +175,6 @@ def _describe(tx: Transaction, branch: Branch, moves: list[_Move], carry: Carry)
             }
         )
     return steps
-
-
-def _left_behind(tx: Transaction, branch: Branch, node: Node) -> list[Edit]:
-    return [
-        edit
-        for box in boxes.current(tx, branch, node.name)
-        for edit in contents.differences(box.node, box.scope, contents.texts(tx, box), {})
-    ]
 
 
 def _hand_over(tx: Transaction, branch: Branch, move: _Move, carry: Carry) -> list[Edit]:

@@ -86,9 +86,7 @@ def list_secrets(session: Session, template: str) -> list[SecretView]:
 def forget_secrets(session: Session, template: str, *, yes: bool = True) -> int:
     """Drop a template's recorded secrets and count them. Values that hold one will show it."""
     with session.db.write() as tx:
-        address = addresses.parse_branch(template)
-        branches.lock_family(tx, address.template)
-        branch = branches.get(tx, address)
+        branch = branches.get_with_family_locked(tx, addresses.parse_branch(template))
         schema.read_meta(tx, masking.PUBLIC_KEY, lock=True)
         forgotten = secrets.forget(tx, branch.template_id)
         if forgotten and not yes:

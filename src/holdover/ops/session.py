@@ -30,6 +30,11 @@ class Session:
     def settings(self) -> dict[str, str]:
         return config.read()
 
+    @property
+    def label(self) -> str:
+        """The location, as it may be shown."""
+        return location.without_password(self.location)
+
     def undo_command(self, change: int) -> str:
         """Change ids mean something else in another store, so the command names this one."""
         return self.command(f"store undo {change}")
@@ -38,13 +43,12 @@ class Session:
         """A command line that acts on this store."""
         import shlex
 
-        store = shlex.quote(location.without_password(self.location))
-        return f"holdover {words}" + f" --store {store}" * (self.source == "--store")
+        store = f" --store {shlex.quote(self.label)}" if self.source == "--store" else ""
+        return f"holdover {words}{store}"
 
     def own_secrets(self) -> list[tuple[str, str]]:
         """The location, if it holds a password. Node code can find it in its environment."""
-        has_password = location.without_password(self.location) != self.location
-        return [(STORE_VARIABLE, self.location)] * has_password
+        return [] if self.label == self.location else [(STORE_VARIABLE, self.location)]
 
     def close(self) -> None:
         self.db.close()

@@ -59,7 +59,7 @@ def start(
 
     def work(tx: Transaction) -> ActiveTask:
         notices[:] = _prepare(session, tx, address, version, node_if_new or {}, edited)
-        branch = branches.lock(tx, branches.get(tx, address))
+        branch = branches.get_locked(tx, address)
         definition = edited or branches.definition(tx, branch)
         used = _with_declared(session, definition.get("secrets", []), given)
         is_exclusive = exclusive or definition.get("exclusive", False)
@@ -78,8 +78,8 @@ def start(
             definition=definition if keep_definition else None,
         )
         # Taken before the row can be seen, so that the task never looks dead.
-        lease = session.db.lease("task", task.id) if has_process else None
-        leases.extend([lease] if lease else [])
+        if lease := session.db.lease("task", task.id) if has_process else None:
+            leases.append(lease)
         return ActiveTask(session, task, branch, signature=signature, secrets=used, lease=lease)
 
     try:
@@ -105,7 +105,7 @@ def _prepare(
     from holdover.ops import first_use, saving
 
     if edited is not None:
-        saving.admit_unsaved(tx, branches.lock(tx, branches.get(tx, address)), edited)
+        saving.admit_unsaved(tx, branches.get_locked(tx, address), edited)
     if address.node is None:
         return []
     notices = first_use.ensure_nodes(tx, address.owner, {address.node: node_if_new})

@@ -56,7 +56,7 @@ def save_template(
     from holdover.template import files
 
     name, definition, source = files.read(file)
-    address = Address(name, addresses.check_id(branch.removeprefix(f"{name}@"), "branch"))
+    address = Address(name).on_branch(branch)
     text = jsontext.dumps(definition)
     refuse_mask(text)
     carried = Carry.of(session, carry, migrate)
@@ -90,10 +90,10 @@ def bump(
     """Give a new version to a node that has no template file. It starts cold unless carried."""
     target = addresses.parse_node(address)
     node = str(target.node)
-    carried = Carry.of(session, [node] * carry, migrate, is_bump=True)
+    carried = Carry.of(session, [node] if carry else [], migrate, is_bump=True)
 
     def work(tx: Transaction) -> Plan:
-        branch = branches.lock(tx, branches.get(tx, target))
+        branch = branches.get_locked(tx, target)
         return first_use.change_version(tx, branch, node, version, carried, dry_run)
 
     return liveness.transact(session, work, wait=wait, dry_run=dry_run)
@@ -156,7 +156,7 @@ def duplicate_template(session: Session, address: str, name: str) -> str:
     """Make a new template with a branch's definition and none of its data."""
     copy = Address(addresses.check_id(name, "template"))
     with session.db.write() as tx:
-        original = branches.lock(tx, branches.get(tx, addresses.parse_branch(address)))
+        original = branches.get_locked(tx, addresses.parse_branch(address))
         if not branches.create(tx, copy):
             raise InputError(f"There is already a template {name}.", "Choose another name.")
         created = start_like(tx, copy, original)
@@ -221,6 +221,8 @@ def prepare_deletion(
 
 def holdings(deletion: Deletion) -> str:
     parts = [wording.count(deletion["names"], "name")]
-    parts += [wording.count(deletion["rows"], "dataset row")] * bool(deletion["rows"])
-    parts += [f"{deletion['branches']} branches"] * (deletion["branches"] > 1)
+    if deletion["rows"]:
+        parts.append(wording.count(deletion["rows"], "dataset row"))
+    if deletion["branches"] > 1:
+        parts.append(f"{deletion['branches']} branches")
     return f"{', '.join(parts)} and its history"

@@ -71,9 +71,15 @@ def undo(
             doubts.append(f"the data of the removed node {wording.listed(gone)} cannot return")
         asking = bool(doubts) and not (yes or dry_run)
         outcome = outcomes.conclude(
-            tx, branch, branch.address, edits,
-            action=f"undo of {undone.id}", dry_run=dry_run, asking=asking, blocked_by=blocked_by,
-        )  # fmt: skip
+            tx,
+            branch,
+            branch.address,
+            edits,
+            action=f"undo of {undone.id}",
+            dry_run=dry_run,
+            asking=asking,
+            blocked_by=blocked_by,
+        )
         if asking:
             raise outcomes.ask(
                 f"Undo change {undone.id}, although {' and '.join(doubts)}?", outcome

@@ -54,6 +54,9 @@ class Scrubber:
                 for form in forms_of(value)
             ]
 
+    def including(self, secrets: Iterable[tuple[str, str]]) -> "Scrubber":
+        return Scrubber([*self.secrets, *secrets])
+
     def within(self, json_texts: Iterable[str]) -> "Scrubber":
         """A quicker scrubber that is good for those JSON texts, and their strings, alone."""
         if not self._targets:

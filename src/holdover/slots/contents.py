@@ -1,12 +1,16 @@
 """The names and values in a box."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from typing import TypeAlias
 
 from holdover.db.driver import Transaction
 from holdover.model.addresses import Scope
 from holdover.model.errors import BoxFullError
 from holdover.model.records import Box, Branch, Edit, Slot, Task
 from holdover.model.values import MAX_NAMES
+
+Texts: TypeAlias = dict[tuple[str, Scope], dict[str, str]]
+"""By box and name, JSON as it is stored."""
 
 # A running task's two hot paths. Each checks the task in the same statement.
 READ_AS_TASK = """
@@ -34,6 +38,10 @@ def read(tx: Transaction, box: Box) -> list[Slot]:
 def texts(tx: Transaction, box: Box) -> dict[str, str]:
     """Each name's JSON text."""
     return {slot.name: slot.text for slot in read(tx, box)}
+
+
+def by_box(tx: Transaction, boxes: Iterable[Box]) -> Texts:
+    return {(box.node, box.scope): texts(tx, box) for box in boxes}
 
 
 def find(tx: Transaction, box: Box, name: str, *, lock: bool = False) -> Slot | None:
@@ -128,11 +136,13 @@ def counts(tx: Transaction, branch: Branch) -> dict[str, int]:
     return dict(rows)
 
 
-def differences(
-    node: str, scope: Scope, before: Mapping[str, str], after: Mapping[str, str]
-) -> list[Edit]:
-    return [
-        Edit(node, scope, name, before.get(name), after.get(name))
-        for name in sorted(before.keys() | after.keys())
-        if before.get(name) != after.get(name)
-    ]
+def differences(before: Texts, after: Texts) -> list[Edit]:
+    edits = []
+    for box in before | after:
+        old, new = before.get(box, {}), after.get(box, {})
+        edits += [
+            Edit(*box, name, old.get(name), new.get(name))
+            for name in sorted(old | new)
+            if old.get(name) != new.get(name)
+        ]
+    return edits

@@ -140,8 +140,9 @@ def newest_anywhere(tx: Transaction, limit: int) -> list[Change]:
 
 
 def _narrowed_to(address: Address) -> tuple[str, list[str]]:
-    at_node = [address.node] if address.node else []
-    return " AND node = ?" * len(at_node) + " AND scope = 'config'" * address.config, at_node
+    if not address.node:
+        return "", []
+    return " AND node = ?" + (" AND scope = 'config'" if address.config else ""), [address.node]
 
 
 def follow_rename(tx: Transaction, branch: Branch, old: str, new: str) -> None:
