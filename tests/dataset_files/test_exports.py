@@ -17,6 +17,7 @@ from hypothesis import strategies as st
 
 from holdover.datasets import writing, writing_xlsx
 from holdover.model.errors import InputError
+from holdover.model.tabular import FORMATS
 
 FORMULAS = ["=1+1", "+SUM(A1)", "-2+3", "@A1", " =1", "\t1", "\uff1d1"]
 TEXT = st.text(st.characters(exclude_categories=["Cs"]), max_size=6).map("x{}".format)
@@ -39,7 +40,7 @@ def exactly(rows):
     ]
 
 
-@pytest.mark.parametrize("format", writing.FORMATS)
+@pytest.mark.parametrize("format", FORMATS)
 @settings(max_examples=15)
 @given(
     rows=st.lists(

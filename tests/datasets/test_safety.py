@@ -47,7 +47,7 @@ KILLER = """
 def damage():
     session = Session()
     try:
-        with dataset_files.kept(session), session.db.read() as tx:
+        with dataset_garbage.kept(session), session.db.read() as tx:
             return dataset_files.verify(session, tx)
     finally:
         session.close()

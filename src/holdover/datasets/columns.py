@@ -2,12 +2,12 @@
 
 import unicodedata
 from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-ColumnType: TypeAlias = Literal["text", "number", "boolean", "date", "timestamp"]
+from holdover.model.tabular import ColumnType
+
 Storage: TypeAlias = Literal["integer", "decimal", "float", "local", "utc"]
 
-TYPES: tuple[ColumnType, ...] = get_args(ColumnType)
 RESERVED_PREFIX = "__holdover"
 """Starts the names of hidden columns, so no incoming column may have it."""
 

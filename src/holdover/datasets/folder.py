@@ -11,11 +11,7 @@ from typing import IO, NamedTuple
 
 from holdover.datasets.manifest import Part
 from holdover.model import files
-from holdover.model.errors import StoreError
-
-
-class DamagedError(StoreError):
-    """A file that a manifest names is not there, or is not as it was written."""
+from holdover.model.errors import DamagedError, StoreError
 
 
 class Folder(NamedTuple):

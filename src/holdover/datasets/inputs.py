@@ -4,9 +4,8 @@ import hashlib
 import io
 import os
 import stat
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple, cast
 
@@ -14,9 +13,9 @@ from pydantic_core import to_json
 
 from holdover.datasets.columns import Column, find, folded
 from holdover.datasets.modes import Rule
-from holdover.datasets.reading.options import MAX_FILE_BYTES, ReadOptions
+from holdover.datasets.reading.options import FILE_LIMIT, ReadOptions
 from holdover.model import files, jsontext, wording
-from holdover.model.errors import InputError, TooLargeError
+from holdover.model.errors import InputError
 
 
 class Input(NamedTuple):
@@ -52,7 +51,7 @@ def of(data: Any, options: ReadOptions, label: str = "") -> Input:
         data, digest = frame_digests.settled(data, label)
         return Input(data, label, options, digest)
     if isinstance(data, io.BufferedIOBase | io.RawIOBase):
-        return of(_drained(cast(IO[bytes], data), label), options, label)
+        return of(files.drain(cast(IO[bytes], data), label, FILE_LIMIT), options, label)
     if isinstance(data, Iterable) and not isinstance(data, Mapping):
         data = list(data)
         with suppress(ValueError):  # reading refuses what cannot be written as JSON
@@ -104,8 +103,9 @@ def not_yet_taken(
         if rule.mode != "append" or not (given.is_file and given.digest):
             fresh.append(given)
         elif was_taken(given.digest):
-            hint = " To read it another way, undo that load first." * _changes_rows(given.options)
-            notices.append(f"Skipped {given.label}: its content has been appended before.{hint}")
+            notices.append(f"Skipped {given.label}: its content has been appended before.")
+            if _changes_rows(given.options):
+                notices[-1] += " To read it another way, undo that load first."
         elif twin := first_names.get(given.digest):
             notices.append(f"Skipped {given.label}: it has the same content as {twin}.")
         else:
@@ -131,34 +131,18 @@ def _changes_rows(options: ReadOptions) -> bool:
 
 
 def _of_file(path: files.StrPath, options: ReadOptions, label: str) -> Input:
+    if path == files.STDIN:
+        return of(files.read_bytes(path, label, FILE_LIMIT), options, label)
     try:
-        with (
-            nullcontext(sys.stdin.buffer) if path == files.STDIN else Path(path).open("rb") as file
-        ):
-            status = None if path == files.STDIN else os.fstat(file.fileno())
-            if status is None or not stat.S_ISREG(status.st_mode):
-                return of(_drained(file, label), options, label)
-            _check_size(status.st_size, label)
-            digest = _of_part(hashlib.file_digest(file, "sha256"), options)  # type: ignore[arg-type]
+        with Path(path).open("rb") as file:
+            status = os.fstat(file.fileno())
+            if not stat.S_ISREG(status.st_mode):
+                return of(files.drain(file, label, FILE_LIMIT), options, label)
+            FILE_LIMIT.check(status.st_size, label)
+            digest = _of_part(hashlib.file_digest(file, "sha256"), options)
             return Input(path, label, options, digest, is_file=True, stamp=_stamp(status))
     except OSError as error:
-        raise InputError(f"Cannot read {label}: {error.strerror}.", "Check the path.") from None
-
-
-def _drained(pipe: IO[bytes], label: str) -> bytes:
-    blocks, size = [], 0
-    while block := pipe.read(files.MIB):
-        blocks.append(block)
-        _check_size(size := size + len(block), label)
-    return b"".join(blocks)
-
-
-def _check_size(size: int, label: str) -> None:
-    if size > MAX_FILE_BYTES:
-        raise TooLargeError(
-            f"{label} is larger than the limit of {wording.size(MAX_FILE_BYTES)}.",
-            "Split it, and load the parts one after another.",
-        )
+        raise files.unreadable(label, error) from None
 
 
 def _of_part(content: "hashlib._Hash", options: ReadOptions) -> str:

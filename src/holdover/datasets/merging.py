@@ -12,7 +12,7 @@ from holdover.datasets.inputs import Input
 from holdover.datasets.manifest import Manifest
 from holdover.datasets.modes import Rule
 from holdover.datasets.parts import POSITION
-from holdover.datasets.reading.incoming import Incoming, Source, Stored, read
+from holdover.datasets.reading.incoming import Incoming, Stored, read
 from holdover.model.errors import InputError
 
 
@@ -34,14 +34,13 @@ def admit(
     given: Sequence[Input],
     rule: Rule,
     folder: Folder | None = None,
-    manifest: Manifest = Manifest(),  # noqa: B008 - immutable
+    manifest: Manifest | None = None,
 ) -> Admitted:
     """Read the inputs, guided by what is stored, and refuse rows that the mode cannot take."""
     stored = None
-    if folder and manifest.columns:
+    if folder and manifest and manifest.columns:
         stored = Stored(manifest.columns, partial(parts.scan, folder, manifest))
-    sources = [Source(one.data, one.label, one.options) for one in given]
-    incoming = read(sources, stored=stored, replace=rule.mode == "replace")
+    incoming = read(given, stored, replace=rule.mode == "replace")
     for one in given:
         one.require_unchanged()
     origin = inputs.origin(given)

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from holdover.model.errors import InputError, suggestion
-
-MODES = ("append", "replace", "upsert")
+from holdover.model.tabular import MODES
 
 
 class Rule(NamedTuple):

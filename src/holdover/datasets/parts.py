@@ -9,9 +9,9 @@ import polars as pl
 
 from holdover.datasets import dtypes
 from holdover.datasets.columns import RESERVED_PREFIX, Column
-from holdover.datasets.folder import DamagedError, Folder, writing_in
+from holdover.datasets.folder import Folder, writing_in
 from holdover.datasets.manifest import FORMAT, Manifest, Part, require_format
-from holdover.model.errors import InputError
+from holdover.model.errors import DamagedError, InputError
 
 POSITION = f"{RESERVED_PREFIX}_position"
 FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)

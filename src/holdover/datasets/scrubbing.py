@@ -45,7 +45,8 @@ class Masked:
                 values = texts.map_batches(self._mask, pl.String, is_elementwise=True)
             shown.append(values.alias(title))
             self.met_a_secret |= title != name
-            self.made_text += [title] * (name in holding)
+            if name in holding:
+                self.made_text.append(title)
         return rows.select(shown)
 
     def _holding_secrets(self, rows: pl.LazyFrame, names: list[str]) -> set[str]:

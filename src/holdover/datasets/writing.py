@@ -13,8 +13,7 @@ import polars as pl
 from holdover.datasets import dtypes
 from holdover.model import files, jsontext, wording
 from holdover.model.errors import InputError, suggestion
-
-FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx")
+from holdover.model.tabular import FORMATS
 
 _SUFFIXES = {**{name: name for name in FORMATS}, "ndjson": "jsonl", "txt": "csv", "": "csv"}
 _BATCH_CELLS = 1_000_000
@@ -148,7 +147,7 @@ def _csv(
         f"A ' is put before {wording.count(guarded, 'cell')} that a spreadsheet would run as a "
         "formula. --exact writes every cell as it is."
     )
-    return Written(count, [notice] * bool(guarded))
+    return Written(count, [notice] if guarded else [])
 
 
 def _json(
@@ -166,7 +165,7 @@ def _json(
         f"JSON has no NaN or infinity, so null stands for {wording.count(not_finite, 'value')}. "
         "CSV and Parquet keep them."
     )
-    return Written(count, [notice] * bool(not_finite))
+    return Written(count, [notice] if not_finite else [])
 
 
 def _json_objects(names: list[str], rows: pl.DataFrame) -> pl.Series:

@@ -58,7 +58,7 @@ def write(
         "Values that a cell cannot hold, such as a number of over 15 digits or a time with a zone, "
         f"are written as text in {wording.listed(sheet.made_text)}."
     )
-    return sheet.row, [notice] * bool(sheet.made_text)
+    return sheet.row, [notice] if sheet.made_text else []
 
 
 class _Sheet:

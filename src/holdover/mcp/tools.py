@@ -6,8 +6,8 @@ from pydantic import Field
 
 from holdover.model import jsontext
 from holdover.model.records import Status
+from holdover.model.tabular import Mode
 from holdover.ops import canvas, dataset_reading, reading, tasks, templates, undoing
-from holdover.ops.canvas import Mode
 from holdover.ops.session import Session
 
 MAX_LISTED_VALUE_BYTES = 1000

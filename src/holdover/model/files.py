@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import IO, Any, NamedTuple, TypeAlias
 
 from holdover.model import jsontext, wording
 from holdover.model.errors import InputError, TooLargeError
@@ -26,25 +26,46 @@ def label(source: StrPath) -> str:
     return "standard input" if source == STDIN else os.fspath(source)
 
 
-def read_text(source: StrPath, max_bytes: int) -> str:
-    """The text of a file, or of standard input for `-`."""
+class SizeLimit(NamedTuple):
+    max_bytes: int
+    remedy: str = "Check that it is the right input, or split it."
+
+    def check(self, size: int, name: str) -> None:
+        if size > self.max_bytes:
+            limit = wording.size(self.max_bytes)
+            raise TooLargeError(f"{name} is larger than the limit of {limit}.", self.remedy)
+
+
+def unreadable(name: str, error: OSError) -> InputError:
+    return InputError(f"Cannot read {name}: {error.strerror}.", "Check the path.")
+
+
+def read_bytes(source: StrPath, name: str, limit: SizeLimit) -> bytes:
+    """All of a file, or of standard input for `-`."""
     try:
-        with nullcontext(sys.stdin.buffer) if source == STDIN else Path(source).open("rb") as file:
-            data = bytearray()
-            size = 0 if source == STDIN else Path(source).stat().st_size  # 0 for a pipe
-            while size <= max_bytes and (chunk := file.read(MIB)):
-                data += chunk
-                size = len(data)
-        if size > max_bytes:
-            raise TooLargeError(
-                f"{label(source)} is larger than the limit of {wording.size(max_bytes)}.",
-                "Check that it is the right input, or split it.",
-            )
-        return data.decode(json.detect_encoding(data))
+        if source == STDIN:
+            return drain(sys.stdin.buffer, name, limit)
+        with Path(source).open("rb") as file:
+            return drain(file, name, limit, os.fstat(file.fileno()).st_size)
     except OSError as error:
-        raise InputError(
-            f"Cannot read {label(source)}: {error.strerror}.", "Check the path."
-        ) from None
+        raise unreadable(name, error) from None
+
+
+def drain(file: IO[bytes], name: str, limit: SizeLimit, expected: int = 0) -> bytes:
+    """Read to the end. Where the size is known, that takes one read, or none if it is too large."""
+    limit.check(expected, name)
+    blocks, size = [], 0
+    while block := file.read(max(expected - size, MIB)):
+        blocks.append(block)
+        size += len(block)
+        limit.check(size, name)
+    return b"".join(blocks)
+
+
+def read_text(source: StrPath, max_bytes: int) -> str:
+    data = read_bytes(source, label(source), SizeLimit(max_bytes))
+    try:
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise InputError(

@@ -3,7 +3,7 @@
 The template's file is not touched. `template.agent_edits` keeps its next save from undoing this.
 """
 
-from typing import Any, Literal, TypeAlias, TypedDict
+from typing import Any, TypedDict
 
 from holdover.catalog import branches, nodes
 from holdover.db.driver import Transaction
@@ -11,6 +11,7 @@ from holdover.model import addresses, jsontext, wording
 from holdover.model.addresses import Address
 from holdover.model.errors import InputError
 from holdover.model.records import Branch
+from holdover.model.tabular import Mode
 from holdover.ops import masking, reading, saving, secrets
 from holdover.ops.session import Session
 from holdover.ops.views import DatasetCard, Plan
@@ -23,8 +24,6 @@ from holdover.template.definition import (
     NodeDefinition,
     without_place,
 )
-
-Mode: TypeAlias = Literal["append", "replace", "upsert"]
 
 
 class UnsavedChange(TypedDict):

@@ -50,7 +50,8 @@ def describe(loaded: Loaded) -> str:
         return f"replaced with {total}"
     verb = "appended" if loaded["mode"] == "append" else "inserted"
     did = [f"{wording.count(loaded['inserted'], 'row')} {verb}"]
-    did += [f"{loaded['updated']:,} updated"] * (loaded["mode"] == "upsert")
+    if loaded["mode"] == "upsert":
+        did.append(f"{loaded['updated']:,} updated")
     if loaded["repeated"]:
         did.append(f"{wording.count(loaded['repeated'], 'repeated key')} (the last row wins)")
     return f"{', '.join(did)}; {total} in all"

@@ -3,11 +3,10 @@
 from typing import IO, TYPE_CHECKING, NamedTuple, TypedDict, cast
 
 from holdover.catalog import branches, nodes
-from holdover.datasets.folder import DamagedError
 from holdover.datasets.manifest import Manifest
 from holdover.model import addresses
 from holdover.model.addresses import Address
-from holdover.model.errors import InputError
+from holdover.model.errors import DamagedError, InputError
 from holdover.model.files import StrPath
 from holdover.ops import dataset_folders, dataset_states, masking, reading
 from holdover.ops.session import Session

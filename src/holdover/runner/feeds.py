@@ -56,7 +56,7 @@ def _lines(source: StrPath) -> Iterator[str]:
     except InputError as error:
         raise error.at(f"{label}, line {number}") from None
     except OSError as error:
-        raise InputError(f"Cannot read {label}: {error.strerror}.", "Check the path.") from None
+        raise files.unreadable(label, error) from None
     except UnicodeError:
         raise InputError(f"{label} is not Unicode text.", "Save it as UTF-8.") from None
 

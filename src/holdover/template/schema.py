@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from holdover.model.addresses import ID_PATTERN
+from holdover.model.tabular import ColumnType, DateOrder, DecimalMark, FileFormat, Mode
 from holdover.model.values import MAX_TEXT_LENGTH, SECRET_NAME_PATTERN
 
 MAX_NODES = 10_000
@@ -14,7 +15,6 @@ Id = Annotated[str, Field(pattern=f"^{ID_PATTERN}$")]
 Wire = Annotated[str, Field(pattern=rf"^{ID_PATTERN}(\.{ID_PATTERN})?$")]
 Line = Annotated[str, Field(pattern=r"^[^\x00-\x1f]+$", max_length=MAX_TEXT_LENGTH)]
 FilePath = Annotated[str, Field(pattern=r"^[^\x00]+$")]
-FileFormat = Literal["csv", "tsv", "json", "jsonl", "parquet", "xlsx"]
 Language = Literal["python", "javascript", "typescript"]
 
 
@@ -81,7 +81,7 @@ class DataStorageNode(_Node):
     """A table that grows across runs."""
 
     kind: Literal["data_storage"]
-    mode: Literal["append", "replace", "upsert"] = "append"
+    mode: Mode = "append"
     keys: list[str] = Field([], description="The columns that an upsert matches on.")
 
     @model_validator(mode="after")
@@ -96,11 +96,11 @@ class FileInputNode(_Node):
 
     kind: Literal["file_input"]
     path: FilePath = Field(description="Relative to the template. With *, every file that matches.")
-    types: dict[str, Literal["text", "number", "boolean", "date", "timestamp"]] = Field(
+    types: dict[str, ColumnType] = Field(
         {}, description="Types by column name, instead of those that the values suggest."
     )
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
-    decimal_mark: Literal["point", "comma"] | None = None
+    date_order: DateOrder | None = None
+    decimal_mark: DecimalMark | None = None
     separator: str | None = Field(None, description="One character, or tab.")
     header_row: int | None = Field(None, ge=0, description="Counted from 1; 0 if there is none.")
     footer_rows: int = Field(0, ge=0, description="Last rows to leave out, such as totals.")

@@ -8,11 +8,11 @@ from typing import cast
 import polars as pl
 
 from holdover.datasets import dtypes
-from holdover.datasets.columns import ColumnType
 from holdover.datasets.reading import dates, looks, numbers, tables
 from holdover.datasets.reading.clues import Clues, ConvertibleError, MisfitError, matches, refuse
 from holdover.datasets.reading.options import ReadOptions
 from holdover.datasets.reading.tables import Field, Table
+from holdover.model.tabular import ColumnType
 
 TIMES: tuple[ColumnType, ...] = ("date", "timestamp")
 

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from holdover.datasets.columns import ColumnType
 from holdover.datasets.reading import tables
 from holdover.datasets.reading.options import ReadOptions
 from holdover.datasets.reading.tables import Field, Table
+from holdover.model.tabular import ColumnType
 
 
 class MisfitError(Exception):

@@ -15,7 +15,7 @@ from holdover.datasets.reading.clues import (
     matches,
     refuse,
 )
-from holdover.datasets.reading.options import DATE_ORDERS
+from holdover.model.tabular import DATE_ORDERS
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"

@@ -191,7 +191,8 @@ class _Body:
             return (row + [""] * self.width)[: self.width]
         extent = layout.extent(row)
         if extent <= self.named_width <= len(row):
-            self.overlong += [number] * (len(row) > self.width)
+            if len(row) > self.width:
+                self.overlong.append(number)
         elif extent == 1 and number <= (self.lone_cell or (number,))[0] + layout.SEARCHED_ROWS:
             self.lone_cell = self.lone_cell or (number, row)
         else:

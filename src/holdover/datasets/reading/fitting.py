@@ -8,13 +8,14 @@ from functools import cached_property
 import polars as pl
 
 from holdover.datasets import dtypes
-from holdover.datasets.columns import Column, ColumnType
+from holdover.datasets.columns import Column
 from holdover.datasets.reading import holding, numbers, tables
 from holdover.datasets.reading.cells import TIMES, Cells
 from holdover.datasets.reading.clues import AmbiguityError, Clues, MisfitError, Notice
 from holdover.datasets.reading.options import ReadOptions
 from holdover.datasets.reading.tables import Field, Table
 from holdover.datasets.reading.unfit import UnfitError, type_flag
+from holdover.model.tabular import ColumnType
 
 # Among the spellings of a text column, these say why it is one.
 _MIXED = "mixed types"

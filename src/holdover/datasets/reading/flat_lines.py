@@ -9,9 +9,9 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from holdover.datasets.columns import ColumnType
 from holdover.datasets.reading import tables
 from holdover.datasets.reading.tables import Field
+from holdover.model.tabular import ColumnType
 
 _MAX_KEYS = 200
 _HEX = "[0-9a-fA-F]"

@@ -1,15 +1,12 @@
 """Parquet files, polars frames and Arrow tables: inputs whose columns already have types."""
 
-from typing import Any
-
 import polars as pl
 
 from holdover.datasets import dtypes
+from holdover.datasets.parts import FAULTS
 from holdover.datasets.reading import records, tables
 from holdover.datasets.reading.tables import Field, Table
 from holdover.model.errors import InputError
-
-_FAILURES = (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError)
 
 
 def read_parquet(data: bytes, label: str) -> Table:
@@ -17,22 +14,14 @@ def read_parquet(data: bytes, label: str) -> Table:
         scan = pl.scan_parquet(data)
         tables.check_size(label, len(scan.collect_schema()), scan.select(pl.len()).collect().item())
         frame = scan.collect()
-    except _FAILURES:
+    except (*FAULTS, OSError):
         raise InputError(
             f"{label} is a damaged or incomplete Parquet file.", "Export it again."
         ) from None
     return read(frame, label)
 
 
-def read(data: Any, label: str) -> Table:
-    try:
-        frame = data.collect() if isinstance(data, pl.LazyFrame) else pl.DataFrame(data)
-    except (*_FAILURES, TypeError, ValueError) as error:
-        # The rest of polars' message may hold shortened values, which could not be masked.
-        raise InputError(
-            f"Cannot get the rows of {label}: polars raised {type(error).__name__}.",
-            "Collect it as a polars DataFrame to see why.",
-        ) from None
+def read(frame: pl.DataFrame, label: str) -> Table:
     tables.check_size(label, frame.width)
     table = Table(label, [], tables.counted(frame.height), is_file=False, has_date_type=True)
     table.fields = [_field(column.name, column.alias(""), table) for column in frame]

@@ -4,12 +4,13 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import polars as pl
 
 from holdover.datasets import dtypes
-from holdover.datasets.columns import Column, ColumnType, find, folded
+from holdover.datasets.columns import Column, find, folded
+from holdover.datasets.inputs import Input
 from holdover.datasets.reading import tables
 from holdover.datasets.reading.cells import Cells
 from holdover.datasets.reading.clues import Notice
@@ -17,19 +18,11 @@ from holdover.datasets.reading.fitting import Fitting
 from holdover.datasets.reading.options import ReadOptions
 from holdover.datasets.reading.sources import open_table
 from holdover.datasets.reading.tables import Table
-from holdover.model import files, wording
+from holdover.model import wording
 from holdover.model.errors import InputError, suggestion
+from holdover.model.tabular import ColumnType
 
 _ROWS_ABOVE_NAMES = 10
-
-
-class Source(NamedTuple):
-    data: Any
-    """A path, `-`, a file's bytes, a polars frame, an Arrow table, or dicts."""
-    label: str = ""
-    """What messages call it. A path is its own label."""
-    options: ReadOptions | None = None
-    """Used for this input instead of the load's."""
 
 
 class Stored(NamedTuple):
@@ -60,15 +53,8 @@ class Incoming:
         raise IndexError(index)
 
 
-def read(
-    sources: Sequence[Source],
-    options: ReadOptions | None = None,
-    stored: Stored | None = None,
-    *,
-    replace: bool = False,
-) -> Incoming:
-    every_option = [source.options for source in sources if source.options]
-    options = options or next(iter(every_option), ReadOptions())
+def read(sources: Sequence[Input], stored: Stored | None, *, replace: bool) -> Incoming:
+    options = sources[0].options if sources else ReadOptions()
     earlier = {column.name: column for column in stored.columns} if stored else {}
     spellings = frozenset().union(*(column.spellings for column in earlier.values()))
 
@@ -77,15 +63,15 @@ def read(
 
     fittings = {} if replace else {name: fitting(column) for name, column in earlier.items()}
     inputs = []
-    for data, label, own_options in sources:
-        inputs.append(table := _opened(data, label, own_options or options, fittings))
+    for source in sources:
+        inputs.append(table := _opened(source, fittings))
         names = _matched(table, fittings)
         table.notices += _differences(table, names, {} if replace else earlier)
         for name, found in zip(names, table.fields, strict=True):
-            cells = Cells(table, found, own_options or options)
+            cells = Cells(table, found, source.options)
             fittings.setdefault(name, fitting(Column(name))).inputs.append(cells)
         tables.check_size(f"With {table.label}, the dataset", len(fittings))
-    for given in (*every_option, options):
+    for given in (*(source.options for source in sources), options):  # so the first one wins
         for name, kind in given.types.items() if fittings else ():
             fittings[_known(name, fittings)].forced = cast(ColumnType, kind)
     if replace:
@@ -97,10 +83,11 @@ def read(
     return _consolidated(inputs, list(fittings.values()), stored)
 
 
-def _opened(data: Any, label: str, options: ReadOptions, known: Collection[str]) -> Table:
+def _opened(source: Input, known: Collection[str]) -> Table:
     """The input. A row of known names is the header, if the row above has none of them."""
+    data, label, options = source.data, source.label, source.options
     table = open_table(data, label, options)
-    if not table.separator or options.header_row is not None or data == files.STDIN:
+    if not table.separator or options.header_row is not None:
         return table
     names = set(map(folded, known))
     if len(names) < 2 or names & {folded(each.name) for each in table.fields}:

@@ -3,8 +3,8 @@
 import re
 from functools import cache
 
-from holdover.datasets.columns import ColumnType
 from holdover.datasets.reading import dates, numbers
+from holdover.model.tabular import ColumnType
 
 PATTERNS: dict[ColumnType, str] = {
     "boolean": "(?i:true|false)",

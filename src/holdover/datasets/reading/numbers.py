@@ -33,7 +33,7 @@ LOOKS = (
 
 def _grammar(mark: str, group: str) -> str:
     grouped = [f"[1-9][0-9]{{0,2}}(?:[{gap}][0-9]{{3}})+" for gap in (group, _GAPS)]
-    lakhs = ["[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"] * (group == ",")
+    lakhs = ["[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"] if group == "," else []
     whole, fraction = "|".join(["[0-9]+", *grouped, *lakhs]), f"[{mark}][0-9]+"
     return f"[-+]?(?:(?:{whole})(?:{fraction})?|{fraction})(?:{_EXPONENT})?|{_NOT_FINITE}"
 

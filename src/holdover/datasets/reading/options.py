@@ -5,13 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from holdover.datasets.columns import TYPES
 from holdover.model.errors import InputError, suggestion
+from holdover.model.files import SizeLimit
+from holdover.model.tabular import DATE_ORDERS, DECIMAL_MARKS, FORMATS, TYPES
 
-FORMATS = ("csv", "tsv", "json", "jsonl", "parquet", "xlsx")
-DATE_ORDERS = ("dmy", "mdy", "ymd")
-DECIMAL_MARKS = ("point", "comma")
-MAX_FILE_BYTES = 4 << 30
+SPLIT_IT = "Split it, and load the parts one after another."
+FILE_LIMIT = SizeLimit(4 << 30, SPLIT_IT)
 
 _MARK_NAMES = {".": "point", "dot": "point", ",": "comma"}
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "comma": ",", "semicolon": ";", "space": " "}

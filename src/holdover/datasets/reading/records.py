@@ -14,11 +14,11 @@ from uuid import UUID
 
 import polars as pl
 
-from holdover.datasets.columns import ColumnType
 from holdover.datasets.reading import flat_lines, tables
 from holdover.datasets.reading.tables import Field, Table
 from holdover.model import jsontext
 from holdover.model.errors import InputError, TooLargeError
+from holdover.model.tabular import ColumnType
 
 _BATCH_ROWS = 20_000
 _BLOCK_BYTES = 8 << 20

@@ -2,9 +2,6 @@
 
 import os
 import re
-import sys
-from collections.abc import Iterable, Mapping
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +9,11 @@ import polars as pl
 from charset_normalizer import from_bytes
 
 from holdover.datasets.reading import delimited, frames, records
-from holdover.datasets.reading.options import FORMATS, MAX_FILE_BYTES, ReadOptions
-from holdover.datasets.reading.tables import SPLIT_IT, Table
-from holdover.model import files, wording
-from holdover.model.errors import InputError, TooLargeError
+from holdover.datasets.reading.options import FILE_LIMIT, ReadOptions
+from holdover.datasets.reading.tables import Table
+from holdover.model import files
+from holdover.model.errors import InputError
+from holdover.model.tabular import FORMATS
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SUFFIXES = {**{name: name for name in FORMATS}, "ndjson": "jsonl", "tab": "tsv"}
@@ -43,14 +41,11 @@ def open_table(data: Any, label: str, options: ReadOptions) -> Table:
 
 
 def _open(data: Any, label: str, options: ReadOptions) -> Table:
-    if isinstance(data, str | os.PathLike):
-        return _file(data, label or files.label(data), options)
-    label = label or "the input"
-    if isinstance(data, bytes):
+    if isinstance(data, str | os.PathLike | bytes):
         return _file(data, label, options)
-    if isinstance(data, pl.DataFrame | pl.LazyFrame) or hasattr(data, "__arrow_c_stream__"):
+    if isinstance(data, pl.DataFrame):
         return frames.read(data, label)
-    if isinstance(data, Iterable) and not isinstance(data, Mapping):
+    if isinstance(data, list):
         return records.read_objects(data, label)
     raise InputError(
         f"{label} is of type {type(data).__name__}, which holds no rows.",
@@ -59,7 +54,7 @@ def _open(data: Any, label: str, options: ReadOptions) -> Table:
 
 
 def _file(source: files.StrPath | bytes, label: str, options: ReadOptions) -> Table:
-    data = source if isinstance(source, bytes) else _content(source, label)
+    data = source if isinstance(source, bytes) else files.read_bytes(source, label, FILE_LIMIT)
     name = label if isinstance(source, bytes) else source
     named = options.format or _SUFFIXES.get(Path(name).suffix[1:].lower())
     if data.startswith(b"PAR1") and (named == "parquet" or data.endswith(b"PAR1")):
@@ -85,25 +80,6 @@ def _file(source: files.StrPath | bytes, label: str, options: ReadOptions) -> Ta
     table.notices[:0] = notices
     table.is_ascii = data.isascii() and b"\\" not in data  # JSON may escape what is not
     return table
-
-
-def _content(source: files.StrPath, label: str) -> bytes:
-    try:
-        stdin = source == files.STDIN
-        with nullcontext(sys.stdin.buffer) if stdin else Path(source).open("rb") as file:
-            size = 0 if stdin else os.fstat(file.fileno()).st_size
-            chunks, total = list[bytes](), 0
-            while max(size, total) <= MAX_FILE_BYTES:
-                if not (chunk := file.read(max(size - total, files.MIB))):
-                    return b"".join(chunks)
-                chunks.append(chunk)
-                total += len(chunk)
-    except OSError as error:
-        raise InputError(f"Cannot read {label}: {error.strerror}.", "Check the path.") from None
-    raise TooLargeError(
-        f"{label} is larger than the limit of {wording.size(MAX_FILE_BYTES)}.",
-        SPLIT_IT,
-    )
 
 
 def _as_utf8(data: bytes, label: str, options: ReadOptions) -> tuple[bytes, list[str]]:

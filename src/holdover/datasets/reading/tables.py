@@ -4,14 +4,15 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from holdover.datasets.columns import RESERVED_PREFIX, ColumnType
+from holdover.datasets.columns import RESERVED_PREFIX
+from holdover.datasets.reading.options import SPLIT_IT
 from holdover.model.errors import InputError, TooLargeError
+from holdover.model.tabular import ColumnType
 
 MAX_COLUMNS = 4_096
 MAX_CELLS = 500_000_000
 SHEET = "sheet"
 PADDING = " \t\u00a0"
-SPLIT_IT = "Split it, and load the parts one after another."
 
 
 @dataclass

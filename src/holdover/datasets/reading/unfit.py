@@ -3,11 +3,11 @@
 import re
 import shlex
 
-from holdover.datasets.columns import ColumnType
 from holdover.datasets.reading import looks, tables
 from holdover.datasets.reading.cells import TIMES, Cells
 from holdover.datasets.reading.clues import AmbiguityError, ConvertibleError, MisfitError, Notice
 from holdover.model.errors import InputError
+from holdover.model.tabular import ColumnType
 
 
 class UnfitError(Exception):
