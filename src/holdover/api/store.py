@@ -15,6 +15,7 @@ from holdover.ops import (
     copying,
     dataset_folders,
     dataset_reading,
+    deleting,
     editing,
     exporting,
     importing,
@@ -86,7 +87,7 @@ class Holdover:
     show_template = _method(templates.show_template)
     export_template = _method(templates.export_template)
     duplicate_template = _method(templates.duplicate_template)
-    delete_template = _method(templates.delete_template)
+    delete_template = _method(deleting.delete_template)
     init_template = staticmethod(templates.init_template)
     template_schema = staticmethod(templates.template_schema)
     script_types = staticmethod(templates.script_types)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from holdover.cli import asking, output
+from holdover.cli import asking, output, reporting
 from holdover.cli import options as o
 from holdover.cli.invocation import session
 from holdover.model.addresses import MAIN
@@ -23,7 +23,7 @@ def create(
     as_json: o.AsJson = False,
 ) -> None:
     """Start a branch with its parent's definition and no data."""
-    asking.report_creation(
+    reporting.report_creation(
         branching.create_branch(session(), branch, parent=parent), as_json=as_json
     )
 
@@ -66,7 +66,7 @@ def merge(
         ),
         yes,
     )
-    asking.report_save(plan, as_json=as_json)
+    reporting.report_save(plan, as_json=as_json)
 
 
 @app.command("discard")
@@ -79,4 +79,4 @@ def discard(
 ) -> None:
     """Delete a branch with its data, tasks and history."""
     attempt = partial(branching.discard_branch, session(), branch, dry_run=dry_run, wait=wait)
-    asking.report_deletion(asking.confirmed(attempt, yes), as_json=as_json)
+    reporting.report_deletion(asking.confirmed(attempt, yes), as_json=as_json)

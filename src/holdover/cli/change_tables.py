@@ -57,7 +57,7 @@ def log(changes: list[ChangeView]) -> Iterator[RenderableType]:
         yield Text("No changes.", "dim")
     for position, change in enumerate(changes):
         yield Text.assemble(
-            "\n" * bool(position),
+            "\n" if position else "",
             (f"change {change['id']}  ", "bold"),
             tables.text(f"task {change['task']}" if change["task"] else change["action"]),
             (f"  {tables.ago(change['made_at'])}, {change['made_at'][:19]}Z", "dim"),

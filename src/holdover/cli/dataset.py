@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from holdover.cli import asking, dataset_progress, dataset_stdout, output
+from holdover.cli import asking, dataset_progress, dataset_stdout, output, reporting
 from holdover.cli import options as o
 from holdover.cli.invocation import session
 from holdover.datasets.reading.options import ReadOptions, parse_types
@@ -24,7 +24,7 @@ Address = Annotated[str, typer.Argument(metavar="ADDRESS", help="Such as trades/
 
 
 def _reading(flag: str, metavar: str | None, help: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=help, rich_help_panel="Reading the files")
+    return typer.Option(flag, metavar=metavar, help=help)
 
 
 @app.command("load")
@@ -86,24 +86,41 @@ def load(
 ) -> None:
     """Store rows from files. The first load makes the node, and sets its mode and keys."""
     options = ReadOptions(
-        types=parse_types(types or ()), date_order=date_order, decimal_mark=decimal_mark,
-        separator=separator, header_row=header_row, footer_rows=footer_rows, sheet=sheet,
-        skip_rows=skip_rows or (), nulls=nulls or (), trim=trim, encoding=encoding, format=format,
-    )  # fmt: skip
+        types=parse_types(types or ()),
+        date_order=date_order,
+        decimal_mark=decimal_mark,
+        separator=separator,
+        header_row=header_row,
+        footer_rows=footer_rows,
+        sheet=sheet,
+        skip_rows=skip_rows or (),
+        nulls=nulls or (),
+        trim=trim,
+        encoding=encoding,
+        format=format,
+    )
 
     def attempt(*, yes: bool) -> Loaded:
         with dataset_progress.shown("Loading", enabled=files.STDIN not in sources) as progress:
             return dataset_changes.load(
-                session(), address, sources, mode=mode, keys=keys or (), options=options,
-                force=force, yes=yes, wait=wait, progress=progress,
-            )  # fmt: skip
+                session(),
+                address,
+                sources,
+                mode=mode,
+                keys=keys or (),
+                options=options,
+                force=force,
+                yes=yes,
+                wait=wait,
+                progress=progress,
+            )
 
     loaded = asking.confirmed(attempt, yes)
     if as_json:
         output.json(loaded)
     for notice in loaded["notices"]:
         output.notice(notice)
-    advice = " To load it anyway, add --force." * loaded["skipped"]
+    advice = " To load it anyway, add --force." if loaded["skipped"] else ""
     output.notice(f"{loaded['address']}: {dataset_loading.describe(loaded)}.{advice}")
 
 
@@ -273,6 +290,6 @@ def _report(change: DatasetChange, did: str, advice: str, *, as_json: bool) -> N
     if as_json:
         output.json(change)
     if change["dry_run"]:
-        asking.end_dry_run([did], change["blocked_by"])
+        reporting.end_dry_run([did], change["blocked_by"])
     else:
         output.notice(f"{change['address']}: {did}. {advice}".rstrip())

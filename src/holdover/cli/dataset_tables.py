@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from rich.console import RenderableType
+from rich.console import JustifyMethod, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -13,15 +13,13 @@ from holdover.model import jsontext, wording
 from holdover.ops.dataset_reading import ColumnView, Preview, RowsView
 
 _WIDEST_CELL = 40
-_MOST_SHOWN = 1000
 _GAP = 2
 _SHORT_DECIMAL = re.compile(r"(-?\d+)\.(\d{1,6})")
 
 
 def show_preview(preview: Preview) -> None:
-    keys = f" on {', '.join(preview['keys'])}" if preview["mode"] == "upsert" else ""
     facts = [
-        preview["mode"] + keys,
+        tables.mode(preview),
         wording.count(preview["rows"], "row"),
         wording.count(len(preview["columns"]), "column"),
         wording.size(preview["bytes"]),
@@ -37,7 +35,7 @@ def show_preview(preview: Preview) -> None:
 
 
 def show_rows(view: RowsView) -> None:
-    tables.show([*_rows(view), *[Text("No rows.", "dim")] * (not view["data"])])
+    tables.show(_rows(view) if view["data"] else [*_rows(view), Text("No rows.", "dim")])
 
 
 def _rows(view: RowsView) -> Iterator[RenderableType]:
@@ -73,6 +71,11 @@ class _Column:
         lines = [*self.title.split(), *self.cells]
         self.width = min(max(line.cell_len for line in lines), _WIDEST_CELL)
 
+    def heading(self) -> Column:
+        least = None if self.is_text else self.width
+        side: JustifyMethod = "right" if self.is_number else "left"
+        return Column(self.title, justify=side, overflow="fold", min_width=least)
+
 
 def _aligned(numbers: list[Any]) -> list[Any]:
     """With the zeros that JSON drops, so that 52.10 lines up with 118.75."""
@@ -85,11 +88,7 @@ def _aligned(numbers: list[Any]) -> list[Any]:
 
 
 def _table(columns: list[_Column], numbers: list[Text] | None) -> Table:
-    headings = [
-        Column(column.title, justify="right" if column.is_number else "left", overflow="fold",
-               min_width=None if column.is_text else column.width)
-        for column in columns
-    ]  # fmt: skip
+    headings = [column.heading() for column in columns]
     cells = [column.cells for column in columns]
     if numbers is not None:
         headings, cells = [tables.figures(""), *headings], [numbers, *cells]
@@ -103,8 +102,4 @@ def _cell(value: object, masked: bool) -> Text:
     if value is None:
         return Text("·", "dim")
     plain = value if isinstance(value, str) else jsontext.dumps(value).strip('"')
-    cell = tables.text(plain[:_MOST_SHOWN])
-    cell.no_wrap, cell.overflow = True, "ellipsis"
-    if masked:
-        cell.highlight_regex(r"\[secret:\w*\]?", "yellow")
-    return cell
+    return tables.one_line(plain, masked)

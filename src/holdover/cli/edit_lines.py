@@ -15,7 +15,7 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 
-from holdover.cli import output
+from holdover.cli import output, tables
 from holdover.model import jsontext, values
 from holdover.ops.views import EditView
 
@@ -106,7 +106,7 @@ def _value(written: str, room: int) -> list[Segment]:
         written = set_cell_size(written[:room], room - 1) + "…"
     if "[secret:" not in written:
         return [Segment(written, _DIM if written == _UNSET else None)]
-    pieces = re.split(r"(\[secret:\w*\]?)", written)
+    pieces = re.split(f"({tables.MASK})", written)
     return [Segment(piece, _MASKED if n % 2 else None) for n, piece in enumerate(pieces)]
 
 

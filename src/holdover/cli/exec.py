@@ -51,9 +51,7 @@ def exec_(
         list[str] | None,
         typer.Option(metavar="NAME", help="An environment variable to mask. May be repeated."),
     ] = None,
-    exclusive: Annotated[
-        bool, typer.Option("--exclusive", help="Refuse to run beside another task.")
-    ] = False,
+    exclusive: o.Exclusive = False,
     wait: o.Wait = 0,
 ) -> None:
     """Run any program as a node, and exit with its code.

@@ -42,6 +42,7 @@ DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would happen;
 Wait = Annotated[
     float, typer.Option(metavar="SECONDS", help="Wait this long for active tasks to end.")
 ]
+Exclusive = Annotated[bool, typer.Option("--exclusive", help="Refuse to run beside another task.")]
 Limit = Annotated[int, typer.Option(metavar="N", help="Show at most this many.")]
 Output = Annotated[
     str | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, with mode 0600.")

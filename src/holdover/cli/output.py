@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from pathlib import Path
 from typing import TextIO
 
 from holdover.model import jsontext
@@ -95,7 +96,7 @@ def _write(stream: TextIO, text: str) -> None:
 
 def discard(stream: TextIO) -> None:
     """Drop all further output. A reader that has gone is no failure of the command."""
-    with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+    with Path(os.devnull).open("wb") as nowhere:
         os.dup2(nowhere.fileno(), stream.fileno())
     _discarded.add(stream)
 

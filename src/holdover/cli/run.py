@@ -44,9 +44,7 @@ def run(
         int | None, _number("Drop each service's connection, once, after N messages.")
     ] = None,
     fail_store: Annotated[int | None, _number("Fail the Nth store call.")] = None,
-    exclusive: Annotated[
-        bool, typer.Option("--exclusive", help="Refuse to run beside another task.")
-    ] = False,
+    exclusive: o.Exclusive = False,
     wait: o.Wait = 0,
     as_json: o.AsJson = False,
 ) -> None:

@@ -12,8 +12,8 @@ import typer
 from holdover.cli import failures, output
 from holdover.model import wording
 from holdover.ops import runs
+from holdover.ops.run_outcomes import RunOutcome
 from holdover.ops.run_reports import Tally
-from holdover.ops.runs import RunOutcome
 from holdover.runner.watching import Watcher, labelled
 from holdover.scrub.scrubber import SafeText
 
@@ -64,7 +64,7 @@ class Display(Watcher):
 
     def _draw(self, lines: str, progress: str | None = None) -> None:
         with self._writing, suppress(OSError, ValueError):  # nobody reading is no failure
-            erase = _ERASE_LINE * bool(self._progress)
+            erase = _ERASE_LINE if self._progress else ""
             if progress is not None:
                 width = os.get_terminal_size(self._file.fileno()).columns if progress else 0
                 self._progress = progress[: (width or 80) - 1]
@@ -97,9 +97,10 @@ class Display(Watcher):
 
 
 def _progress(seconds: float, tallies: Mapping[str, Tally]) -> str:
-    counts = wording.listed(
-        f"{name} {tally.sent:,}" + f" ({wording.count(tally.errors, 'error')})" * bool(tally.errors)
-        for name, tally in tallies.items()
-    )
+    def sent(name: str, tally: Tally) -> str:
+        errors = f" ({wording.count(tally.errors, 'error')})" if tally.errors else ""
+        return f"{name} {tally.sent:,}{errors}"
+
+    counts = wording.listed(map(sent, tallies, tallies.values()))
     minutes, rest = divmod(int(seconds), 60)
     return f"{minutes}:{rest:02}  sent: {counts}"

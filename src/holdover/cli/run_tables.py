@@ -7,8 +7,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from holdover.cli import change_tables, tables
+from holdover.ops.run_outcomes import RunOutcome
 from holdover.ops.run_reports import ReportView
-from holdover.ops.runs import RunOutcome
 
 _RARE_COUNTS = ("retries", "reconnects", "deferred")
 
@@ -51,11 +51,12 @@ def report(view: ReportView) -> Iterator[RenderableType]:
         )
     yield table
     for node in nodes:
+        style = "yellow" if node["errors"] or node["store_errors"] else ""
         for note in node["notes"]:
             yield Text.assemble(
                 (f"{node['node']}: ", "cyan"),
-                tables.text(note["text"], "yellow" * bool(node["errors"] + node["store_errors"])),
-                (f" ({note['count']:,} times)" * (note["count"] > 1), "dim"),
+                tables.text(note["text"], style),
+                (f" ({note['count']:,} times)" if note["count"] > 1 else "", "dim"),
             )
     if view["result"] is not None:
         result = tables.value(view["result"], view["masked"])
@@ -78,7 +79,7 @@ def _before_and_after(outcome: RunOutcome) -> Iterator[RenderableType]:
             unset if edit["change"] == "added" else before,
             unset if edit["change"] == "removed" else after,
         )
-    for dataset in outcome.get("datasets", []):
+    for dataset in outcome["datasets"]:
         counts = f"{dataset['before']:,}", f"{dataset['after']:,}"
         table.add_row(Text(dataset["address"], "cyan"), Text("rows", "dim"), *counts)
     if table.row_count:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from holdover.cli import asking, failures, output
+from holdover.cli import failures, output, reporting
 from holdover.cli import options as o
 from holdover.cli.invocation import session
 from holdover.model import wording
@@ -89,7 +89,7 @@ def set_(
 
     given = o.given_value(value, as_string=as_string)
     outcome = editing.set_slot(session(), address, name, given, create=create, wait=wait)
-    asking.report(outcome, as_json=as_json, quiet=True)
+    reporting.report(outcome, as_json=as_json, quiet=True)
 
 
 @app.command("rm")
@@ -106,7 +106,7 @@ def rm(
     outcome = editing.remove_slots(session(), address, *names, purge=purge, wait=wait)
     if absent := outcome.get("absent"):
         output.notice(f"Not there: {output.literal(wording.listed(absent, most=64))}.")
-    asking.report(outcome, as_json=as_json)
+    reporting.report(outcome, as_json=as_json)
     if purge:
         output.notice(_PURGED)
 
@@ -122,6 +122,7 @@ def clear(
     as_json: o.AsJson = False,
 ) -> None:
     """Empty a node, the shared box, or all slots of a branch. Datasets stay."""
+    from holdover.cli import asking
     from holdover.ops import editing
 
     outcome = asking.confirmed(
@@ -136,6 +137,6 @@ def clear(
         ),
         yes,
     )
-    asking.report(outcome, as_json=as_json)
+    reporting.report(outcome, as_json=as_json)
     if purge and not dry_run:
         output.notice(_PURGED)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from holdover.cli import asking, output
+from holdover.cli import asking, output, reporting
 from holdover.cli import options as o
 from holdover.cli.invocation import session
 from holdover.model import wording
@@ -29,7 +29,7 @@ def log(address: o.Address, limit: o.Limit = 50, as_json: o.AsJson = False) -> N
         from holdover.cli import change_tables, tables
 
         tables.show(change_tables.log(changes))
-    asking.mention_limit(len(changes), limit)
+    reporting.mention_limit(len(changes), limit)
 
 
 @app.command("undo", epilog=_UNDO_EXAMPLES)
@@ -48,4 +48,4 @@ def undo(
     )
     if skipped := outcome.get("skipped"):
         output.notice(f"Left out, because the node is gone: {wording.listed(skipped)}.")
-    asking.report(outcome, as_json=as_json)
+    reporting.report(outcome, as_json=as_json)

@@ -132,10 +132,9 @@ def datasets(cards: list[DatasetCard]) -> RenderableType:
         tables.addresses("Dataset"), "Mode", *map(tables.figures, ("Rows", "Size")), "Last load"
     )
     for card in cards:
-        keys = f" on {', '.join(card['keys'])}" if card["mode"] == "upsert" else ""
         table.add_row(
             Text(card["address"], "cyan"),
-            tables.text(card["mode"] + keys),
+            tables.text(tables.mode(card)),
             f"{card['rows']:,}",
             wording.size(card["bytes"]),
             tables.ago(card["updated_at"]),

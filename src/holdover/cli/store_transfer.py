@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from holdover.cli import asking, output
+from holdover.cli import asking, output, reporting
 from holdover.cli import options as o
 from holdover.cli.invocation import session
 from holdover.cli.store import Create
@@ -82,7 +82,7 @@ def import_(
     )
     if file == files.STDIN:
         asking.turn_to_terminal()
-    asking.report(asking.confirmed(attempt, yes), as_json=as_json)
+    reporting.report(asking.confirmed(attempt, yes), as_json=as_json)
 
 
 @app.command("diff")

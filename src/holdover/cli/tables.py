@@ -12,9 +12,11 @@ from rich.text import Text
 
 from holdover.cli import output
 from holdover.model import jsontext
+from holdover.ops.views import DatasetCard
 
 # More than any terminal shows of one cell, and far less than a value can be.
 _MOST_SHOWN = 1000
+MASK = r"\[secret:\w*\]?"  # even one that has been cut short
 _NARROW = 60  # columns
 _AGES = ((86_400, "d"), (3600, "h"), (60, "min"), (1, "s"))
 
@@ -103,12 +105,20 @@ def text(plain: object, style: str = "", keep: str = "") -> Text:
 
 def value(shown: object, masked: bool = False) -> Text:
     """A scrubbed value as one line of JSON, cut short where the room ends."""
-    written = jsontext.dumps(shown)
-    cell = text(written[:_MOST_SHOWN] + "…" * (len(written) > _MOST_SHOWN))
+    return one_line(jsontext.dumps(shown), masked)
+
+
+def one_line(plain: str, masked: bool) -> Text:
+    cell = text(plain if len(plain) <= _MOST_SHOWN else f"{plain[:_MOST_SHOWN]}…")
     cell.no_wrap, cell.overflow = True, "ellipsis"
     if masked:
-        cell.highlight_regex(r"\[secret:\w*\]?", "yellow")
+        cell.highlight_regex(MASK, "yellow")
     return cell
+
+
+def mode(card: DatasetCard) -> str:
+    """`append`, `upsert on id, day`."""
+    return f"upsert on {', '.join(card['keys'])}" if card["mode"] == "upsert" else card["mode"]
 
 
 def ago(timestamp: str | None) -> str:

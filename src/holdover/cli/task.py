@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from holdover.cli import asking, output
+from holdover.cli import asking, output, reporting
 from holdover.cli import options as o
 from holdover.cli.invocation import session
 from holdover.model import wording
@@ -41,7 +41,7 @@ def ls(
         from holdover.cli import tables, task_tables
 
         tables.show(task_tables.listing(found))
-    asking.mention_limit(len(found), limit)
+    reporting.mention_limit(len(found), limit)
 
 
 @app.command("show")

@@ -73,7 +73,7 @@ def _messages(task: TaskDetails) -> Iterator[RenderableType]:
 
 
 def _origin(task: TaskView) -> str:
-    return task["origin"] + ", temporary" * task["temporary"]
+    return f"{task['origin']}, temporary" if task["temporary"] else task["origin"]
 
 
 def _duration(task: TaskView) -> str | None:

@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 import typer
 
-from holdover.cli import asking, listing, output
+from holdover.cli import asking, listing, output, reporting
 from holdover.cli import options as o
 from holdover.cli.invocation import session
 from holdover.model import files, jsontext
 from holdover.model.addresses import MAIN
-from holdover.ops import templates
+from holdover.ops import deleting, templates
 
 app = typer.Typer(name="template", help="Save, inspect, copy and delete templates.")
 
@@ -66,7 +66,7 @@ def save(
         ),
         yes,
     )
-    asking.report_save(plan, as_json=as_json)
+    reporting.report_save(plan, as_json=as_json)
 
 
 @app.command("bump")
@@ -83,7 +83,7 @@ def bump(
     plan = templates.bump(
         session(), address, version, carry=carry, migrate=migrate, dry_run=dry_run, wait=wait
     )
-    asking.report_save(plan, as_json=as_json)
+    reporting.report_save(plan, as_json=as_json)
 
 
 @app.command("ls")
@@ -102,14 +102,12 @@ def show(template: o.Template, as_json: o.AsJson = False) -> None:
     from holdover.cli import tables
 
     definition: Any = view["definition"]
+    mode = definition.get("mode", "linear")
     facts = tables.fields(
         [
             ("template", view["address"]),
             ("file", view["source"] or "none: made on first use"),
-            (
-                "mode",
-                definition.get("mode", "linear") + ", exclusive" * ("exclusive" in definition),
-            ),
+            ("mode", f"{mode}, exclusive" if "exclusive" in definition else mode),
             ("secrets", ", ".join(definition.get("secrets", [])) or None),
         ]
     )
@@ -143,7 +141,9 @@ def duplicate(
     as_json: o.AsJson = False,
 ) -> None:
     """Copy a template's definition. The copy starts with no data."""
-    asking.report_creation(templates.duplicate_template(session(), template, name), as_json=as_json)
+    reporting.report_creation(
+        templates.duplicate_template(session(), template, name), as_json=as_json
+    )
 
 
 @app.command("rm")
@@ -155,8 +155,8 @@ def rm(
     as_json: o.AsJson = False,
 ) -> None:
     """Delete a template with all its branches, data, tasks and history."""
-    attempt = partial(templates.delete_template, session(), template, dry_run=dry_run, wait=wait)
-    asking.report_deletion(asking.confirmed(attempt, yes), as_json=as_json)
+    attempt = partial(deleting.delete_template, session(), template, dry_run=dry_run, wait=wait)
+    reporting.report_deletion(asking.confirmed(attempt, yes), as_json=as_json)
 
 
 @app.command("types")

@@ -8,7 +8,7 @@ from holdover.model import addresses
 from holdover.model.addresses import MAIN, Address
 from holdover.model.errors import ConfirmationError, InputError
 from holdover.model.files import StrPath
-from holdover.ops import outcomes, saving, templates
+from holdover.ops import deleting, outcomes, saving, templates
 from holdover.ops.carrying import Carry
 from holdover.ops.migrating import Migrate
 from holdover.ops.session import Session
@@ -52,13 +52,13 @@ def merge_branch(
     def work(tx: Transaction) -> MergePlan:
         branch = branches.get_with_family_locked(tx, target)
         parent = branches.get(tx, target._replace(branch=branch.parent or MAIN))
-        deletion = templates.prepare_deletion(tx, target, [branch], dry_run=dry_run, yes=True)
+        deletion = deleting.prepare(tx, target, [branch], dry_run=dry_run, yes=True)
         merged = merge(
             branches.base(tx, branch),
             branches.definition(tx, parent),
             branches.definition(tx, branch),
         )
-        held = templates.holdings(deletion)
+        held = deleting.holdings(deletion)
         question = f"Merge {target} into {parent.address}, and delete the branch with {held}?"
         try:
             saved = saving.apply(
@@ -81,7 +81,7 @@ def merge_branch(
         branches.delete(tx, branch)
         return plan
 
-    return templates.delete_for_good(session, work, wait=wait, dry_run=dry_run)
+    return deleting.for_good(session, work, wait=wait, dry_run=dry_run)
 
 
 def discard_branch(
@@ -92,12 +92,12 @@ def discard_branch(
 
     def work(tx: Transaction) -> Deletion:
         branch = branches.get_with_family_locked(tx, target)
-        deletion = templates.prepare_deletion(tx, target, [branch], dry_run=dry_run, yes=yes)
+        deletion = deleting.prepare(tx, target, [branch], dry_run=dry_run, yes=yes)
         branches.pass_on_base(tx, branch)
         branches.delete(tx, branch)
         return deletion
 
-    return templates.delete_for_good(session, work, wait=wait, dry_run=dry_run)
+    return deleting.for_good(session, work, wait=wait, dry_run=dry_run)
 
 
 def _side_branch(address: str) -> Address:

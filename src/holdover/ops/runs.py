@@ -1,10 +1,10 @@
-"""Starting the task of a run, from a saved template or from a file, and reporting on it."""
+"""Starting the task of a run, from a saved template or from a file."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple
 
 from holdover.catalog import branches, messages, tasks
 from holdover.catalog import secrets as sealed
@@ -12,14 +12,12 @@ from holdover.model import addresses, wording
 from holdover.model.addresses import Address
 from holdover.model.errors import ConfirmationError, InputError
 from holdover.model.files import StrPath
-from holdover.model.records import Branch, Status
-from holdover.ops import masking, run_reports, secrets, starting, views
+from holdover.model.records import Branch
+from holdover.ops import masking, secrets, starting
 from holdover.ops.active_task import ActiveTask
-from holdover.ops.run_reports import Report, ReportView
+from holdover.ops.run_reports import Report
 from holdover.ops.session import Session
-from holdover.ops.views import EditView
-from holdover.scrub.scrubber import SafeText, Scrubber
-from holdover.slots import boxes, contents, history
+from holdover.scrub.scrubber import Scrubber
 from holdover.template.definition import Definition, differs
 
 
@@ -39,23 +37,6 @@ class Started(NamedTuple):
     """False if the template has used a secret that this user has no way to recognise."""
     report: Report | None = None
     """What earlier processes of the task did."""
-
-
-class RowChange(TypedDict):
-    address: str
-    before: int
-    after: int
-
-
-class RunOutcome(ReportView):
-    task: int | None  # None in a sandbox
-    address: str
-    status: Status
-    error: SafeText | None
-    edits: list[EditView] | None  # None if they could not be scrubbed
-    change: int | None
-    stored_messages: int
-    datasets: list[RowChange]  # only in a sandbox
 
 
 def locate(template: StrPath, branch: str | None) -> Target:
@@ -175,47 +156,3 @@ def knows_every_secret(session: Session, branch: Branch, scrubber: Scrubber) -> 
             return True
         known = {secret.slow_hash for secret in secrets.seal_new(tx, branch, scrubber.secrets)}
         return all(secret.slow_hash in known for secret in sealed.of(tx, branch.template_id))
-
-
-def save_report(task: ActiveTask, report: Report) -> None:
-    with task.session.db.write() as tx:
-        tasks.hold(tx, task.id)
-        tasks.set_report(tx, task.id, report)
-
-
-def outcome_elsewhere(session: Session, task_id: int) -> RunOutcome:
-    """Of a task that this process does not run."""
-    with session.db.read() as tx:
-        found = tasks.get(tx, task_id)
-        task = ActiveTask(session, found, branches.by_id(tx, found.branch_id))
-        report = tasks.details(tx, task_id)[1]
-    started = Started(task, {"nodes": {}}, None, can_scrub(task))
-    return outcome(started, report or run_reports.empty())
-
-
-def outcome(started: Started, report: Report) -> RunOutcome:
-    """How the task stands, and which slots it has changed: its template's, then its own."""
-    task = started.task
-    scrubber = task.scrubber if started.can_scrub else None
-    with task.session.db.read() as tx:
-        found = tasks.find(tx, task.id)  # it may have been stopped and then deleted
-        error = tasks.details(tx, task.id)[0] if found else None
-        change = history.of_task(tx, task.id)
-        kept = history.edits(tx, change) if change else []
-        own = contents.differences({}, contents.by_box(tx, boxes.of_task(tx, task.task)))
-        stored = messages.count(tx, task.id)
-    edits = None
-    if scrubber:
-        edits = views.of_edits(task.branch.address, kept, scrubber)
-        edits += views.of_edits(Address(task=task.id), own, scrubber)
-    return {
-        "task": task.id,
-        "status": found.status if found else "stopped",
-        **run_reports.view(report, scrubber),
-        "address": str(task.branch.address),
-        "error": scrubber.optional(error) if scrubber else None,
-        "edits": edits,
-        "change": change.id if change else None,
-        "stored_messages": stored,
-        "datasets": [],
-    }

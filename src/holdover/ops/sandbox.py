@@ -10,7 +10,8 @@ from holdover.catalog import branches, datasets
 from holdover.db.driver import Transaction
 from holdover.model.records import Branch
 from holdover.ops import masking, runs, saving, secrets, starting, views
-from holdover.ops.runs import RunOutcome, Started, Target
+from holdover.ops.run_outcomes import RunOutcome
+from holdover.ops.runs import Started, Target
 from holdover.ops.session import Session
 from holdover.slots import boxes, contents
 from holdover.slots.contents import Texts

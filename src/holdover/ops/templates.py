@@ -1,13 +1,13 @@
-"""Saving, showing, copying and deleting templates."""
+"""Saving, showing and copying templates."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import PurePath
-from typing import Any, TypedDict, TypeVar
+from typing import Any, TypedDict
 
-from holdover.catalog import branches, datasets, secrets
+from holdover.catalog import branches, secrets
 from holdover.db.driver import Transaction
-from holdover.model import addresses, jsontext, wording
+from holdover.model import addresses, jsontext
 from holdover.model.addresses import MAIN, Address
 from holdover.model.errors import InputError
 from holdover.model.files import StrPath
@@ -17,7 +17,6 @@ from holdover.ops import (
     first_use,
     liveness,
     masking,
-    outcomes,
     reading,
     retention,
     saving,
@@ -26,12 +25,9 @@ from holdover.ops.carrying import Carry
 from holdover.ops.migrating import Migrate
 from holdover.ops.secrets import record_those_in
 from holdover.ops.session import Session
-from holdover.ops.views import Deletion, Plan
+from holdover.ops.views import Plan
 from holdover.scrub.scrubber import SafeJSON, SafeText, refuse_mask
-from holdover.slots import contents
 from holdover.template.definition import without_place
-
-T = TypeVar("T")
 
 
 class TemplateView(TypedDict):
@@ -170,59 +166,3 @@ def start_like(tx: Transaction, address: Address, original: Branch) -> Branch:
     branch = branches.get(tx, address)
     saving.apply(tx, branch, branches.definition(tx, original), original.source)
     return branch
-
-
-def delete_template(
-    session: Session, name: str, *, dry_run: bool = False, yes: bool = True, wait: float = 0
-) -> Deletion:
-    """Delete a template with all its branches, data, tasks and history."""
-    address = addresses.parse_branch(name)
-    if address.branch != MAIN:
-        raise InputError(f"{address} is a branch.", f"Use `holdover branch discard {address}`.")
-
-    def work(tx: Transaction) -> Deletion:
-        family = branches.lock_family(tx, address.template)
-        deletion = prepare_deletion(tx, address, family, dry_run=dry_run, yes=yes)
-        branches.delete_template(tx, family[0].template_id)
-        return deletion
-
-    return delete_for_good(session, work, wait=wait, dry_run=dry_run)
-
-
-def delete_for_good(
-    session: Session, work: Callable[[Transaction], T], *, wait: float, dry_run: bool
-) -> T:
-    """Do work that deletes branches, and then remove what they left on disk."""
-    result = liveness.transact(session, work, wait=wait, dry_run=dry_run)
-    if not dry_run:
-        session.db.erase_deleted()
-        dataset_garbage.sweep(session)
-    return result
-
-
-def prepare_deletion(
-    tx: Transaction, address: Address, doomed: list[Branch], *, dry_run: bool, yes: bool
-) -> Deletion:
-    """Count what locked branches hold, and refuse unless they are idle and the user agrees."""
-    deletion: Deletion = {
-        "address": str(address),
-        "dry_run": dry_run,
-        "branches": len(doomed),
-        "names": sum(sum(contents.counts(tx, branch).values()) for branch in doomed),
-        "rows": sum(t.rows for branch in doomed for t in datasets.totals(tx, branch).values()),
-        "blocked_by": [
-            task for branch in doomed for task in liveness.require_idle(tx, branch, dry_run=dry_run)
-        ],
-    }
-    if not (yes or dry_run):
-        raise outcomes.ask(f"Delete {address} with {holdings(deletion)}, for good?")
-    return deletion
-
-
-def holdings(deletion: Deletion) -> str:
-    parts = [wording.count(deletion["names"], "name")]
-    if deletion["rows"]:
-        parts.append(wording.count(deletion["rows"], "dataset row"))
-    if deletion["branches"] > 1:
-        parts.append(f"{deletion['branches']} branches")
-    return f"{', '.join(parts)} and its history"

@@ -6,9 +6,9 @@ from typing import Any
 from holdover.model import addresses
 from holdover.model.errors import InputError
 from holdover.model.files import StrPath
-from holdover.ops import resuming, runs, secrets
+from holdover.ops import resuming, run_outcomes, runs, secrets
 from holdover.ops import sandbox as sandboxes
-from holdover.ops.runs import RunOutcome
+from holdover.ops.run_outcomes import RunOutcome
 from holdover.ops.session import Session
 from holdover.runner.watching import Watcher
 
@@ -93,7 +93,7 @@ def resume_task(
     only = None if message is None else addresses.parse_number(message, "message")
     resumed = resuming.resume(session, task_id, resuming.Request(only, text, output is not UNSET))
     if resumed is None:
-        return runs.outcome_elsewhere(session, task_id)
+        return run_outcomes.outcome_elsewhere(session, task_id)
     watcher = watcher or Watcher()
     with runs.failing_on_error(resumed.started.task):
         supervisor = Supervisor(resumed.started, watcher)

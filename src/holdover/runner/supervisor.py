@@ -9,9 +9,10 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 
 from holdover.model.errors import StoreError
-from holdover.ops import run_reports, runs
+from holdover.ops import run_outcomes, run_reports, runs
+from holdover.ops.run_outcomes import RunOutcome
 from holdover.ops.run_reports import Report, Tally
-from holdover.ops.runs import RunOutcome, Started
+from holdover.ops.runs import Started
 from holdover.runner import capture, explaining, signals, stations
 from holdover.runner.feeds import Feed
 from holdover.runner.node import NO_LIMITS, Limits, Node, NodeError, Run
@@ -72,7 +73,7 @@ class Supervisor:
                 task.park(kept)
             else:
                 task.finish("stopped" if run.stopped else "successful", None, kept)
-        return runs.outcome(self._started, report)
+        return run_outcomes.outcome(self._started, report)
 
     def _record_failure(self, error: NodeError, report: object) -> None:
         try:
@@ -141,7 +142,7 @@ class Supervisor:
                     self._stop(loop)
                 elif now - saved_at > _REPORT_SECONDS and saved != (report := self._report({})):
                     saved, saved_at = report, now
-                    runs.save_report(self._task, report)
+                    run_outcomes.save_report(self._task, report)
 
     def _stop(self, loop: asyncio.AbstractEventLoop) -> None:
         self._run.stopped = True

@@ -36,7 +36,7 @@ def _for_bash(line: str, replaced: str) -> list[str]:
     (*_, kept), quote = _split(line.removesuffix(replaced))
     found = _candidates(before, current)
     return [_kind(found)] + [
-        _quoted(word[len(kept) :], quote) + " " * (not quote and not word.endswith(_UNFINISHED))
+        _quoted(word[len(kept) :], quote) + ("" if quote or word.endswith(_UNFINISHED) else " ")
         for word in found.words
         if word.startswith(current)
     ]

@@ -17,33 +17,33 @@ def script(shell: str) -> str:
     for words, command in tree.items():
         before = " ".join(words) + " "
         if members := candidates.commands(command):
-            commands.append(arm(before, False, members))
-        options.append(arm(before, not members, candidates.options(command)))
+            commands.append(arm(before, "", members))
+        options.append(arm(before, "" if members else "*", candidates.options(command)))
     text = Path(__file__).with_name(f"frame.{shell}").read_text(encoding="utf-8")
     for marker, arms in (("#COMMANDS", commands), ("#OPTIONS", options)):
         text = text.replace(marker, indent("\n".join(arms), " " * 12))
     return text
 
 
-def _bash_arm(before: str, open_ended: bool, words: Words) -> str:
-    return f"'{before}'{'*' * open_ended}) known={shlex.quote(' '.join(words))} ;;"
+def _bash_arm(before: str, wildcard: str, words: Words) -> str:
+    return f"'{before}'{wildcard}) known={shlex.quote(' '.join(words))} ;;"
 
 
-def _zsh_arm(before: str, open_ended: bool, words: Words) -> str:
+def _zsh_arm(before: str, wildcard: str, words: Words) -> str:
     entries = "".join(f"    {shlex.quote(entry)}\n" for entry in replies.for_zsh(words))
-    return f"'{before}'{'*' * open_ended}) known=(\n{entries}) ;;"
+    return f"'{before}'{wildcard}) known=(\n{entries}) ;;"
 
 
-def _fish_arm(before: str, open_ended: bool, words: Words) -> str:
+def _fish_arm(before: str, wildcard: str, words: Words) -> str:
     entries = "".join(f" \\\n        {word} {_fish_quoted(about)}" for word, about in words.items())
-    return f"case '{before}{'*' * open_ended}'\n    set known{entries}"
+    return f"case '{before}{wildcard}'\n    set known{entries}"
 
 
 def _fish_quoted(text: str) -> str:
     return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
 
 
-_ARMS: dict[str, Callable[[str, bool, Words], str]] = {
+_ARMS: dict[str, Callable[[str, str, Words], str]] = {
     "bash": _bash_arm,
     "zsh": _zsh_arm,
     "fish": _fish_arm,
