@@ -30,6 +30,7 @@ __all__ = [
     "BoxFullError",
     "ConfirmationError",
     "Context",
+    "Dataset",
     "Holdover",
     "HoldoverError",
     "InputError",
@@ -51,6 +52,7 @@ __all__ = [
 # Loaded when first used, so that the command line does not pay for them at start-up.
 _HOMES = {
     "Context": "runner.context",
+    "Dataset": "api.dataset",
     "Holdover": "api.store",
     "JSONValue": "model.jsontext",
     "NodeHarness": "runner.harness",
@@ -62,6 +64,7 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from holdover.api.context import TaskContext, task
+    from holdover.api.dataset import Dataset
     from holdover.api.store import Holdover, open
     from holdover.model.jsontext import JSONValue
     from holdover.ops.slot_handles import StoreSlot

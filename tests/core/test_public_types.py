@@ -1,19 +1,23 @@
 """The public names, and what a type checker makes of a user's program."""
 
+import inspect
 import pickle
 import re
 import subprocess
 import sys
+import typing
 
 import pytest
 
 import holdover
+from holdover import results
 
 PROGRAM = """
     from pathlib import Path
     from typing import assert_type
 
     import holdover
+    from holdover.results import Outcome
 
     with holdover.task("job/step", store=Path("a.db"), version="1", secrets=["TOKEN"]) as ctx:
         cursor: holdover.StoreSlot[int] = ctx.store.private("offset", "taskTemplate")
@@ -29,6 +33,8 @@ PROGRAM = """
     with holdover.open() as store:
         assert_type(store.ls("job")["boxes"][0]["slots"][0]["masked"], bool)
         assert_type(store.clear("job", dry_run=True)["removed"], int)
+        assert_type(store.undo(1), Outcome)
+        assert_type(store.dataset("job/rows"), holdover.Dataset)
         store.clear("job", force=True)  # refused
         store.ls("job")["slots"]  # refused
 
@@ -49,6 +55,29 @@ def test_mypy_accepts_right_use_and_refuses_each_wrong_line(write):
 @pytest.mark.parametrize("name", holdover.__all__)
 def test_every_public_name_exists(name):
     assert getattr(holdover, name)
+
+
+def test_the_type_of_every_result_can_be_imported():
+    def typed_dicts(hint):
+        parts = typing.get_args(hint)
+        if typing.is_typeddict(hint):
+            yield hint
+            parts = typing.get_type_hints(hint, localns=vars(results)).values()
+        for part in parts:
+            yield from typed_dicts(part)
+
+    returned = {
+        found
+        for owner in (holdover.Holdover, holdover.Dataset)
+        for _, method in inspect.getmembers(owner, inspect.isfunction)
+        for found in typed_dicts(method.__annotations__["return"])
+    }
+    assert returned == {getattr(results, name) for name in results.__all__}
+
+
+def test_a_datasets_methods_do_not_ask_for_its_address_again(hold):
+    parameters = inspect.signature(hold.dataset("trades/ledger").query).parameters
+    assert list(parameters) == ["sql", "limit", "reveal"]
 
 
 def test_an_error_has_a_message_and_a_remedy_and_crosses_processes(hold):

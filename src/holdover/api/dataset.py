@@ -1,5 +1,6 @@
 """`holdover.open().dataset(address)`: one table that grows across runs."""
 
+import inspect
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypedDict, TypeVar, Unpack
@@ -39,6 +40,10 @@ def _method(
         with masking.masked_errors(self._session):
             return operation(self._session, self.address, *args, **kwargs)
 
+    # Otherwise `help` would list the address, which the handle gives, as the first argument.
+    signature = inspect.signature(operation)
+    receiver, _address, *rest = signature.parameters.values()
+    vars(method)["__signature__"] = signature.replace(parameters=[receiver, *rest])
     return method
 
 
@@ -71,9 +76,17 @@ class Dataset:
         """
         with masking.masked_errors(self._session):
             loaded = dataset_changes.load(
-                self._session, self.address, sources, mode=mode, keys=keys, force=force,
-                options=ReadOptions(**reading), yes=yes, wait=wait, progress=progress,
-            )  # fmt: skip
+                self._session,
+                self.address,
+                sources,
+                mode=mode,
+                keys=keys,
+                force=force,
+                options=ReadOptions(**reading),
+                yes=yes,
+                wait=wait,
+                progress=progress,
+            )
         for notice in loaded["notices"]:
             self._session.notify(notice)
         return loaded
