@@ -12,12 +12,15 @@ import subprocess
 import sys
 import sysconfig
 import textwrap
+import time
+from contextlib import ExitStack, closing
 from importlib.util import find_spec
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
 from postgres_cluster import Cluster, find_programs
+from terminals import Terminal
 
 import holdover
 from holdover.cli import app
@@ -211,3 +214,40 @@ def spawn(store):
 @pytest.fixture
 def spawn_python(spawn):
     return lambda code, *arguments: spawn(sys.executable, "-c", textwrap.dedent(code), *arguments)
+
+
+@pytest.fixture
+def terminal(store):
+    """Starts a `Terminal`, which is closed when the test ends."""
+    if os.name != "posix":
+        pytest.skip("needs a pseudo-terminal")
+    with ExitStack() as stack:
+        yield lambda *command, **options: stack.enter_context(
+            closing(Terminal(*command, **options))
+        )
+
+
+@pytest.fixture
+def until():
+    def wait(condition):
+        deadline = time.monotonic() + 45
+        while not (found := condition()):
+            assert time.monotonic() < deadline, "it never happened"
+            time.sleep(0.01)
+        return found
+
+    return wait
+
+
+@pytest.fixture
+def remember(store):
+    """Runs a task that writes private names, or deletes those given `...`, and returns its id."""
+
+    def run_task(address, slots, **options):
+        with holdover.task(address, **options) as ctx:
+            for name, value in slots.items():
+                slot = ctx.store.private(name, "taskTemplate")
+                slot.delete() if value is ... else slot.set(value)
+        return ctx.task_id
+
+    return run_task

@@ -10,9 +10,9 @@ def actions(plan):
 
 
 def test_a_carried_node_keeps_both_boxes_and_their_last_writes(
-    hold, mail, data, template_file, run
+    hold, mail, data, template_file, remember
 ):
-    run("mail/receiver", {"uid": 6})
+    remember("mail/receiver", {"uid": 6})
     before = [box["slots"] for box in hold.ls("mail/receiver")["boxes"]]
     plan = hold.save_template(template_file(receiver="2", forward="2"), carry=["receiver"])
     assert actions(plan) == {
@@ -89,13 +89,13 @@ def test_a_carry_waits_for_tasks_that_would_move_the_data(hold, mail, data, temp
     assert data()["receiver"] == {"uid": 6}
 
 
-def test_a_bump_names_its_own_flag_in_every_front_end(hold, main, run):
-    run("job/step", {"uid": 5}, version="1")
+def test_a_bump_names_its_own_flag_in_every_front_end(hold, main, remember):
+    remember("job/step", {"uid": 5}, version="1")
     plan = hold.bump("job/step", "2", dry_run=True)
     assert actions(plan) == {"step": ("cold start", "--carry")}
     assert main("template", "bump", "job/step", "2", "--dry-run", "--json").json() == plan
     main("template", "bump", "job/step", "2", "--carry")
-    run("job/step", {}, version="2")
+    remember("job/step", {}, version="2")
     assert hold.get("job/step", "uid") == 5
     hold.bump("job/step", "3")
     assert hold.get("job/step", "uid") is None

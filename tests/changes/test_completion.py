@@ -54,8 +54,8 @@ def test_what_is_offered(line, expected, offered, mail, hold):
     assert offered(line) == expected.split()
 
 
-def test_tasks_and_changes_are_offered(offered, mail, hold, run):
-    task = run("mail/receiver", {"uid": 6})
+def test_tasks_and_changes_are_offered(offered, mail, hold, remember):
+    task = remember("mail/receiver", {"uid": 6})
     assert offered("task show ") == [str(task)]
     assert offered("store undo t") == [f"task:{task}"]
     assert offered("store undo ") == [str(change["id"]) for change in hold.log("mail")]
@@ -72,8 +72,8 @@ def test_a_name_with_a_control_code_is_not_offered(offered, mail, hold):
     assert offered("store get mail/shared ") == ["cursor"]
 
 
-def test_names_are_offered_only_if_known_to_hold_no_secret(offered, mail, run, monkeypatch):
-    run("mail/receiver", {SECRET: 1, SECRET.encode().hex(): 1}, secrets={"TOKEN": SECRET})
+def test_names_are_offered_only_if_known_to_hold_no_secret(offered, mail, remember, monkeypatch):
+    remember("mail/receiver", {SECRET: 1, SECRET.encode().hex(): 1}, secrets={"TOKEN": SECRET})
     assert offered("store get mail/receiver ") == ["uid"]
     monkeypatch.setenv("HOLDOVER_KEY", "a wrong key")
     assert offered("store get mail/receiver ") == []

@@ -79,8 +79,8 @@ def test_odd_names_stay_text(tab, hold, tmp_path):
     assert not (tmp_path / "pwned").exists()
 
 
-def test_no_secret_and_no_error_reaches_the_screen(tab, run):
-    run("mail/forward", {f"seen-{SECRET}": 1}, secrets={"TOKEN": SECRET})
+def test_no_secret_and_no_error_reaches_the_screen(tab, remember):
+    remember("mail/forward", {f"seen-{SECRET}": 1}, secrets={"TOKEN": SECRET})
     assert tab("store get mail/forward se\t")[3:] == ["sent"]
     assert tab("store get nowhere/x y\t")[2:] == ["nowhere/x", "y"]
     assert "Error" not in tab.shown

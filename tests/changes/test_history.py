@@ -34,18 +34,18 @@ def test_a_task_is_one_change_of_one_row_a_name(hold, mail):
     assert moves(hold.log("mail", limit=1)) == [[("uid", 5, 99)]]
 
 
-def test_a_tasks_last_value_survives_another_taking_the_name_over(hold, mail, run):
+def test_a_tasks_last_value_survives_another_taking_the_name_over(hold, mail, remember):
     with holdover.task("mail/receiver") as first:
         for value in (5, 6, 7):
             first.store.private("uid", "taskTemplate").set(value)
-        run("mail/receiver", {"uid": 8})
+        remember("mail/receiver", {"uid": 8})
     assert moves(hold.log("mail", limit=2)) == [[("uid", 7, 8)], [("uid", 5, 7)]]
 
 
-def test_what_changes_nothing_is_no_change(hold, mail, run):
+def test_what_changes_nothing_is_no_change(hold, mail, remember):
     before = hold.log("mail")
     assert hold.set("mail/receiver", "uid", 5)["change"] is None
-    task = run("mail/receiver", {"uid": 5})
+    task = remember("mail/receiver", {"uid": 5})
     assert hold.log("mail") == before
     with pytest.raises(holdover.NotFoundError, match="no change by task"):
         hold.undo(f"task:{task}")
@@ -59,9 +59,9 @@ def test_undo_tells_null_from_unset_and_can_itself_be_undone(hold, mail, data):
     assert data()["forward"] == {"new": None}
 
 
-def test_going_back_to_before_a_run_asks_if_a_later_one_moved_on(main, mail, data, run):
-    first = run("mail/receiver", {"uid": 17, "seen": [17]})
-    run("mail/receiver", {"uid": 18})
+def test_going_back_to_before_a_run_asks_if_a_later_one_moved_on(main, mail, data, remember):
+    first = remember("mail/receiver", {"uid": 17, "seen": [17]})
+    remember("mail/receiver", {"uid": 18})
     assert "1 name changed again" in main("store", "undo", f"task:{first}", code=2).stderr
     assert "uid  18 → 5" in main("store", "undo", f"task:{first}", "--dry-run").stdout
     assert data()["receiver"] == {"uid": 18, "seen": [17]}
@@ -83,9 +83,9 @@ def test_a_killed_task_can_be_undone(hold, mail, data, spawn_python):
     assert data() == mail
 
 
-def test_a_cold_start_by_first_use_can_be_undone(hold, run):
-    run("job/step", {"uid": 5}, version="1")
-    run("job/step", {}, version="2")
+def test_a_cold_start_by_first_use_can_be_undone(hold, remember):
+    remember("job/step", {"uid": 5}, version="1")
+    remember("job/step", {}, version="2")
     hold.undo(hold.log("job")[0]["id"])
     assert hold.get("job/step", "uid") == 5
 
@@ -130,8 +130,8 @@ def test_the_printed_undo_command_works_on_the_store_that_was_named(main, new_st
     assert main("store", "get", "a/b", "k", *other).json() == 1
 
 
-def test_purge_erases_the_past_of_its_target_alone(hold, main, mail, run):
-    run("mail/receiver", {"uid": 6, "other": 1})
+def test_purge_erases_the_past_of_its_target_alone(hold, main, mail, remember):
+    remember("mail/receiver", {"uid": 6, "other": 1})
     result = main("store", "rm", "mail/receiver", "uid", "--purge")
     assert "undo" not in result.stderr
     assert moves(hold.log("mail/receiver")) == [[("other", None, 1)], [("folder", None, "INBOX")]]

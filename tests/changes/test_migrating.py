@@ -117,8 +117,8 @@ def test_it_may_import_a_neighbour_and_print(migrate, mail, data, write):
 @pytest.mark.parametrize(
     "statement", ["raise ValueError(slots)", "return {slots['token']: {slots['token']: b''}}"]
 )
-def test_a_failure_shows_no_secret(statement, has_key, migrate, mail, run, monkeypatch):
-    run("mail/receiver", {"token": SECRET}, secrets={"TOKEN": SECRET})
+def test_a_failure_shows_no_secret(statement, has_key, migrate, mail, remember, monkeypatch):
+    remember("mail/receiver", {"token": SECRET}, secrets={"TOKEN": SECRET})
     if not has_key:
         monkeypatch.setenv("HOLDOVER_KEY", "a wrong key")
     shown = migrate(f"{HEAD}    print(slots)\n    {statement}", code=2).output
@@ -133,8 +133,8 @@ def test_a_secret_that_it_writes_stays_masked(migrate, mail, hold, monkeypatch):
     assert hold.peek("mail/receiver", "auth") == {"value": "[secret:TOKEN]", "masked": True}
 
 
-def test_a_migration_can_be_taken_back(hold, run, data):
-    run("job/step", {"uid": 5}, version="1")
+def test_a_migration_can_be_taken_back(hold, remember, data):
+    remember("job/step", {"uid": 5}, version="1")
     plan = hold.bump("job/step", "2", migrate=lambda node, old, new, slots: {"inbox": slots})
     assert data("job") == {"step": {"inbox": {"uid": 5}}}
     hold.bump("job/step", "1", carry=True)

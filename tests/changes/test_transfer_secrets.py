@@ -11,8 +11,10 @@ MASKED = '"Bearer [secret:TOKEN]"\n'
 
 
 @pytest.fixture
-def guarded(run, mail):
-    run("mail/receiver", {"auth": f"Bearer {SECRET}"}, secrets={"TOKEN": SECRET, "OTHER": UNUSED})
+def guarded(remember, mail):
+    remember(
+        "mail/receiver", {"auth": f"Bearer {SECRET}"}, secrets={"TOKEN": SECRET, "OTHER": UNUSED}
+    )
 
 
 @pytest.fixture
@@ -47,8 +49,8 @@ def test_a_diff_masks_the_secrets_of_both_sides(guarded, hold, main):
         assert MASKED in main("store", "diff", "plain/receiver", other).stdout
 
 
-def test_text_that_only_looks_like_a_mask_survives(hold, mail, run, data):
-    run("mail/receiver", {"note": ["[secret:X]"], "[secret:Y]": 1})
+def test_text_that_only_looks_like_a_mask_survives(hold, mail, remember, data):
+    remember("mail/receiver", {"note": ["[secret:X]"], "[secret:Y]": 1})
     before, export = data(), json.loads(json.dumps(hold.export_slots("mail")))
     hold.clear("mail")
     hold.import_slots("mail", export)

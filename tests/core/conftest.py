@@ -1,14 +1,10 @@
 """Fixtures for the tests of slots, templates, tasks and scrubbing."""
 
-import os
-import select
-import subprocess
-from contextlib import ExitStack
+from functools import partial
 
 import pytest
 import tomli_w
 
-import holdover
 from holdover.cli import app
 
 
@@ -78,65 +74,6 @@ def commands():
 
 
 @pytest.fixture
-def remember(store):
-    """Writes a template's slots as a node would, in a task of its own."""
-
-    def run(address, slots, **options):
-        with holdover.task(address, **options) as ctx:
-            for name, value in slots.items():
-                ctx.store.private(name, "taskTemplate").set(value)
-        return ctx.task_id
-
-    return run
-
-
-@pytest.fixture
-def on_terminal(store):
-    """Runs the command on a terminal of its own. Gives the process and the terminal's far end."""
-    pty = pytest.importorskip("pty")
-    import fcntl
-    import termios
-
-    def take_terminal():
-        fcntl.ioctl(0, termios.TIOCSCTTY, 0)
-
-    def start(*arguments, columns=80, **variables):
-        far, near = pty.openpty()
-        termios.tcsetwinsize(near, (24, columns))
-        process = subprocess.Popen(
-            ["holdover", *map(str, arguments)],
-            **dict.fromkeys(("stdin", "stdout", "stderr"), near),
-            env={**os.environ, "TERM": "xterm-256color", **variables},
-            start_new_session=True,
-            preexec_fn=take_terminal,
-        )
-        os.close(near)
-        stack.callback(os.close, far)
-        stack.enter_context(process)
-        stack.callback(process.kill)
-        return Terminal(process, far)
-
-    with ExitStack() as stack:
-        yield start
-
-
-class Terminal:
-    def __init__(self, process, descriptor):
-        self.process, self._descriptor, self._shown = process, descriptor, b""
-
-    def type(self, keys):
-        os.write(self._descriptor, keys.encode())
-
-    def read(self, until=None):
-        """All that it has shown, once that holds `until`, or else once the command has ended."""
-        while until is None or until.encode() not in self._shown:
-            assert select.select([self._descriptor], [], [], 60)[0], self._shown
-            try:
-                chunk = os.read(self._descriptor, 65_536)
-            except OSError:
-                chunk = b""
-            if not chunk:
-                assert until is None, self._shown
-                break
-            self._shown += chunk
-        return self._shown.decode(errors="replace").replace("\r\n", "\n")
+def on_terminal(terminal):
+    """Runs the command on a colour terminal of its own."""
+    return partial(terminal, "holdover", TERM="xterm-256color", rows=24)

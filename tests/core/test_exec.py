@@ -164,9 +164,9 @@ def test_a_signal_is_passed_on_and_the_program_decides(on_terminal, hold, name, 
     if name == "SIGINT" and sys.platform != "linux":
         pytest.skip("only Linux says whether the terminal sent a signal")
     terminal = on_terminal("exec", "job/step", "--", sys.executable, "-c", LISTENER)
-    terminal.read(until="ready")
+    terminal.read_until("ready")
     terminal.process.send_signal(getattr(signal, name))
-    terminal.read(until=f"got {name}")
+    terminal.read_until(f"got {name}")
     terminal.process.send_signal(signal.SIGUSR2)
     assert terminal.process.wait() == 7
     assert status(hold) == ending
@@ -174,9 +174,9 @@ def test_a_signal_is_passed_on_and_the_program_decides(on_terminal, hold, name, 
 
 def test_ctrl_c_reaches_the_program_once(on_terminal, hold):
     terminal = on_terminal("exec", "job/step", "--", sys.executable, "-c", LISTENER)
-    terminal.read(until="ready")
+    terminal.read_until("ready")
     terminal.type("\x03")
-    terminal.read(until="got SIGINT")
+    terminal.read_until("got SIGINT")
     terminal.process.send_signal(signal.SIGUSR2)
     assert terminal.read().count("got SIGINT") == 1
     assert status(hold) == "stopped"

@@ -93,9 +93,9 @@ def test_watch_prints_again_at_each_change(hold, mail, spawn):
 
 def test_watch_redraws_on_a_terminal_until_ctrl_c(hold, mail, on_terminal):
     terminal = on_terminal("store", "ls", "mail", "--watch")
-    terminal.read(until="INBOX")
+    terminal.read_until("INBOX")
     hold.set("mail/receiver", "uid", "moved on")
-    terminal.read(until="moved on")
+    terminal.read_until("moved on")
     terminal.type("\x03")
     assert "Traceback" not in terminal.read()
     assert terminal.process.wait() == 0
@@ -198,7 +198,7 @@ def test_clear_changes_nothing_without_agreement_or_in_a_dry_run(main, held, mai
 @pytest.mark.parametrize(("keys", "code"), [("y\n", 0), ("n\n", 1), ("\n", 1), ("\x04", 1)])
 def test_clear_shows_what_would_go_and_asks(on_terminal, held, mail, keys, code):
     terminal = on_terminal("store", "clear", "mail")
-    assert "INBOX" in terminal.read(until="[y/N]: ")
+    assert "INBOX" in terminal.read_until("[y/N]: ")
     terminal.type(keys)
     terminal.read()
     assert terminal.process.wait() == code

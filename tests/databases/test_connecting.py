@@ -71,14 +71,14 @@ def test_get_and_set_are_one_round_trip_each(store, cluster):
 
 
 @on_postgresql
-def test_many_threads_share_a_few_connections_and_all_are_closed(store, sql, eventually):
+def test_many_threads_share_a_few_connections_and_all_are_closed(store, sql, until):
     connections = "SELECT pid FROM pg_stat_activity WHERE application_name = 'holdover'"
-    eventually(lambda: not sql(connections))
+    until(lambda: not sql(connections))
     with holdover.task("job/node") as ctx, ThreadPoolExecutor(40) as threads:
         count = ctx.store.private("count")
         assert max(threads.map(count.increment, [1] * 200)) == 200
         assert 2 <= len(sql(connections)) <= 9
-    eventually(lambda: not sql(connections))
+    until(lambda: not sql(connections))
 
 
 @on_postgresql

@@ -11,7 +11,7 @@ pytestmark = pytest.mark.postgresql_only
 
 
 @pytest.fixture
-def stalled(store, cluster, sql, eventually):
+def stalled(store, cluster, sql, until):
     """While a statement's locks are held, gives a way to start calls that run until they wait."""
 
     def waiting():
@@ -25,7 +25,7 @@ def stalled(store, cluster, sql, eventually):
 
             def start(call, *arguments, **options):
                 before, future = waiting(), threads.submit(call, *arguments, **options)
-                eventually(lambda: future.done() or waiting() > before)
+                until(lambda: future.done() or waiting() > before)
                 return future
 
             yield start

@@ -15,18 +15,18 @@ CUT = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE usename = 'h
 
 
 @pytest.fixture
-def cut(sql, eventually):
+def cut(sql, until):
     """Ends the connections that hold leases, or all the others."""
 
     def end(*, leases):
         chosen = f"{CUT} {'IN' if leases else 'NOT IN'} ({LEASES})"
         assert sql(chosen)
-        eventually(lambda: not sql(chosen))
+        until(lambda: not sql(chosen))
 
     return end
 
 
-def test_a_crash_of_the_server_loses_no_confirmed_write(careless_server, eventually):
+def test_a_crash_of_the_server_loses_no_confirmed_write(careless_server, until):
     confirmed = 0
 
     def job():
@@ -39,7 +39,7 @@ def test_a_crash_of_the_server_loses_no_confirmed_write(careless_server, eventua
 
     with ThreadPoolExecutor(1) as thread:
         running = thread.submit(job)
-        eventually(lambda: confirmed > 200 or running.done())
+        until(lambda: confirmed > 200 or running.done())
         careless_server.crash()
     assert isinstance(running.exception(), holdover.StoreError)
     with pytest.raises(holdover.StoreError, match="Cannot reach"):

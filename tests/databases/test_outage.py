@@ -50,11 +50,11 @@ def confirmed():
 
 
 def test_a_run_fails_where_it_touched_the_store_and_the_next_resumes(
-    careless_server, write, spawn, cli, eventually
+    careless_server, write, spawn, cli, until
 ):
     write("source.py", SOURCE)
     run = spawn("holdover", "run", write("feed.toml", TEMPLATE))
-    eventually(lambda: len(confirmed()) > 50 or run.poll() is not None)
+    until(lambda: len(confirmed()) > 50 or run.poll() is not None)
     careless_server.crash()
     printed = "".join(run.communicate())
     careless_server.start()
@@ -68,11 +68,11 @@ def test_a_run_fails_where_it_touched_the_store_and_the_next_resumes(
 
 
 def test_a_run_that_outlives_the_restart_fails_at_its_next_write(
-    careless_server, write, spawn, eventually
+    careless_server, write, spawn, until
 ):
     write("source.py", PATIENT_SOURCE)
     run = spawn("holdover", "run", write("feed.toml", TEMPLATE), "--json")
-    eventually(lambda: confirmed() or run.poll() is not None)
+    until(lambda: confirmed() or run.poll() is not None)
     careless_server.crash()
     careless_server.start()
     Path("restarted").touch()

@@ -28,7 +28,7 @@ pool_mode = {mode}
 
 
 @pytest.fixture
-def pooled(store, cluster, spawn, eventually):
+def pooled(store, cluster, spawn, until):
     """Gives the store's URL through a pooler in some mode."""
 
     def is_listening(port):
@@ -45,7 +45,7 @@ def pooled(store, cluster, spawn, eventually):
         )
         as_user = ["--user", "nobody"] * (os.geteuid() == 0)
         spawn(PGBOUNCER, *as_user, settings, stderr=subprocess.DEVNULL)
-        eventually(lambda: is_listening(port))
+        until(lambda: is_listening(port))
         return store.replace(f":{cluster.port}/", f":{port}/")
 
     return start

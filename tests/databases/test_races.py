@@ -162,7 +162,7 @@ def test_no_mixture_of_changes_deadlocks_or_damages_the_store(hold, race, retent
     assert hold.check()["damage"] == []
 
 
-def test_a_task_can_be_stopped_while_its_threads_never_pause(hold, spawn_python, eventually):
+def test_a_task_can_be_stopped_while_its_threads_never_pause(hold, spawn_python, until):
     hold.set("job/node", "0", 0, create=True)
     writer = spawn_python("""
         import itertools, holdover
@@ -179,7 +179,7 @@ def test_a_task_can_be_stopped_while_its_threads_never_pause(hold, spawn_python,
         with holdover.task("job/node") as ctx, ThreadPoolExecutor(8) as threads:
             print(list(threads.map(write, range(8))))
     """)
-    eventually(lambda: len(names(hold, "job/node")) == 8 and hold.get("job/node", "0"))
+    until(lambda: len(names(hold, "job/node")) == 8 and hold.get("job/node", "0"))
     hold.stop_task(hold.list_tasks()[0]["task"])
     at_the_stop = [hold.get("job/node", str(name)) for name in range(8)]
     assert writer.communicate() == (f"{at_the_stop}\n", "")

@@ -38,7 +38,7 @@ def test_without_postgresql_ci_fails():
 
 
 @pytest.mark.postgresql_only
-def test_a_cluster_does_not_outlive_a_killed_suite(spawn_python, eventually, monkeypatch):
+def test_a_cluster_does_not_outlive_a_killed_suite(spawn_python, until, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(ROOT / "tests"))
     suite = spawn_python("""
         from postgres_cluster import Cluster
@@ -48,6 +48,6 @@ def test_a_cluster_does_not_outlive_a_killed_suite(spawn_python, eventually, mon
     """)
     port, folder = suite.stdout.readline().split()
     suite.kill()
-    eventually(lambda: not Path(folder).exists())
+    until(lambda: not Path(folder).exists())
     with socket.socket() as probe:
         assert probe.connect_ex(("127.0.0.1", int(port))) != 0

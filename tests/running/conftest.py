@@ -1,6 +1,5 @@
 import shutil
 import textwrap
-import time
 from pathlib import Path
 
 import pytest
@@ -67,18 +66,6 @@ class Seen:
 @pytest.fixture
 def seen():
     return Seen()
-
-
-@pytest.fixture
-def until():
-    def wait(condition):
-        deadline = time.monotonic() + 45
-        while not (found := condition()):
-            assert time.monotonic() < deadline, "it never happened"
-            time.sleep(0.01)
-        return found
-
-    return wait
 
 
 @pytest.fixture
