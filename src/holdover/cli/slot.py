@@ -90,8 +90,8 @@ def advance(
 ) -> None:
     """Move a cursor forward atomically, and never back.
 
-    Exits with 1 if it is already there or past it. Numbers compare as numbers, and strings
-    character by character.
+    Exits with 1 if it is already there or past it. Strings compare as numbers or ISO 8601
+    times if both are, and otherwise character by character.
     """
     if not _slot(name, shared, binding).advance(o.given_value(value, as_string=as_string)):
         raise typer.Exit(failures.FAILED)

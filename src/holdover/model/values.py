@@ -2,6 +2,7 @@
 
 import math
 import re
+from contextlib import suppress
 from typing import Any
 
 from holdover.model import jsontext
@@ -20,6 +21,7 @@ _ADVICE = {
     "tuple": "Use a list.",
     "set": "Use a sorted list.",
     "bytes": "Decode it, or keep it in a file and store the path.",
+    "coroutine": "Put `await` before the call that gave it.",
     "Decimal": "Store it as a string.",
     **dict.fromkeys(("date", "datetime", "time"), "Store it as a string, such as its ISO form."),
 }
@@ -106,6 +108,20 @@ def same(left: Any, right: Any) -> bool:
     if isinstance(left, list) and isinstance(right, list):
         return len(left) == len(right) and all(map(same, left, right))
     return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)
+
+
+def is_past(new: Any, old: Any) -> bool:
+    """The order of two numbers, or of two strings: by the number or time that both spell, if so."""
+    if isinstance(new, str):
+        from datetime import datetime
+        from decimal import Decimal
+
+        if all(re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", text) for text in (new, old)):
+            return Decimal(new) > Decimal(old)
+        with suppress(ValueError, TypeError):  # no times, or only one of them has an offset
+            # The text settles what lies beyond microseconds.
+            return (datetime.fromisoformat(new), new) > (datetime.fromisoformat(old), old)
+    return not old >= new  # not `new > old`: NaN has to reach the write, which refuses it
 
 
 class _PartError(Exception):

@@ -89,8 +89,7 @@ class StoreSlot(Generic[T]):
                     f"Cannot advance from {_kind(current)} to {_kind(value)}.",
                     "Keep to one type, or replace the value with set.",
                 )
-            # Not `current < value`: NaN has to reach the write, which refuses it.
-            return current is None or not current >= value
+            return current is None or values.is_past(value, current)
 
         return self._write_if(is_behind, value)
 
