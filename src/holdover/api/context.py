@@ -56,4 +56,4 @@ def task(
                 wait=wait,
             )
         with active:
-            yield TaskContext(active, str(target.node))
+            yield TaskContext(active, target.node_id)

@@ -24,7 +24,7 @@ _FIRST_DAY = date(1900, 3, 1)  # spreadsheets disagree about the days before it
 _ANOTHER_FORMAT = "Export it as CSV, JSON Lines or Parquet."
 
 
-class _Whole(float):
+class _Unrounded(float):
     """xlsxwriter would round a float to 16 digits, and some have 17."""
 
     def __format__(self, _: str) -> str:
@@ -93,7 +93,7 @@ class _Sheet:
                 self.cells.write_boolean(self.row, column, value)
             case int() | float() | Decimal():
                 layout = self.as_whole if isinstance(value, int) else None
-                self.cells.write_number(self.row, column, _Whole(value), layout)
+                self.cells.write_number(self.row, column, _Unrounded(value), layout)
             case date():
                 layout = self.as_moment if isinstance(value, datetime) else self.as_day
                 self.cells.write_datetime(self.row, column, value, layout)

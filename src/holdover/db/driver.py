@@ -19,7 +19,7 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Literal, Protocol, TypeAlias
 
-from holdover.model.errors import InputError
+from holdover.model.errors import InputError, StoreError
 
 BUSY_SECONDS = 60
 
@@ -101,6 +101,17 @@ class Database(Protocol):
         """Remove what copies of deleted rows the database lets go of."""
 
     def close(self) -> None: ...
+
+
+def busy(store: object) -> StoreError:
+    return StoreError(
+        f"Another process has kept the store {store} locked for too long.",
+        "Try again, or end that process.",
+    )
+
+
+def disk_full(store: object) -> StoreError:
+    return StoreError(f"The disk that holds {store} is full.", "Free some space.")
 
 
 def nested_write() -> InputError:

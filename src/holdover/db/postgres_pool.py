@@ -8,7 +8,7 @@ from queue import Empty, SimpleQueue
 import psycopg
 from psycopg.pq import TransactionStatus
 
-from holdover.db.driver import BUSY_SECONDS
+from holdover.db.driver import BUSY_SECONDS, busy
 from holdover.db.postgres_cursor import Cursor
 from holdover.db.postgres_server import Server
 from holdover.model.errors import HoldoverError
@@ -32,7 +32,7 @@ class Pool:
         try:
             self._turns.get(timeout=BUSY_SECONDS)
         except Empty:
-            raise self._server.busy() from None
+            raise busy(self._server.label) from None
         try:
             return self.take_for_long()
         except BaseException:

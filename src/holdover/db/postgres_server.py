@@ -9,7 +9,7 @@ from psycopg.abc import ConnDict
 from psycopg.types.numeric import Int8BinaryDumper, IntLoader
 
 from holdover.db import location
-from holdover.db.driver import BUSY_SECONDS, Row
+from holdover.db.driver import BUSY_SECONDS, Row, busy, disk_full
 from holdover.db.postgres_cursor import Cursor
 from holdover.model.errors import DamagedError, HoldoverError, InputError, StoreError
 
@@ -104,9 +104,9 @@ class Server:
             )
         match error:
             case errors.LockNotAvailable():
-                return self.busy()
+                return busy(self.label)
             case errors.DiskFull():
-                return StoreError(f"The disk that holds {self.label} is full.", "Free some space.")
+                return disk_full(self.label)
             case errors.InsufficientPrivilege() | errors.ReadOnlySqlTransaction():
                 return StoreError(
                     f"Cannot use the store {self.label}: {reason}.",
@@ -128,12 +128,6 @@ class Server:
                     "Restore it from a backup.",
                 )
         return StoreError(f"Cannot use the store {self.label}: {reason}.", "See the server's log.")
-
-    def busy(self) -> StoreError:
-        return StoreError(
-            f"Another process has kept the store {self.label} locked for too long.",
-            "Try again, or end that process.",
-        )
 
     def _open(self) -> _Connection:
         try:

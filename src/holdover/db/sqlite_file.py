@@ -6,6 +6,7 @@ from pathlib import Path
 
 import apsw
 
+from holdover.db.driver import busy, disk_full
 from holdover.model.errors import DamagedError, StoreError
 
 APPLICATION_ID = int.from_bytes(b"Hold")
@@ -85,12 +86,9 @@ def explain(error: Exception, path: Path) -> StoreError:
             detail = f" ({error})" if isinstance(error, apsw.SQLError) else ""
             return DamagedError(f"The store {path} is damaged{detail}.", _RESTORE)
         case apsw.FullError():
-            return StoreError(f"The disk that holds {path} is full.", "Free some space.")
+            return disk_full(path)
         case apsw.BusyError():
-            return StoreError(
-                f"Another process has kept the store {path} locked for too long.",
-                "Try again, or end that process.",
-            )
+            return busy(path)
     reason = error.strerror if isinstance(error, OSError) else error
     return StoreError(
         f"Cannot use the store {path}: {reason}.",

@@ -42,6 +42,12 @@ class Address(NamedTuple):
         return self._replace(node=None, config=False)
 
     @property
+    def node_id(self) -> str:
+        """`node`, of an address that is known to have one."""
+        assert self.node is not None
+        return self.node
+
+    @property
     def scope(self) -> Scope:
         """Which box is meant where only one can be."""
         return "shared" if self.node == SHARED else "config" if self.config else "private"

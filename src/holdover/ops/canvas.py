@@ -55,7 +55,7 @@ def create_storage_node(
         if create:
             branches.lock_or_create(tx, target)
         branch = branches.get_locked(tx, target)
-        if existing := nodes.of(tx, branch).get(str(target.node)):
+        if existing := nodes.of(tx, branch).get(target.node_id):
             raise InputError(
                 f"There is already a {existing.kind} node {target}.",
                 "Update it, or choose another id.",
@@ -97,7 +97,7 @@ def _save(
     new = _checked(definition, target, {**without_place(old), "kind": DATA_STORAGE, **given})
     if new != without_place(old):
         place = {"folder": old["folder"]} if "folder" in old else {}
-        definition["nodes"][str(target.node)] = agent_edits.marked(old, new | place)
+        definition["nodes"][target.node_id] = agent_edits.marked(old, new | place)
         wiring.check(definition)
         _refuse_loss(saving.apply(tx, branch, definition, branch.source, yes=True))
         secrets.record_those_in(tx, branch, [jsontext.dumps(new)])
@@ -111,7 +111,7 @@ def _checked(definition: Definition, target: Address, node: NodeDefinition) -> N
     others = {name: {"kind": "service"} for name in definition["nodes"]}
     _, checked = files.validate({"name": target.template, "nodes": {**others, target.node: node}})
     refuse_mask(jsontext.dumps(node))
-    return checked["nodes"][str(target.node)]
+    return checked["nodes"][target.node_id]
 
 
 def _refuse_loss(plan: Plan) -> None:
@@ -126,9 +126,9 @@ def _refuse_loss(plan: Plan) -> None:
 
 
 def _storage_node(tx: Transaction, branch: Branch, target: Address) -> NodeDefinition:
-    node = branches.definition(tx, branch)["nodes"].get(str(target.node))
+    node = branches.definition(tx, branch)["nodes"].get(target.node_id)
     if node is None:
-        raise nodes.missing(tx, branch, str(target.node))
+        raise nodes.missing(tx, branch, target.node_id)
     if node["kind"] != DATA_STORAGE:
         raise InputError(
             f"{target} is a {node['kind']} node, not a Data Storage node.", "Choose another."

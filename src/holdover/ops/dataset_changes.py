@@ -70,14 +70,14 @@ def load(
         request = _read_ahead(request)
         node |= request.rule.as_settings()
     with starting.start(session, target, origin="load", node_if_new=node, wait=wait) as task:
-        loaded = dataset_loading.load(task, str(target.node), request)
+        loaded = dataset_loading.load(task, target.node_id, request)
     dataset_garbage.sweep(session, wait=False)
     return loaded
 
 
 def _node_to_load(session: Session, target: Address) -> tuple[Rule | None, int]:
     """The node's own rule, or None if the load will make the node, and its row count."""
-    node = str(target.node)
+    node = target.node_id
     with session.db.read() as tx:
         if schema.read_meta(tx, dataset_folders.SPACE_KEY) is None:
             dataset_folders.folder_for_new_space(session)
@@ -167,7 +167,7 @@ def _change(
 
     def work(tx: Transaction) -> tuple[State, DatasetChange]:
         branch = branches.get_locked(tx, target)
-        before = dataset_states.locate(tx, branch, str(target.node))
+        before = dataset_states.locate(tx, branch, target.node_id)
         blocked_by = liveness.require_idle(tx, branch, dry_run=dry_run)
         after, action = change(tx, before)
         return before, {

@@ -90,9 +90,7 @@ def copy_branch(source: Session, branch: Branch, scratch: Session, twin: Branch)
         for original, taken in originals:
             manifest = original.manifest._replace(task=None)
             with scratch.db.write() as tx:
-                empty = State.of(
-                    twin.address, datasets.ensure(tx, twin, str(original.address.node))
-                )
+                empty = State.of(twin.address, datasets.ensure(tx, twin, original.address.node_id))
                 copy = dataset_states.put(tx, empty, manifest, None)
                 datasets.add_taken(
                     tx, copy.id, [file for file in taken if file[1] <= manifest.serial]

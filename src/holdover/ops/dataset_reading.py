@@ -59,7 +59,7 @@ def snapshot(session: Session, target: Address, *, head: int | None = None) -> S
     failed = None
     while True:
         with session.db.read() as tx:
-            state = dataset_states.locate(tx, branches.get(tx, target), str(target.node))
+            state = dataset_states.locate(tx, branches.get(tx, target), target.node_id)
             space = dataset_folders.find_space(session, tx) if state.manifest.parts else None
         from holdover.datasets import parts
 
@@ -101,7 +101,7 @@ def show(
     scrubber = _scrubber(session, target, reveal)
     with session.db.read() as tx:
         branch = branches.get(tx, target)
-        dataset_states.locate(tx, branch, str(target.node))
+        dataset_states.locate(tx, branch, target.node_id)
         [card] = reading.dataset_cards(tx, branch, scrubber, target.node)
     card.update({"rows": manifest.rows, "bytes": manifest.bytes})
     from holdover.datasets import parts, scrubbing

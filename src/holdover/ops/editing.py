@@ -74,7 +74,7 @@ def set_slot(
         if create:
             from holdover.ops import first_use
 
-            notices[:] = first_use.ensure_nodes(tx, target.owner, {str(target.node): {}})
+            notices[:] = first_use.ensure_nodes(tx, target.owner, {target.node_id: {}})
         place = locked_place(session, tx, target)
         liveness.require_idle(tx, place.branch)
         secrets.record_those_in(tx, place.branch, [text, jsontext.dumps(name)])

@@ -31,11 +31,8 @@ def has_died(tx: Transaction, task: Task) -> bool:
 
 def still_active(tx: Transaction, branch: Branch) -> list[Task]:
     """A locked branch's active tasks, after failing those whose process has died."""
-    alive = []
-    for task in tasks.active(tx, branch):
-        if not (has_died(tx, task) and _fail_if_dead(tx, task.id)):
-            alive.append(task)
-    return alive
+    active = tasks.active(tx, branch)
+    return [task for task in active if not (has_died(tx, task) and _fail_if_dead(tx, task.id))]
 
 
 def _fail_if_dead(tx: Transaction, task_id: int) -> bool:

@@ -30,7 +30,7 @@ def locate(tx: Transaction, address: Address) -> Place:
     branch = branches.by_id(tx, task.branch_id)
     found = [box for box in boxes.of_task(tx, task) if address.covers(box.node, box.scope)]
     if not found and address.node not in (None, SHARED, *nodes.of(tx, branch)):
-        raise nodes.missing(tx, branch, str(address.node))
+        raise nodes.missing(tx, branch, address.node_id)
     return Place(address, branch, task, sorted(found, key=lambda b: (b.node, b.scope != "private")))
 
 

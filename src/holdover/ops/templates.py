@@ -85,7 +85,7 @@ def bump(
 ) -> Plan:
     """Give a new version to a node that has no template file. It starts cold unless carried."""
     target = addresses.parse_node(address)
-    node = str(target.node)
+    node = target.node_id
     carried = Carry.of(session, [node] if carry else [], migrate, is_bump=True)
 
     def work(tx: Transaction) -> Plan:

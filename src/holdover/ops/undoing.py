@@ -42,7 +42,7 @@ def _changes_at(tx: Transaction, address: Address, limit: int) -> tuple[Branch, 
     changes = history.newest(tx, branch, address, limit)
     # A removed node still has a past.
     if not changes and address.node not in (None, SHARED, *nodes.of(tx, branch)):
-        raise nodes.missing(tx, branch, str(address.node))
+        raise nodes.missing(tx, branch, address.node_id)
     return branch, changes
 
 

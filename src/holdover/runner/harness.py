@@ -138,7 +138,7 @@ class NodeHarness:
         with starting.start(self._session, address, origin="python", version=version) as task:
             self.runs.append(run := Run(task.id))
             store = store_calls.watched_store(
-                task, str(address.node), *faults, on_error=run.store_errors.append
+                task, address.node_id, *faults, on_error=run.store_errors.append
             )
 
             def new_context(input: object) -> Context:

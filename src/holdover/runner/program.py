@@ -42,7 +42,7 @@ def exec_program(
     )
     relay = Relay()
     with relay.listening(), task:
-        code = _wait(task, _spawn(command, task, str(target.node)), relay)
+        code = _wait(task, _spawn(command, task, target.node_id), relay)
         if relay.was_told_to_stop:
             task.finish("stopped")
         elif code:

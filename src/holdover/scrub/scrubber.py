@@ -1,4 +1,4 @@
-"""Replacing secrets with masks. `SafeText` and `SafeJSON` are made here and nowhere else."""
+"""Replacing secrets with masks. `SafeText` and `SafeJSON` mark what has been through here."""
 
 import re
 from bisect import bisect_right
