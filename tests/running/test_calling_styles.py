@@ -115,6 +115,16 @@ def test_a_script_has_every_slot_operation(hold, template):
     assert hold.run(template(node=code))["result"] == [True, False, True, 12, None]
 
 
+def test_a_script_may_import_from_the_future(hold, template):
+    code = '"""Doc."""\nfrom __future__ import annotations\ndef f(n: Later): return n\nreturn f(1)'
+    assert hold.run(template(node=code))["result"] == 1
+
+
+def test_returning_a_slot_call_without_await_names_it(cli, template):
+    shown = cli("run", template(node="return context.store.private('n').get()"), code=1)
+    assert "Put `await` before" in shown.stderr
+
+
 def test_a_forgotten_await_loses_no_write(cli, template, hold):
     shown = cli("run", template(node="context.store.private('n', 'taskTemplate').set(1)"))
     assert hold.get("t/node", "n") == 1

@@ -193,6 +193,13 @@ def test_a_closed_pipe_does_not_fail_the_run(hold, template, spawn):
     assert (run.wait(), hold.show_task(1)["status"]) == (0, "successful")
 
 
+def test_an_exit_hook_is_scrubbed_and_stays_out_of_the_json(cli, template):
+    node = "import atexit\natexit.register(print, 'bye', context.secrets['TOKEN'])"
+    shown = cli("run", template(secrets=["TOKEN"], node=node), "--json")
+    assert "bye [secret:TOKEN]" in shown.stderr
+    assert "bye" not in shown.stdout
+
+
 def test_a_thread_that_outlives_the_run_is_still_scrubbed(cli, template):
     source = """
         import threading

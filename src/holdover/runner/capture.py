@@ -1,5 +1,6 @@
 """Catching what node code prints, so that it is scrubbed and stays out of standard output."""
 
+import atexit
 import io
 import os
 import sys
@@ -102,6 +103,19 @@ def _router(name: str) -> _Router | None:
     return buffer if isinstance(buffer, _Router) else None
 
 
+def _routed(original: TextIO) -> TextIO:
+    return io.TextIOWrapper(_Router(original), "utf-8", "backslashreplace", write_through=True)
+
+
+def exit_hooks(scrubber: Scrubber) -> None:
+    """Catch what node code's `atexit` hooks print. Call it after them: the newest runs first."""
+
+    @atexit.register
+    def route() -> None:
+        _listeners.append(_Listener(scrubber, set(), lambda: False))
+        sys.stdout = sys.stderr = _routed(sys.stderr)
+
+
 @contextmanager
 def python_streams(scrubber: Scrubber, has_ended: Callable[[], bool]) -> Iterator[None]:
     """Route `sys.stdout` and `sys.stderr`. That goes on afterwards if node code still runs."""
@@ -115,9 +129,7 @@ def python_streams(scrubber: Scrubber, has_ended: Callable[[], bool]) -> Iterato
         _listeners.append(_Listener(scrubber, before, is_quiet))
         for name in _STREAMS:
             if not _router(name):
-                router = _Router(getattr(sys, name))
-                routed = io.TextIOWrapper(router, "utf-8", "backslashreplace", write_through=True)
-                setattr(sys, name, routed)
+                setattr(sys, name, _routed(getattr(sys, name)))
     try:
         yield
     finally:

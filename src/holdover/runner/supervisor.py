@@ -93,6 +93,7 @@ class Supervisor:
             if self._watcher.owns_the_process:
                 stray = capture.Lines(lambda text: self._log(None, text), scrubber)
                 stack.enter_context(capture.descriptors(stray))
+                stack.callback(capture.exit_hooks, scrubber)
             stack.enter_context(
                 capture.python_streams(
                     scrubber, lambda: loop.is_closed() and not self._threads.busy

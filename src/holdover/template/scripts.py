@@ -22,7 +22,11 @@ def compile_body(code: str, filename: str, header: str = "async def script(conte
     module = ast.parse(f"{header}: pass")
     function = module.body[0]
     assert isinstance(function, (ast.AsyncFunctionDef, ast.FunctionDef))
-    function.body = ast.parse(code, filename).body or function.body
+    body = ast.parse(code, filename).body
+    # Linters put these at the top of every file, and only a module may hold them.
+    future = [s for s in body if isinstance(s, ast.ImportFrom) and s.module == "__future__"]
+    function.body = [statement for statement in body if statement not in future] or function.body
+    module.body[:0] = future
     return compile(module, filename, "exec", dont_inherit=True)
 
 
