@@ -14,9 +14,9 @@ app = typer.Typer()
 @app.command("check")
 def check(as_json: o.AsJson = False) -> None:
     """Verify the store and its dataset files. Exits 1 if any of it is damaged."""
-    from holdover.ops.checking import check
+    from holdover.ops import checking
 
-    checkup = check(session())
+    checkup = checking.check(session())
     if as_json:
         output.json(checkup)
     elif checkup["ok"] and checkup["holds"]:

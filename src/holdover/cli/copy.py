@@ -28,11 +28,11 @@ def copy(
     as_json: o.AsJson = False,
 ) -> None:
     """Copy a whole store: a backup, or a move between SQLite and PostgreSQL."""
-    from holdover.ops.copying import copy, require_named
+    from holdover.ops import copying
 
-    require_named(source, "source")
+    copying.require_named(source, "source")
     invocation.choose_store(source)
-    copied = copy(invocation.session(), destination, dataset_folder=dataset_folder)
+    copied = copying.copy(invocation.session(), destination, dataset_folder=dataset_folder)
     if as_json:
         output.json(copied)
     else:

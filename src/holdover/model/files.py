@@ -1,24 +1,20 @@
-"""Reading the small files that people hand over, and writing files whole or not at all."""
+"""Reading files within a limit, and writing them whole or not at all."""
 
 import json
 import os
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import IO, Any, NamedTuple, TypeAlias
+from typing import IO, NamedTuple, TypeAlias
 
-from holdover.model import jsontext, wording
+from holdover.model import wording
 from holdover.model.errors import InputError, TooLargeError
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
 MIB = 1 << 20
 STDIN = "-"
-
-_KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
-_ENDLESS_KEY = rf"(?m)(?:^|[{{,\[])(?:{_KEY_PART}\.){{256}}"
 
 
 def label(source: StrPath) -> str:
@@ -71,26 +67,6 @@ def read_text(source: StrPath, max_bytes: int) -> str:
         raise InputError(
             f"{label(source)} is not Unicode text (line {line}).", "Save it as UTF-8."
         ) from None
-
-
-def parse_toml(text: str) -> dict[str, Any]:
-    """Read TOML. As with `jsontext.parse`, a number that would lose digits is kept apart."""
-    import tomllib
-
-    try:
-        if re.search(_ENDLESS_KEY, text):  # tomllib's memory would grow with its square
-            raise RecursionError
-        return tomllib.loads(text, parse_float=jsontext.exact_float)
-    except ValueError as error:
-        from holdover.model import typos
-
-        line = re.search(r"\(at line (\d+), column \d+\)$", str(error))
-        cause = typos.cause(text, int(line[1])) if line else ""
-        raise InputError(
-            f"This is not TOML: {error}.{cause}", "Correct it and try again."
-        ) from None
-    except RecursionError:
-        raise InputError("The TOML is nested too deeply.", "Flatten it.") from None
 
 
 @contextmanager

@@ -36,7 +36,7 @@ def check_name(name: object) -> str:
             f"A slot's name has 1 to {MAX_NAME_LENGTH} characters; this one has {len(name):,}.",
             "Choose another name.",
         )
-    if not (name.isascii() or _is_unicode(name)):
+    if not (name.isascii() or is_unicode(name)):
         raise InputError("The slot's name is not valid Unicode.", "Choose another name.")
     return name
 
@@ -49,14 +49,13 @@ def naming(name: object) -> str:
 
 
 def check_version(version: object) -> str:
-    if not (
-        isinstance(version, str) and version.isprintable() and 0 < len(version) <= MAX_TEXT_LENGTH
-    ):
-        raise InputError(
-            f"A version is one line of text, of 1 to {MAX_TEXT_LENGTH} characters.",
-            'Give one such as "1.2.0".',
-        )
-    return version
+    return check_line(version, "version", 'Give one such as "1.2.0".')
+
+
+def check_line(text: object, noun: str, remedy: str) -> str:
+    if isinstance(text, str) and text.isprintable() and 0 < len(text) <= MAX_TEXT_LENGTH:
+        return text
+    raise InputError(f"A {noun} is one line of text, of 1 to {MAX_TEXT_LENGTH} characters.", remedy)
 
 
 def check_limit(limit: int) -> int:
@@ -134,7 +133,7 @@ def _spend(value: object, budget: int, depth: int) -> int:
     """Check one part, and return the budget less the fewest bytes that the part can take."""
     if isinstance(value, str):
         budget -= len(value) + 2
-        if budget >= 0 and not _is_unicode(value):
+        if budget >= 0 and not is_unicode(value):
             raise _PartError("is not valid Unicode", "Remove the lone surrogate.")
     elif isinstance(value, int):
         budget -= 1 + value.bit_length() // 4
@@ -194,7 +193,7 @@ def _unfit(value: object) -> _PartError:
     return _PartError(f"is of type {kind}, which JSON cannot hold", remedy)
 
 
-def _is_unicode(text: str) -> bool:
+def is_unicode(text: str) -> bool:
     try:
         return text.isascii() or bool(text.encode())
     except UnicodeEncodeError:

@@ -111,9 +111,11 @@ def change(key: str, value: str | None) -> None:
 def _entries(file: Path) -> dict[str, object]:
     if not os.path.exists(file):  # noqa: PTH110 - false, not an error, for an unreadable folder
         return {}
+    from holdover.model import tomltext
+
     text = files.read_text(file, files.MIB)
     try:
-        document = files.parse_toml(text)
+        document = tomltext.parse(text)
     except InputError as error:
         raise error.at(str(file)) from None
     if isinstance(document.get("retention"), dict):

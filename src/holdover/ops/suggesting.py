@@ -29,7 +29,9 @@ def node_ids(session: Session, owner: str, wanted: Callable[[Node], bool] = bool
 def template_in(file_or_address: str) -> str:
     """The template that a file would save, or that an address is in."""
     if Path(file_or_address).is_file():
-        return str(files.parse_toml(files.read_text(file_or_address, files.MIB)).get("name"))
+        from holdover.model import tomltext
+
+        return str(tomltext.parse(files.read_text(file_or_address, files.MIB)).get("name"))
     return addresses.parse(file_or_address).template
 
 

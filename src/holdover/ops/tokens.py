@@ -36,11 +36,8 @@ def create_token(
     """Make a token for a template and all its branches. Only this call ever shows it."""
     if rights not in get_args(Rights):
         raise InputError(f"{rights!r} is not a kind of rights.", "Use view or edit.")
-    if label is not None and not (label.isprintable() and 0 < len(label) <= values.MAX_TEXT_LENGTH):
-        raise InputError(
-            f"A label is one line of text, of 1 to {values.MAX_TEXT_LENGTH} characters.",
-            "Say who holds the token, such as dashboard.",
-        )
+    if label is not None:
+        values.check_line(label, "label", "Say who holds the token, such as dashboard.")
     text = PREFIX + starting.new_credential()
     with session.db.write() as tx:
         main = branches.lock(tx, _main_branch(tx, template))

@@ -50,8 +50,10 @@ def _parse(text: str, suffix: str) -> object:
             f"It is no JSON object, and TOML is read up to {wording.size(MAX_TOML_CHARACTERS)}.",
             "Check that it is the right file.",
         )
+    from holdover.model import tomltext
+
     try:
-        return files.parse_toml(text)
+        return tomltext.parse(text)
     except InputError as error:
         if suffix == ".toml":
             raise

@@ -8,7 +8,7 @@ import tomli_w
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from holdover.model import addresses, files, values
+from holdover.model import addresses, files, tomltext, values
 from holdover.model.errors import InputError, suggestion
 from holdover.template import schema, scripts, wiring
 from holdover.template.definition import Definition, NodeDefinition, settings, without_place
@@ -44,9 +44,9 @@ def read(path: files.StrPath, *, ask_node_js: bool = True) -> TemplateFile:
     text = files.read_text(path, MAX_FILE_BYTES)
     absolute = Path(path).absolute()
     try:
-        if str(absolute).encode(errors="replace").decode() != str(absolute):
+        if not values.is_unicode(str(absolute)):
             raise InputError("The path is not Unicode text.", "Move or rename the file.")
-        name, definition = validate(files.parse_toml(text))
+        name, definition = validate(tomltext.parse(text))
         for_node_js = []
         for node_id, node in definition["nodes"].items():
             for_node_js += _capture_scripts(node, f"nodes.{node_id}", absolute.parent)
