@@ -5,11 +5,13 @@ import json
 import zipfile
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import polars as pl
 import pyarrow as pa
 import pytest
+import xlsxwriter
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -246,3 +248,19 @@ def test_dicts_keep_their_values(sink):
 )
 def test_bad_objects_are_refused(sink, rows, message):
     assert message in sink.refusal(rows)
+
+
+def test_the_zeros_that_a_sheet_shows_before_a_number_are_kept(sink):
+    with xlsxwriter.Workbook("codes.xlsx") as book:
+        sheet, padded = book.add_worksheet(), book.add_format({"num_format": "00000"})
+        sheet.write_row("B2", ["zip", "n"])
+        sheet.write_column("B3", [601, 10001], padded)
+        sheet.write_formula("B5", "=B3+1", padded, 602)
+        sheet.write_column("C3", [1, 2, 3], book.add_format({"num_format": "0.00"}))
+    sink.load(Path("codes.xlsx"))
+    assert (sink["zip"], sink["n"]) == (["00601", "10001", "00602"], [1, 2, 3])
+
+
+def test_an_answer_whose_lists_are_empty_has_no_rows(sink):
+    sink.load('{"data": [{"id": 1}], "errors": []}', name="in.json")
+    assert sink.load('{"data": [], "errors": []}', name="in.json").rows == [{"id": 1}]

@@ -44,6 +44,9 @@ SAVED_AS = {
     "group names": "Trade,,Terms,\n" + CLEAN,
     "notes": CLEAN + "\nPrices are before fees\n* not advice\n",
     "padded notes": CLEAN + ",,,\nPrices are before fees,,,\n",
+    "short notes": CLEAN + "\nNotes\nSource: desk\n\n© Desk\nend\n",
+    "notes below a rule": CLEAN + "__________\nAs of 1 April\n",
+    "joined files with marks": "\ufeff" + HEADER + BODY.replace("\n2", f"\n\ufeff{HEADER}2"),
     "joined files": HEADER + BODY.replace("\n2", f"\n{HEADER}2"),
     "code fence": f"```csv\n{CLEAN}```\n",
     "end-of-file mark": CLEAN + "\x1a",
@@ -176,6 +179,29 @@ def test_nameless_and_repeated_columns_get_names(sink):
 )
 def test_less_usual_shapes(sink, content, rows):
     assert sink.load(content).rows == rows
+
+
+@pytest.mark.parametrize("title", ["Account:,123\n", "Account:,123,\n"])
+def test_a_statement_of_a_quiet_day_adds_nothing(sink, title):
+    head = f"{title}day,text,amount\n"
+    sink.load(head + "2024-01-31,a,1\n").load(head)
+    assert (sink.frame.columns, sink["amount"]) == (["day", "text", "amount"], [1])
+
+
+@pytest.mark.parametrize("first", ["#name", "name:"])
+def test_a_header_that_starts_like_a_comment_stays_the_header(sink, first):
+    assert sink.load(f"{first},city,note\nAnn,Rome,\nBob,Oslo,\n")[first] == ["Ann", "Bob"]
+
+
+def test_a_sparse_row_above_the_notes_is_data(sink):
+    assert sink.load("name,a,b\nAnn,1,2\n\nBob,,\n\nSource: desk,,\n")["name"] == ["Ann", "Bob"]
+
+
+@pytest.mark.parametrize("step", [1, -1])
+def test_padded_keys_match_whether_or_not_a_file_needs_quotes(sink, step):
+    for content in ["id,name\nAB  ,x  \n", 'id,name\nAB  ,"x, y  "\n'][::step]:
+        sink.load(content, keys=["id"])
+    assert len(sink.rows) == 1
 
 
 def test_spaces_in_quotes_are_content(new_sink):

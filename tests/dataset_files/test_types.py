@@ -273,3 +273,41 @@ def test_inputs_of_one_load_are_one_column(new_sink, column):
 
 def test_a_bad_key_is_named_by_its_file_and_row(sink):
     assert "1in.csv, row 5" in sink.refusal("k,v\n1,a\n", "Title\nk,v\n2,b\n\n,c\n", keys="k")
+
+
+@pytest.mark.parametrize("keys", [["1.1", "1.10"], ["1.9", "1.10"], ["250.00", "250.1"]])
+def test_keys_whose_last_zero_may_count_stay_text(sink, column, keys):
+    assert sink.load(column(*keys), keys=["v"])["v"] == keys
+    assert "--type v=number" in sink.said
+
+
+@pytest.mark.parametrize("keys", [["1.50", "2.25"], ["1.0", "2.25"], ["1", "2.5"]])
+def test_keys_that_a_program_wrote_as_numbers_are_numbers(sink, column, keys):
+    assert sink.load(column(*keys), keys=["v"]).types["v"] == "number"
+
+
+@pytest.mark.parametrize("key", ["12E2", "1.2E+03", "+1200"])
+def test_a_key_like_a_code_does_not_replace_the_row_of_a_number(sink, column, key):
+    sink.load(column("1200"), keys=["v"])
+    assert "could match another key" in sink.refusal(column(key))
+    assert sink.load(column(key), types={"v": "number"})["v"] == [1200]
+    assert sink.load(column(key, "7"))["v"] == [1200, 7]
+
+
+@pytest.mark.parametrize("keys", [["250.25", "250.1"], ["31/01/2024"], ["2024-01-31 10:00"]])
+def test_a_key_that_has_lost_its_spelling_does_not_become_text(sink, column, keys):
+    sink.load(column(*keys), keys=["v"])
+    later, as_text = column(*keys, "V70"), {"v": "text"}
+    assert "--mode replace" in sink.refusal(later, types=as_text)
+    assert sink.load(later, types=as_text, mode="replace").load(later)["v"] == [*keys, "V70"]
+
+
+@pytest.mark.parametrize("key", ["601", "2024-01-31"])
+def test_a_plainly_written_key_becomes_text(sink, column, key):
+    sink.load(column(key), keys=["v"])
+    assert sink.load(column(key, "V70"), types={"v": "text"})["v"] == [key, "V70"]
+
+
+def test_a_change_of_decimal_mark_is_pointed_out(sink, column):
+    sink.load(column("682.986", separator="\t")).load(column("13.124.737", separator="\t"))
+    assert "decimal comma, unlike in earlier files" in sink.said

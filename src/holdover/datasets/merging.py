@@ -40,7 +40,7 @@ def admit(
     stored = None
     if folder and manifest and manifest.columns:
         stored = Stored(manifest.columns, partial(parts.scan, folder, manifest))
-    incoming = read(given, stored, replace=rule.mode == "replace")
+    incoming = read(given, stored, rule.keys, replace=rule.mode == "replace")
     for one in given:
         one.require_unchanged()
     origin = inputs.origin(given)

@@ -129,10 +129,11 @@ class Cells:
             return text
         if (stripped := text.str.strip_chars(tables.PADDING)).ne(text).any():
             index = tables.first((stripped != text) & (stripped != ""))
-            if self.table.is_padded:
+            if is_padded := self._is_padded(clues):
                 text = stripped.set(stripped == "", None)
-            if index is not None and self.table.is_padded:
+            if index is not None and is_padded:
                 clues.notice(_TRIMMED, index=index)
+                clues.spellings.add("trimmed")
             elif index is not None:
                 clues.notice(f"has spaces around text, {_TIDYING}", once="padding", index=index)
         if self.table.is_ascii or "look-alikes" in clues.earlier:
@@ -141,6 +142,12 @@ class Cells:
             what = "has a no-break space or an accent as a separate character"
             clues.notice(f"{what}, {_TIDYING}", once="look-alikes", index=index)
         return text
+
+    def _is_padded(self, clues: Clues) -> bool:
+        """To match, a key's spaces fare as in earlier files, whatever this one has in quotes."""
+        if clues.is_key and self.table.separator and clues.earlier & {"trimmed", "padding"}:
+            return "trimmed" in clues.earlier
+        return self.table.is_padded
 
     def other_meaning(self, values: pl.Series) -> tuple[ColumnType, str] | None:
         """For a new column: a type that was perhaps meant, and what suggests it."""

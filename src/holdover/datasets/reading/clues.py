@@ -51,6 +51,7 @@ class Clues:
     """The same, of all the dataset's columns."""
     forced: bool = False
     """The user asked for this type."""
+    is_key: bool = False
     expected: bool = False
     """The column is known to have this type, so its values need not prove it."""
     spellings: set[str] = field(default_factory=set)

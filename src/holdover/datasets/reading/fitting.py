@@ -15,6 +15,7 @@ from holdover.datasets.reading.clues import AmbiguityError, Clues, MisfitError, 
 from holdover.datasets.reading.options import ReadOptions
 from holdover.datasets.reading.tables import Field, Table
 from holdover.datasets.reading.unfit import UnfitError, type_flag
+from holdover.model.errors import InputError
 from holdover.model.tabular import ColumnType
 
 # Among the spellings of a text column, these say why it is one.
@@ -33,6 +34,7 @@ class Fitting:
     replaced: Column | None = None
     """The column of this name among the rows that the load replaces."""
     forced: ColumnType | None = None
+    is_key: bool = False
     inputs: list[Cells] = field(default_factory=list)
     values: dict[Cells, pl.Series] = field(default_factory=dict)
     converted: pl.Series | None = None
@@ -72,6 +74,14 @@ class Fitting:
 
     def _convert(self, kind: ColumnType, filled: list[Cells]) -> None:
         stored, before = self._stored, self.column.type
+        is_respelled = bool(self.column.spellings or self.column.scale) and not stored.is_empty
+        if self.is_key and kind == "text" and is_respelled:
+            raise InputError(
+                f'The key "{self.column.name}" cannot become text: each stored {before} has lost '
+                "the spelling of its file, so rows would be doubled.",
+                "Load all the files again, with --mode replace and "
+                f"{type_flag(self.column.name, 'text')}.",
+            )
         self._fit(kind, filled if stored.is_empty else [stored, *filled], expected=True)
         empty = tables.nulls(len(stored.table), dtypes.dtype(self.column))
         self.converted = self.values.pop(stored, empty)
@@ -103,9 +113,8 @@ class Fitting:
 
     def _clues(self, cells: Cells) -> Clues:
         earlier, forced = (self.replaced or self.column).spellings, self.forced is not None
-        return Clues(
-            cells.table, cells.field, cells.options, cells.nearby, earlier, self.elsewhere, forced
-        )
+        given = cells.table, cells.field, cells.options, cells.nearby
+        return Clues(*given, earlier, self.elsewhere, forced, self.is_key)
 
     def _fit(self, kind: ColumnType, filled: list[Cells], *, expected: bool) -> None:
         """Read every input as `kind`. Nothing changes unless they all fit."""

@@ -53,7 +53,9 @@ class Incoming:
         raise IndexError(index)
 
 
-def read(sources: Sequence[Input], stored: Stored | None, *, replace: bool) -> Incoming:
+def read(
+    sources: Sequence[Input], stored: Stored | None, keys: Sequence[str], *, replace: bool
+) -> Incoming:
     options = sources[0].options if sources else ReadOptions()
     earlier = {column.name: column for column in stored.columns} if stored else {}
     spellings = frozenset().union(*(column.spellings for column in earlier.values()))
@@ -78,7 +80,9 @@ def read(sources: Sequence[Input], stored: Stored | None, *, replace: bool) -> I
         former = _by_folded(earlier)
         for name, each in fittings.items():
             each.replaced = earlier.get(find(name, former[folded(name)]) or "")
-    for each in fittings.values():
+    key_names = {find(key, fittings) for key in keys}
+    for name, each in fittings.items():
+        each.is_key = name in key_names
         each.run()
     return _consolidated(inputs, list(fittings.values()), stored)
 

@@ -17,6 +17,8 @@ SEARCHED_ROWS = 100
 
 _YEAR = re.compile(r"(19|20)\d\d")
 _TOTAL = re.compile(r"(?i)(\w+ |sub)?(totals?|totale|totaal|sum|summe|gesamt(summe)?) ?:?")
+_NOTE = re.compile(r"[#*©]|\w+: |\S+\s+\S+\s+\S")
+_RULE = re.compile(r"[-_=]{5,}")
 _MAX_NOTES = 50
 
 
@@ -101,7 +103,11 @@ def _heads_a_table(row: _Shape, above: list[_Shape], below: _Shape | None, after
 
 
 def _is_comment(shape: _Shape, header: _Shape) -> bool:
-    return shape.cells[0].startswith("#") and shape.extent != header.extent
+    """A comment, or a label with its value. A header may start alike, but its rows fit it."""
+    if shape.extent < header.extent:
+        is_label = shape.cells[0].endswith(":") and shape.filled <= 2
+        return is_label or shape.cells[0].startswith("#")
+    return shape.cells[0].startswith("#") and len(shape.cells) > len(header.cells)
 
 
 def _has_gaps(shape: _Shape, header: _Shape) -> bool:
@@ -173,27 +179,15 @@ def assemble(
 
 
 def _find_footer(table: Table) -> None:
-    """Notes below an empty row are left out. Totals, and notes with no gap, might be data."""
-
-    def cells(index: int) -> Iterator[str]:
-        return filter(None, ((field.values[index] or "").strip() for field in table.fields))
-
-    def is_note(index: int) -> bool:
-        text = table.fields[0].values[index] or ""
-        is_prose = len(text.split()) > 2 or text.startswith(("#", "*"))
-        return is_prose and not _is_value(text) and len(list(islice(cells(index), 2))) == 1
-
-    end = start = count = len(table)
-    while len(table.fields) > 2 and start > max(len(table) - _MAX_NOTES, 1) and is_note(start - 1):
-        start -= 1
-        if table.numbers[start - 1] + 1 < table.numbers[start]:
-            end = start
+    """Notes below a gap or a rule are left out. Totals, and notes with no gap, might be data."""
+    count = len(table)
+    start, end = _notes(table)
     if end < len(table):
         table.notices.append(f"{table.place(end)}: the notes below the table are left out.")
         table.numbers = table.numbers[:end]
         for field in table.fields:
             field.values = field.values[:end]
-    if start > 1 and _TOTAL.fullmatch(next(cells(start - 1), "")):
+    if start > 1 and _TOTAL.fullmatch(next(_filled(table, start - 1), "")):
         start -= 1
     if start < end:
         table.footer = range(start, count)
@@ -201,6 +195,27 @@ def _find_footer(table: Table) -> None:
             f"{table.place(start)} looks like a total or a note, but is loaded as a row. "
             f"--footer-rows {len(table.footer)} leaves it out."
         )
+
+
+def _notes(table: Table) -> tuple[int, int]:
+    """Where the last rows begin that read as notes, and where those begin that are set apart."""
+    start = apart = len(table)
+    for index in reversed(range(max(len(table) - _MAX_NOTES, 1), len(table))):
+        text = (table.fields[0].values[index] or "").strip()
+        is_alone = len(table.fields) > 2 and list(islice(_filled(table, index), 2)) == [text]
+        if not is_alone or _is_value(text):
+            break
+        if _NOTE.match(text):
+            start = index
+        if table.numbers[index - 1] + 1 < table.numbers[index] or _RULE.fullmatch(text):
+            if start == apart:
+                break  # nothing in this paragraph reads as a note
+            start = apart = index
+    return start, apart
+
+
+def _filled(table: Table, index: int) -> Iterator[str]:
+    return filter(None, ((field.values[index] or "").strip() for field in table.fields))
 
 
 def numbered_names(width: int) -> list[str]:
@@ -217,10 +232,13 @@ def empty_rows(rows: pl.DataFrame) -> pl.Series:
 
 
 def _header_rows(rows: pl.DataFrame, header: Sequence[str | None]) -> pl.Series:
-    """Files that were joined end to end repeat their header."""
+    """Files that were joined end to end repeat their header, byte-order mark and all."""
     repeats = pl.repeat(extent(header) > 1 and _Shape.of(header).is_names, rows.height, eager=True)
     for column, name in zip(rows, header, strict=True):
         if not repeats.any():
             break
-        repeats &= column.eq_missing(name) if name else column.is_null()
+        if name:
+            repeats &= column.eq_missing(name) | column.eq_missing(f"\ufeff{name}")
+        else:
+            repeats &= column.is_null()
     return repeats

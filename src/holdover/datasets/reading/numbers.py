@@ -56,6 +56,7 @@ def quick(text: pl.Series, clues: Clues) -> pl.Series | None:
     if scale == 3 and not clues.source.has_numerals and matches(text, f"{_TWO_WAYS}|[^.]*").all():
         return None
     if scale:
+        _refuse_unsafe_keys(text, "point", clues)
         _note_mark("point", clues)
     return _exact(text, scale, clues)
 
@@ -70,6 +71,7 @@ def read(text: pl.Series, clues: Clues) -> pl.Series:
     mark = _decimal_mark(bare, clues)
     if not (clues.expected or clues.source.has_numerals):
         _refuse_codes(text, bare, mark)
+    _refuse_unsafe_keys(text, mark, clues)
     plain = bare.str.replace_all(f"[+{_SIGNS[_OTHER[mark]]}{_GAPS}]", "")
     plain = plain.str.replace(",", ".", literal=True)
     return _exact(plain, _scale(plain, exponents=True), clues)
@@ -127,8 +129,11 @@ def _decimal_mark(text: pl.Series, clues: Clues) -> str:
 
 
 def _note_mark(mark: str, clues: Clues) -> None:
-    if not clues.source.has_numerals:
-        clues.spellings |= {mark, _spelling(mark, clues)}
+    if clues.source.has_numerals:
+        return
+    if not clues.options.decimal_mark and _OTHER[mark] in clues.earlier:
+        clues.notice(f"is read with a decimal {mark}, unlike in earlier files.", once=mark)
+    clues.spellings |= {mark, _spelling(mark, clues)}
 
 
 def _spelling(mark: str, clues: Clues) -> str:
@@ -163,6 +168,20 @@ def _refuse_codes(text: pl.Series, bare: pl.Series, mark: str) -> None:
     refuse(text.str.contains(code), "may be a code", error=ConvertibleError)
     if matches(text, _NOT_FINITE).all():
         refuse(text.is_not_null())
+
+
+def _refuse_unsafe_keys(text: pl.Series, mark: str, clues: Clues) -> None:
+    """Codes such as 1.1 and 1.10, or 1200 and 12E2, would replace each other's rows as numbers."""
+    if not clues.is_key or clues.source.has_numerals:
+        return
+    fractions = text.str.extract(f"[{_SIGNS[mark]}]([0-9]+)$")
+    unsafe = text.str.contains(r"[0-9][eE]|^[+(]")
+    if fractions.str.len_bytes().drop_nulls().n_unique() > 1:
+        unsafe |= fractions.str.contains(".0$")
+    if (index := tables.first(unsafe)) is not None:
+        if not (clues.forced or "like codes" in clues.earlier):
+            raise ConvertibleError(index, "may be a code, and as a number could match another key")
+        clues.spellings.add("like codes")
 
 
 def _scale(text: pl.Series, *, exponents: bool = False) -> int:

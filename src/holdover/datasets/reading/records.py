@@ -74,6 +74,8 @@ def read_json(data: bytes, label: str, skipped: Sequence[int], *, lines: bool) -
             document = document[lists[0]]
         elif lines and not lists:
             document = [document]
+        elif not lists and [] in document.values():
+            document = []
     if not isinstance(document, list):
         raise InputError(f"{label} is not a table: it holds no one list of rows.", _LIST_OF_OBJECTS)
     table = _gather(_batches(document), label, "row")

@@ -1,9 +1,10 @@
-"""What fastexcel does not tell about a workbook: its true size, and cells that hold errors."""
+"""What fastexcel does not tell about a workbook: its true size, errors and leading zeros."""
 
 import io
 import re
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from xml.etree import ElementTree
@@ -16,6 +17,7 @@ MAX_GRID_CELLS = 50_000_000
 
 _VALUE = re.compile(rb"<(?:\w+:)?(?:v|is)[ >]")
 _ERROR = re.compile(rb' t="e"[^>]*(?<!/)>.*?<(?:\w+:)?v>([^<]*)<', re.DOTALL)
+_WHOLE = rb' s="(%s)"(?: t="n")?>(?:<f[^<]*(?:</f>)?)?<v>(\d+)(?:\.0)?<'
 _UNCALCULATED = re.compile(rb"</f>(?:<v ?/>|<v></v>)?</c>")
 _REFERENCE = re.compile(rb'<(?:\w+:)?c\b[^>]*? r="([A-Z]{1,3})(\d{1,8})"')
 _FILLED_COLUMN = re.compile(rb' r="([A-Z]{1,3})\d+"[^>/]*><(?!/)')
@@ -44,12 +46,26 @@ class Package:
             book = ElementTree.fromstring(self._zip.read("xl/workbook.xml"))
             calendars = {each.get("date1904") for each in book.iterfind("{*}workbookPr")}
             self.starts_in_1904 = bool(calendars & {"1", "true"})
+            self._widths = self._zero_padded_styles()
             for sheet in book.iterfind("{*}sheets/{*}sheet"):
                 [link] = [value for key, value in sheet.items() if key.endswith("}id")]
                 name, path = sheet.attrib["name"], paths[link]
                 self.sheets[name] = path[1:] if path.startswith("/") else f"xl/{path}"
                 if sheet.get("state", "visible") == "visible" and "chartsheets" not in path:
                     self.visible.append(name)
+
+    def _zero_padded_styles(self) -> dict[bytes, int]:
+        """A format such as `00000` is how a sheet keeps the zeros of a postcode or an id."""
+        if "xl/styles.xml" not in self._zip.namelist():
+            return {}
+        styles = ElementTree.fromstring(self._zip.read("xl/styles.xml"))
+        widths = {
+            each.get("numFmtId"): len(each.attrib["formatCode"])
+            for each in styles.iterfind("{*}numFmts/{*}numFmt")
+            if re.fullmatch("0{2,38}", each.attrib["formatCode"])
+        }
+        formats = (each.get("numFmtId") for each in styles.iterfind("{*}cellXfs/{*}xf"))
+        return {b"%d" % at: widths[each] for at, each in enumerate(formats) if each in widths}
 
     @contextmanager
     def _intact(self) -> Iterator[None]:
@@ -72,8 +88,8 @@ class Package:
         with self._intact(), self._zip.open(self.sheets[sheet]) as xml:
             return any(map(_VALUE.search, iter(lambda: xml.read(1 << 20), b"")))
 
-    def inspect(self, sheet: str) -> list[tuple[int, int, str]]:
-        """Refuse a sheet that cannot be read whole, and give the row, column and text of errors."""
+    def inspect(self, sheet: str) -> dict[int, dict[int, str]]:
+        """Refuse a sheet that cannot be read whole, and give the lost texts by column and row."""
         with self._intact():
             xml = self._zip.read(self.sheets[sheet])
         used = [_column_index(letters) for letters in set(_FILLED_COLUMN.findall(xml))] or [0]
@@ -92,11 +108,17 @@ class Package:
                     f'"{sheet}" has never been calculated.',
                     "Open the workbook in a spreadsheet program, and save it.",
                 )
-        errors = []
+        texts = defaultdict[int, dict[int, str]](dict)
+        for offset, text in self._lost_texts(xml):
+            if cell := _REFERENCE.match(xml, xml.rfind(b"<", 0, offset)):
+                texts[_column_index(cell[1])][int(cell[2]) - 1] = text.decode()
+        return texts
+
+    def _lost_texts(self, xml: bytes) -> Iterator[tuple[int, bytes]]:
         for error in _ERROR.finditer(xml):
-            if cell := _REFERENCE.match(xml, xml.rfind(b"<", 0, error.start())):
-                errors.append((int(cell[2]) - 1, _column_index(cell[1]), error[1].decode()))
-        return errors
+            yield error.start(), error[1]
+        for whole in re.finditer(_WHOLE % b"|".join(self._widths), xml) if self._widths else ():
+            yield whole.start(), whole[2].zfill(self._widths[whole[1]])
 
 
 def _column_index(letters: bytes) -> int:

@@ -49,7 +49,7 @@ class _Sheet:
     def __init__(self, book: fastexcel.ExcelReader, package: sheet_xml.Package, name: str) -> None:
         self.book, self.name = book, name
         self.clock = _CLOCK_1904 if package.starts_in_1904 else _CLOCK_1900
-        self.errors = package.inspect(name)
+        self.lost_texts = package.inspect(name)
         self.text = self._load("string")
         tables.check_size(package.label, self.text.width)
 
@@ -85,8 +85,8 @@ class _Sheet:
                 text = _with_clocks(text, durations[text.name], self.clock)
             cells.append(text)
             fractions.append(is_number & numerals.str.contains(".", literal=True))
-        for row, column, error in self.errors:
-            cells[column - self._first_column][row] = error
+        for column, texts in self.lost_texts.items():
+            cells[column - self._first_column].scatter(list(texts), list(texts.values()))
         return pl.DataFrame(cells), fractions
 
 
