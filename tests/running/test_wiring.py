@@ -23,6 +23,11 @@ def test_the_result_is_by_node_when_there_are_several_final_nodes(hold, template
     assert hold.run(template(a="return 1", b="return 2"))["result"] == {"a": 1, "b": 2}
 
 
+def test_a_handled_error_does_not_change_the_shape_of_the_result(hold, template):
+    path = template(a={"code": "return 4 // context.input", "on_fail": "alert"}, alert="return 0")
+    assert [hold.run(path, messages=sent)["result"] for sent in ([2], [0, 2], [0])] == [2, 2, 0]
+
+
 def test_each_node_gets_its_own_copy_of_a_message_as_it_was_sent(hold, template, seen):
     source = """
         def handler(ctx):

@@ -40,7 +40,7 @@ class Report(TypedDict):
 
     nodes: dict[str, dict[str, Any]]
     outputs: dict[str, Any]  # the last one of each final node
-    by_node: bool  # whether there are several final nodes
+    ends: list[str]  # the final nodes, less those that only errors reach
 
 
 class NoteView(TypedDict):
@@ -68,7 +68,7 @@ class ReportView(TypedDict):
 
 
 def empty() -> Report:
-    return {"nodes": {}, "outputs": {}, "by_node": False}
+    return {"nodes": {}, "outputs": {}, "ends": []}
 
 
 def storable(report: Report) -> Report:
@@ -82,8 +82,10 @@ def storable(report: Report) -> Report:
 
 def view(report: Report, scrubber: Scrubber | None) -> ReportView:
     """With no scrubber, the counts alone."""
-    outputs = report["outputs"]
-    plain = outputs if report["by_node"] or len(outputs) > 1 else next(iter(outputs.values()), None)
+    outputs, ends = report["outputs"], report["ends"]
+    if len(ends) == 1 and ends[0] in outputs:  # a handled error must not change the result's shape
+        outputs = {ends[0]: outputs[ends[0]]}
+    plain = outputs if len(ends) > 1 or len(outputs) > 1 else next(iter(outputs.values()), None)
     result, masked = scrubber.value(plain) if scrubber else (SafeJSON(None), True)
     nodes: list[Any] = [
         {"node": node, **tally, "notes": _notes(tally["notes"], scrubber) if scrubber else []}

@@ -123,12 +123,12 @@ def last_outputs(stations: dict[str, Station]) -> dict[str, object]:
     }
 
 
-def has_several_ends(stations: dict[str, Station]) -> bool:
-    """Whether there are several final nodes, leaving aside those that only errors reach."""
+def ends(stations: dict[str, Station]) -> list[str]:
+    """The final nodes, leaving aside those that only errors reach."""
     reached = [station for station in stations.values() if station.is_source]
     seen = set(reached)
     for station in reached:
         new = set(station.followers) - seen
         seen |= new
         reached += new
-    return sum(not station.wires for station in seen) > 1
+    return [name for name, station in stations.items() if station in seen and not station.wires]

@@ -155,7 +155,7 @@ class Supervisor:
         return {
             "nodes": {name: tally.as_json() for name, tally in self._tallies.items()},
             "outputs": self._earlier["outputs"] | outputs,
-            "by_node": stations.has_several_ends(self._scheduler.stations),
+            "ends": stations.ends(self._scheduler.stations),
         }
 
     def _log(self, node: str | None, text: str) -> None:
