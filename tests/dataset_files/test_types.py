@@ -231,7 +231,7 @@ def test_currencies_are_not_mixed(sink, column):
 def test_a_stored_column_is_converted_only_if_nothing_is_lost(sink, column, stored, kind):
     before = sink.load(column(stored)).rows
     refusal = sink.refusal("n\n5\n", types={"v": kind})
-    assert f'the stored dataset, row 1: column "v" cannot become {kind}' in refusal
+    assert f'The stored dataset, row 1: column "v" cannot become {kind}' in refusal
     assert sink.rows == before
 
 

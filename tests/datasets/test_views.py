@@ -165,3 +165,16 @@ def test_export_to_a_terminal_passes_no_escape(ledger, spawn):
     assert os.read(ours, 1000).decode().split() == ["note", "\\u001b[2Jé"]
     os.close(ours)
     os.close(theirs)
+
+
+def test_decimals_are_shown_with_their_places(ledger, main):
+    ledger.load(b"id,price\n1,20.00\n2,3.50\n")
+    for command in (["show", ledger.address], ["query", ledger.address, "SELECT * FROM data"]):
+        assert main("dataset", *command).stdout.split()[-4:] == ["1", "20.00", "2", "3.50"]
+
+
+def test_a_message_about_an_input_with_no_name_starts_with_a_capital(ledger):
+    ledger.load([{"id": 1}])
+    assert ledger.load([{"id": 2, "note": "x"}])["notices"] == ['The input adds 1 column: "note".']
+    with pytest.raises(InputError, match=r"^The input, row 1"):
+        ledger.load([{"id": "x"}])

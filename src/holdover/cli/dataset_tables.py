@@ -14,7 +14,8 @@ from holdover.ops.dataset_reading import ColumnView, Preview, RowsView
 
 _WIDEST_CELL = 40
 _GAP = 2
-_SHORT_DECIMAL = re.compile(r"(-?\d+)\.(\d{1,6})")
+_MOST_PLACES = 6
+_DECIMAL = re.compile(r"(-?\d+)\.(\d+)")
 
 
 def show_preview(preview: Preview) -> None:
@@ -66,7 +67,7 @@ class _Column:
         self.is_number = column["type"] == "number"
         self.title = tables.text(column["name"]).append(f"\n{column['type']}", "not bold dim")
         if self.is_number:
-            values = _aligned(values)
+            values = _aligned(values, column.get("places", 0))
         self.cells = [_cell(value, masked) for value in values]
         lines = [*self.title.split(), *self.cells]
         self.width = min(max(line.cell_len for line in lines), _WIDEST_CELL)
@@ -77,10 +78,11 @@ class _Column:
         return Column(self.title, justify=side, overflow="fold", min_width=least)
 
 
-def _aligned(numbers: list[Any]) -> list[Any]:
+def _aligned(numbers: list[Any], places: int) -> list[Any]:
     """With the zeros that JSON drops, so that 52.10 lines up with 118.75."""
-    matches = [_SHORT_DECIMAL.fullmatch(str(number)) for number in numbers]
-    places = max((len(match[2]) for match in matches if match), default=0)
+    matches = [_DECIMAL.fullmatch(str(number)) for number in numbers]
+    lengths = [len(match[2]) for match in matches if match]
+    places = places or max((size for size in lengths if size <= _MOST_PLACES), default=0)
     return [
         f"{match[1]}.{match[2]:0<{places}}" if match else number
         for number, match in zip(numbers, matches, strict=True)

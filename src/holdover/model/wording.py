@@ -2,6 +2,13 @@
 
 from collections.abc import Iterable, Sequence
 
+_LABELS = ("standard input", "the input", "the output of ", "the rows of ", "the stored dataset")
+
+
+def sentence(text: str) -> str:
+    """With a capital if it opens with words that stand in for a file's name, which gets none."""
+    return text[0].upper() + text[1:] if text.startswith(_LABELS) else text
+
 
 def count(number: int, noun: str) -> str:
     """`1 name`, `2,000 names`."""

@@ -1,6 +1,6 @@
 """Looking at datasets: scrubbed previews and queries, and the rows themselves for export."""
 
-from typing import IO, TYPE_CHECKING, NamedTuple, TypedDict, cast
+from typing import IO, TYPE_CHECKING, NamedTuple, NotRequired, TypedDict, cast
 
 from holdover.catalog import branches, nodes
 from holdover.datasets.manifest import Manifest
@@ -25,6 +25,7 @@ PREVIEW_ROWS = 10
 class ColumnView(TypedDict):
     name: SafeText
     type: str
+    places: NotRequired[int]  # of a column of decimals, whose last zeros JSON drops
 
 
 class RowsView(TypedDict):
@@ -184,11 +185,13 @@ def _view(rows: "pl.DataFrame", types: list[str], source: "Masked", *, truncated
             SafeJSON({titles[name]: scrubber.value(cell)[0] for name, cell in row.items()})
             for row in found
         ]
+    columns: list[ColumnView] = []
+    for title, kind, dtype in zip(titles.values(), types, rows.dtypes, strict=True):
+        columns.append({"name": title, "type": kind})
+        if places := getattr(dtype, "scale", 0):
+            columns[-1]["places"] = places
     return {
-        "columns": [
-            {"name": title, "type": kind}
-            for title, kind in zip(titles.values(), types, strict=True)
-        ],
+        "columns": columns,
         "data": data,
         "masked": has_secret or source.met_a_secret,
         "truncated": truncated,

@@ -160,7 +160,7 @@ def _consolidated(inputs: list[Table], fittings: list[Fitting], stored: Stored |
         sum(map(len, inputs)),
         columns,
         [each.column.name for each in fittings if each.inputs],
-        notices,
+        list(map(wording.sentence, notices)),
         converted,
         inputs,
     )
