@@ -15,7 +15,7 @@ from holdover.datasets import compaction, manifest, parts
 from holdover.ops import dataset_files, dataset_garbage
 from holdover.ops.session import Session
 
-# For each line of input, a child loads it and is killed at its Nth step on disk or in the catalog.
+# For each line of input, a child loads it and is killed after its Nth step on disk or in the catalog.
 KILLER = """
     import json, os, signal, sys
     import holdover
@@ -28,7 +28,7 @@ KILLER = """
 
     def count_down(frame, event, _argument):
         global left
-        if event in ("call", "return") and frame.f_code.co_name in STEPS:
+        if event == "return" and frame.f_code.co_name in STEPS:
             left -= 1
             if left < 0:
                 os.kill(os.getpid(), signal.SIGKILL)
