@@ -161,3 +161,10 @@ def test_a_bug_is_reported_in_one_line_without_secrets(main, remember, monkeypat
     assert problem.startswith("Error: KeyError")
     assert problem.endswith("'[secret:TOKEN]'")
     assert "bug" in remedy
+
+
+def test_the_librarys_notices_carry_no_control_codes(hold, caplog):
+    hold.dataset("desk/rows").load([{"a": 1}])
+    hold.dataset("desk/rows").load([{"a": 2, "\x1b[2J\x9b": 3}])
+
+    assert "\\u001b[2J\\u009b" in caplog.messages[-1]

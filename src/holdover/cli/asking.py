@@ -6,8 +6,9 @@ from typing import Protocol, TypeVar
 
 import typer
 
-from holdover.cli import output, reporting
+from holdover.cli import reporting
 from holdover.model.errors import ConfirmationError
+from holdover.model.terminal_text import literal
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
@@ -28,7 +29,7 @@ def confirmed(attempt: Attempt[T], yes: bool) -> T:
             ) from None
         if error.preview:
             reporting.show_preview(error.preview, stderr=True)
-        typer.confirm(output.literal(error.message), abort=True, err=True)
+        typer.confirm(literal(error.message), abort=True, err=True)
     return attempt(yes=True)
 
 

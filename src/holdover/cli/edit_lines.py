@@ -15,8 +15,9 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 
-from holdover.cli import output, tables
+from holdover.cli import tables
 from holdover.model import jsontext, values
+from holdover.model.terminal_text import literal
 from holdover.ops.views import EditView
 
 _SIGNS = {
@@ -46,7 +47,7 @@ class Edits:
 
 
 def _edit(edit: EditView, width: int) -> Iterator[Segment | Text]:
-    label = _SIGNS[edit["change"]], Segment(output.literal(edit["name"]), _BOLD)
+    label = _SIGNS[edit["change"]], Segment(literal(edit["name"]), _BOLD)
     old, new = edit["before"], edit["after"]
     if edit["change"] != "changed":
         yield from _entry(label, [_written(new if edit["change"] == "added" else old)], width)
@@ -59,7 +60,7 @@ def _edit(edit: EditView, width: int) -> Iterator[Segment | Text]:
         return
     yield _alone(label)
     for path, *pair in parts[:_MOST_PARTS]:
-        part_label = _PART_INDENT, Segment(output.literal(path))
+        part_label = _PART_INDENT, Segment(literal(path))
         yield from _entry(part_label, list(map(_written, pair)), width)
     if len(parts) > _MOST_PARTS:
         yield Text("      and more, which --json lists", "dim")
@@ -111,7 +112,7 @@ def _value(written: str, room: int) -> list[Segment]:
 
 
 def _written(value: object) -> str:
-    return _UNSET if value is _ABSENT else output.literal(jsontext.dumps(value))
+    return _UNSET if value is _ABSENT else literal(jsontext.dumps(value))
 
 
 def _alone(label: _Label) -> Text:

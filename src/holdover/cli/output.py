@@ -8,24 +8,9 @@ from typing import TextIO
 
 from holdover.model import jsontext
 from holdover.model.errors import InputError
-
-# Control codes, line separators and the marks that reverse the direction of text.
-_UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]"
-_SHORT_ESCAPES = {"\n": "\\n", "\t": "\\t", "\r": "\\r"}
+from holdover.model.terminal_text import literal
 
 _discarded: set[TextIO] = set()
-
-
-def literal(text: str, keep: str = "") -> str:
-    """Text in which such characters, except those in `keep`, are spelt out as JSON spells them."""
-    if text.isprintable():
-        return text
-
-    def spelt(match: re.Match[str]) -> str:
-        found = match[0]
-        return found if found in keep else _SHORT_ESCAPES.get(found, f"\\u{ord(found):04x}")
-
-    return re.sub(_UNSAFE, spelt, text)
 
 
 def data(text: str) -> None:

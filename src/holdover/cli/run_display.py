@@ -11,6 +11,7 @@ import typer
 
 from holdover.cli import failures, output
 from holdover.model import wording
+from holdover.model.terminal_text import literal
 from holdover.ops import runs
 from holdover.ops.run_outcomes import RunOutcome
 from holdover.ops.run_reports import Tally
@@ -49,7 +50,7 @@ class Display(Watcher):
             self._draw(f"Task {task} of {address} is running.\n")
 
     def show(self, node: str | None, text: SafeText) -> None:
-        self._draw(output.literal(labelled(node, text), keep="\n\t") + "\n")
+        self._draw(literal(labelled(node, text), keep="\n\t") + "\n")
 
     def progress(self, tallies: Mapping[str, Tally]) -> None:
         seconds = time.monotonic() - self._began

@@ -9,6 +9,7 @@ from holdover.cli import failures, output, reporting
 from holdover.cli import options as o
 from holdover.cli.invocation import session
 from holdover.model import wording
+from holdover.model.terminal_text import literal
 
 app = typer.Typer(name="store", help="See, change and reset what nodes remember.")
 
@@ -105,7 +106,7 @@ def rm(
 
     outcome = editing.remove_slots(session(), address, *names, purge=purge, wait=wait)
     if absent := outcome.get("absent"):
-        output.notice(f"Not there: {output.literal(wording.listed(absent, most=64))}.")
+        output.notice(f"Not there: {literal(wording.listed(absent, most=64))}.")
     reporting.report(outcome, as_json=as_json)
     if purge:
         output.notice(_PURGED)

@@ -10,6 +10,7 @@ from holdover.cli import options as o
 from holdover.cli.invocation import session
 from holdover.cli.store import Create
 from holdover.model import files, wording
+from holdover.model.terminal_text import literal
 from holdover.slots import export_format, import_files
 
 app = typer.Typer()
@@ -36,7 +37,7 @@ def export(
     file = None if file == files.STDIN else file
     document = exporting.export_slots(session(), address, output=file, reveal=reveal)
     if file is None:
-        output.data(output.literal(export_format.text(document), keep="\n"))
+        output.data(literal(export_format.text(document), keep="\n"))
         return
     names = sum(len(box["slots"]) for box in document["boxes"])
     if as_json:

@@ -12,6 +12,7 @@ from rich.text import Text
 
 from holdover.cli import output
 from holdover.model import jsontext
+from holdover.model.terminal_text import literal
 from holdover.ops.views import DatasetCard
 
 # More than any terminal shows of one cell, and far less than a value can be.
@@ -100,7 +101,7 @@ def fields(rows: Iterable[tuple[str, str | None]]) -> Table:
 
 
 def text(plain: object, style: str = "", keep: str = "") -> Text:
-    return Text(output.literal(str(plain), keep), style)
+    return Text(literal(str(plain), keep), style)
 
 
 def value(shown: object, masked: bool = False) -> Text:

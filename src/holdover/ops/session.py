@@ -7,6 +7,7 @@ from functools import cached_property
 from holdover.db import location
 from holdover.model.errors import InputError
 from holdover.model.files import StrPath
+from holdover.model.terminal_text import literal
 from holdover.ops import config
 
 STORE_VARIABLE = "HOLDOVER_STORE"
@@ -16,7 +17,7 @@ def _log(notice: str) -> None:
     import logging
 
     # A warning, because that is what Python shows when logging has not been set up.
-    logging.getLogger("holdover").warning(notice)
+    logging.getLogger("holdover").warning(literal(notice, keep="\n"))
 
 
 class Session:
