@@ -49,6 +49,28 @@ def test_a_rename_takes_its_history_along_and_can_be_rerun(hold, mail, data, tem
     assert data()["inbox"] == {"uid": 5}
 
 
+def test_a_rename_can_be_carried_after_the_unsaved_file_was_run(main, hold, template_file):
+    count = "return await context.store.private('n', 'taskTemplate').increment()"
+    node = {"kind": "logic", "code": count}
+
+    def file(counter, table):
+        rows = {"kind": "logic", "code": f"return [{{'by': '{counter}'}}]"}
+        storage = {"kind": "data_storage", "inputs": ["rows"]}
+        return template_file(**{counter: node, "rows": rows, table: storage})
+
+    for _ in range(2):
+        hold.run(file("old", "ledger"))
+    renamed = file("new", "book")
+    assert "--carry old=new" in main("run", renamed).stderr
+    planned = actions(hold.save_template(renamed, dry_run=True))
+    assert planned["old"] == ("removed", "--carry old=new")
+    for _ in range(2):
+        hold.save_template(renamed, carry=["old=new", "ledger=book"], yes=True)
+    assert hold.get("mail/new", "n") == 2
+    assert set(hold.dataset("mail/book").scan().collect()["by"]) == {"old"}
+    main("check")
+
+
 def test_a_rename_takes_its_dataset_along(hold, template_file):
     table = {"kind": "data_storage"}
     hold.save_template(template_file(ledger=table))

@@ -1,6 +1,6 @@
 """Carrying data across a save: which nodes keep theirs, and handing it over."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -37,8 +37,13 @@ class Carry(NamedTuple):
         """How the user would ask for that. A bump is of one node, so its flag names none."""
         return "--carry" if self.is_bump else f"--carry {request}"
 
-    def origins(self, old: Mapping[str, Node], new: Mapping[str, Node]) -> dict[str, str]:
-        """For each node named, the old node whose data it takes."""
+    def origins(
+        self, old: Mapping[str, Node], new: Mapping[str, Node], saved: Container[str]
+    ) -> dict[str, str]:
+        """For each node named, the old node whose data it takes.
+
+        An old node that is not in `saved` was only tried in an editor's run, so it counts as new.
+        """
         origins: dict[str, str] = {}
         for request in self.nodes:
             source, _, target = request.partition("=")
@@ -48,7 +53,7 @@ class Carry(NamedTuple):
             if source not in old:
                 _require_harmless(request, source, target, old, new)
                 continue
-            if source != target and (source in new or target in old):
+            if source != target and (source in new or target in saved):
                 raise InputError(
                     f"--carry {request} is not a rename: {source} must go, and {target} be new.",
                     "To copy data between nodes, use `store export` and `store import`.",

@@ -87,8 +87,15 @@ def start(
             )
         with session.db.read() as tx:
             definition = tasks.details(tx, task.id)[2]
+            saved = branches.definition(tx, task.branch)["nodes"] if edited else {}
             left_behind = [id_ for id_ in messages.left_behind(tx, task.branch) if id_ != heir_of]
         assert definition is not None
+        gone = [name for name in saved if name not in definition["nodes"]]
+        if gone and (added := [name for name in definition["nodes"] if name not in saved]):
+            session.notify(
+                f"{added[0]} does not get the data of {gone[0]}. If it is a rename, "
+                f"save the file with --carry {gone[0]}={added[0]}."
+            )
         if from_file and definition != from_file and not differs(definition, from_file):
             definition = from_file  # the same template in another folder, whose handlers are meant
             with session.db.write() as tx:

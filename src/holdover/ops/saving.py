@@ -16,6 +16,7 @@ from holdover.template import agent_edits
 from holdover.template.definition import DATA_STORAGE, Definition, nodes_of, program_change
 
 _NO_KEY = "not shown without the store's key"
+_DISPLACED = "what the unsaved file's runs stored"
 
 
 class _Move(NamedTuple):
@@ -55,8 +56,8 @@ def apply(
 ) -> Plan:
     """Save onto a locked branch. A dry run does it all too, and its caller rolls back."""
     new_nodes = nodes_of(definition)
-    moves = _plan(nodes.of(tx, branch), new_nodes, carry)
     saved = branches.definition(tx, branch)
+    moves = _plan(nodes.of(tx, branch), new_nodes, saved, carry)
     moves = [_minding_agents(move, saved, definition) for move in moves]
     blocked_by = []
     if any(move.carries for move in moves):
@@ -64,7 +65,7 @@ def apply(
     if any(move.old and move.action != "kept" for move in moves):
         for task in tasks.active(tx, branch):
             tasks.hold(tx, task.id)  # so that history gets the values that it wrote last
-    steps = _describe(tx, branch, moves, carry)
+    steps = _describe(tx, branch, moves, saved, carry)
     affected = [move for move in moves if move.action != "kept"]
     fresh = [move for move in affected if not move.carries]  # a carried node keeps its boxes
     leaving = [move.old.name for move in fresh if move.old]
@@ -77,6 +78,7 @@ def apply(
     boxes.retire(tx, branch, leaving)
     boxes.open_for(tx, branch, shared + [move.name for move in fresh if move.new])
     boxes.drop_unreachable(tx, branch.id)
+    affected.sort(key=lambda move: move.carries)  # a rename may take the id of a node that goes
     edits += [edit for move in affected for edit in _hand_over(tx, branch, move, carry)]
 
     lost = [
@@ -125,8 +127,10 @@ def _minding_agents(move: _Move, saved: Definition, new: Definition) -> _Move:
     return move._replace(reason="; ".join(reasons), undoes_agent=True)
 
 
-def _plan(old: dict[str, Node], new: dict[str, Node], carry: Carry) -> list[_Move]:
-    origins = carry.origins(old, new)
+def _plan(
+    old: dict[str, Node], new: dict[str, Node], saved: Definition, carry: Carry
+) -> list[_Move]:
+    origins = carry.origins(old, new, saved["nodes"])
     moves = []
     for name, node in new.items():
         was = old.get(origins.get(name, name))
@@ -144,16 +148,19 @@ def _plan(old: dict[str, Node], new: dict[str, Node], carry: Carry) -> list[_Mov
         moves.append(_Move(action, was, node, reason))
     taken = {move.old.name for move in moves if move.old}
     return moves + [
-        _Move("removed", node, None, "no longer in the template")
+        _Move("removed", node, None, _DISPLACED if name in new else "no longer in the template")
         for name, node in old.items()
         if name not in taken
     ]
 
 
-def _describe(tx: Transaction, branch: Branch, moves: list[_Move], carry: Carry) -> list[Step]:
+def _describe(
+    tx: Transaction, branch: Branch, moves: list[_Move], saved: Definition, carry: Carry
+) -> list[Step]:
     scrubber, is_blind = masking.scrubber_for_input(tx, branch), masking.lacks_key(tx, branch)
     names, totals = contents.counts(tx, branch), datasets.totals(tx, branch)
-    added = [move.new for move in moves if move.new and not move.old]
+    unsaved = [move for move in moves if move.name not in saved["nodes"]]
+    added = [move.new for move in unsaved if move.new and not move.carries]
     steps: list[Step] = []
     for move in moves:
         old_name = move.old.name if move.old else ""
@@ -161,7 +168,7 @@ def _describe(tx: Transaction, branch: Branch, moves: list[_Move], carry: Carry)
         keep_with = None
         if move.action == "cold start" and held:
             keep_with = carry.flag(old_name)
-        elif move.old and move.action == "removed" and (held or rows):
+        elif move.old and move.action == "removed" and move.reason != _DISPLACED and (held or rows):
             heirs = [node.name for node in added if node.kind == move.old.kind]
             keep_with = carry.flag(f"{old_name}={heirs[0] if len(heirs) == 1 else 'NEW'}")
         steps.append(
