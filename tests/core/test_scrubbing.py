@@ -23,6 +23,7 @@ ENCODINGS = {
     "repr": lambda secret: repr(secret)[1:-1],
     "hex": lambda secret: secret.encode().hex(),
     "upper hex": lambda secret: secret.encode().hex().upper(),
+    "spaced hex": lambda secret: secret.encode().hex(" "),
     "url": lambda secret: quote(secret, safe=""),
     "url path": quote,
     "form": quote_plus,

@@ -55,6 +55,12 @@ def test_get_prints_a_masked_value_and_exits_5(main, hold, job):
         hold.get("job/step", "auth")
 
 
+@pytest.mark.parametrize("command", ["get", "rm"])
+def test_a_masked_name_does_not_read_as_unset(main, command):
+    main("store", "set", "a/b", "k", "1", "--create")
+    assert "--reveal" in main("store", command, "a/b", "seen-[secret:TOKEN]", code=5).stderr
+
+
 def test_json_says_which_slots_are_masked(hold, remember, job):
     remember("job/step", {SECRET: 1})
     slots = hold.ls("job/step")["boxes"][0]["slots"]

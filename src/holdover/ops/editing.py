@@ -12,7 +12,7 @@ from holdover.ops import liveness, locating, masking, outcomes, retention, secre
 from holdover.ops.locating import Place
 from holdover.ops.session import Session
 from holdover.ops.views import Outcome
-from holdover.scrub.scrubber import refuse_mask
+from holdover.scrub.scrubber import refuse_mask, refuse_masked_name
 from holdover.slots import contents, history
 
 
@@ -105,6 +105,8 @@ def remove_slots(
         removed = {edit.name for edit in edits}
         outcome["absent"] = []
         if absent := [name for name in unwanted if name not in removed]:
+            for name in absent:
+                refuse_masked_name(name)
             outcome["absent"] += map(masking.scrubber_for_input(tx, place.branch).text, absent)
         return outcome
 

@@ -12,7 +12,7 @@ from holdover.model.records import Branch, Node
 from holdover.ops import liveness, locating, masking, views
 from holdover.ops.session import Session
 from holdover.ops.views import BoxView, BranchView, DatasetCard, Listing, ValueView
-from holdover.scrub.scrubber import Scrubber
+from holdover.scrub.scrubber import Scrubber, refuse_masked_name
 from holdover.slots import contents
 from holdover.template.definition import DATA_STORAGE
 
@@ -38,6 +38,8 @@ def peek(
                 raise
         else:
             slot = contents.find(tx, place.box, name) if place.box else None
+            if slot is None:
+                refuse_masked_name(name)
             text = slot.text if slot else None
             scrubber = scrubber if reveal else masking.scrubber_for(tx, place.branch)
     # Unset and null are the same thing.

@@ -86,6 +86,7 @@ def _forms(secret: str) -> Iterator[Form]:
         yield Form(text, whole_word=len(secret) < WHOLE_WORD_BELOW)
     if len(secret) >= ENCODED_FROM:
         yield from (Form(text, wraps=True) for text in (data.hex(), data.hex().upper()))
+        yield Form(data.hex(" "))  # as Node.js prints a Buffer
         yield from _base64(data)
         if not needs_no_escape:
             yield from map(Form, _url_escaped(data))

@@ -8,7 +8,7 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NewType
 
 from holdover.model import jsontext
-from holdover.model.errors import InputError
+from holdover.model.errors import InputError, SecretError
 from holdover.model.values import SECRET_NAME_PATTERN
 
 if TYPE_CHECKING:
@@ -32,6 +32,15 @@ def refuse_mask(text: str) -> None:
         raise InputError(
             f"{mask[0]} is a mask, not the real value, so nothing was written.",
             "Get the real value with --reveal.",
+        )
+
+
+def refuse_masked_name(name: str) -> None:
+    """For a name that no slot has: one copied from a view must not read as unset."""
+    if has_mask(name):
+        raise SecretError(
+            "That name holds a mask, so it is not the slot's real name.",
+            "Find the real one with `holdover store export ADDRESS --reveal`.",
         )
 
 
