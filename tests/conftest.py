@@ -8,6 +8,7 @@ import io
 import itertools
 import json
 import os
+import signal
 import subprocess
 import sys
 import sysconfig
@@ -19,6 +20,7 @@ from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 from postgres_cluster import Cluster, find_programs
 from terminals import Terminal
 
@@ -34,6 +36,8 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+# Hypothesis also draws constants from the modules imported so far, so on the order of tests.
+providers.is_local_module_file = lambda _path: False
 
 DATABASES = ("sqlite", "postgresql")
 WANTED = (
@@ -45,6 +49,10 @@ _schemas = (f"test_{number}" for number in itertools.count())
 
 
 def pytest_configure():
+    # A suite started in the background or by nohup would pass its deafness on to what it signals.
+    for name in {"SIGINT", "SIGHUP", "SIGQUIT"} & signal.Signals.__members__.keys():
+        if signal.getsignal(number := signal.Signals[name]) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
     if not set(WANTED) <= set(DATABASES):
         raise pytest.UsageError("TEST_DATABASES is sqlite, postgresql or both.")
     if NO_SERVER and os.environ.get("CI", "").lower() in ("true", "1"):
