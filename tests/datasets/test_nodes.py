@@ -176,7 +176,7 @@ def test_a_stream_is_stored_in_order_and_a_bad_message_fails_alone(
     assert [row["n"] for row in rows()] == list(expected.values())
     if on_fail:
         assert "lost 150" in done.output
-        assert done.result["ledger"]["inserted"] + done.result["ledger"]["updated"] == 399
+        assert done.result["inserted"] + done.result["updated"] == 399
 
 
 def test_a_bad_file_takes_the_storage_nodes_on_fail(run, write):

@@ -174,10 +174,10 @@ def _refuse_unsafe_keys(text: pl.Series, mark: str, clues: Clues) -> None:
     """Codes such as 1.1 and 1.10, or 1200 and 12E2, would replace each other's rows as numbers."""
     if not clues.is_key or clues.source.has_numerals:
         return
-    fractions = text.str.extract(f"[{_SIGNS[mark]}]([0-9]+)$")
-    unsafe = text.str.contains(r"[0-9][eE]|^[+(]")
-    if fractions.str.len_bytes().drop_nulls().n_unique() > 1:
-        unsafe |= fractions.str.contains(".0$")
+    places = text.str.len_bytes() - text.str.find(_SIGNS[mark], literal=True)
+    unsafe = text.str.contains("[eE+(]")
+    if places.min() != places.max():
+        unsafe |= text.str.contains(f"[{_SIGNS[mark]}][0-9]+0$")
     if (index := tables.first(unsafe)) is not None:
         if not (clues.forced or "like codes" in clues.earlier):
             raise ConvertibleError(index, "may be a code, and as a number could match another key")
