@@ -61,7 +61,7 @@ def _group(loaders: dict[str, Callable[[], Any]], **settings: Any) -> Any:
 
 def _with_help_page(command: Any) -> Any:
     def format_help(context: Any, _formatter: object) -> None:
-        from holdover.cli import help_page
+        from holdover.cli.rendering import help_page
 
         help_page.show(command, context)
 

@@ -35,7 +35,7 @@ def ls(template: o.AnyTemplate = None, as_json: o.AsJson = False) -> None:
     if as_json:
         output.json({"branches": found})
     else:
-        from holdover.cli import store_tables, tables
+        from holdover.cli.rendering import store_tables, tables
 
         tables.show(store_tables.branches(found))
 

@@ -22,7 +22,7 @@ def ls(as_json: o.AsJson = False) -> None:
     if as_json:
         output.json({"settings": settings})
         return
-    from holdover.cli import tables
+    from holdover.cli.rendering import tables
 
     table = tables.table("Key", "Value", "From")
     for setting in settings:

@@ -131,7 +131,7 @@ def ls(template: o.AnyTemplate = None, as_json: o.AsJson = False) -> None:
     if as_json:
         output.json({"datasets": cards})
         return
-    from holdover.cli import store_tables, tables
+    from holdover.cli.rendering import store_tables, tables
 
     nothing = tables.text("No datasets. Start one with `holdover dataset load`.", "dim")
     tables.show([store_tables.datasets(cards) if cards else nothing])
@@ -149,7 +149,7 @@ def show(
     if as_json:
         output.json(preview)
         return
-    from holdover.cli import dataset_tables
+    from holdover.cli.rendering import dataset_tables
 
     dataset_tables.show_preview(preview)
 
@@ -173,7 +173,7 @@ def query(
     if as_json:
         output.json(answer)
     else:
-        from holdover.cli import dataset_tables
+        from holdover.cli.rendering import dataset_tables
 
         dataset_tables.show_rows(answer)
     for notice in answer["notices"]:

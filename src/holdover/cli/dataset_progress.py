@@ -44,7 +44,7 @@ def _draw(step: Callable[[], str], done: threading.Event) -> None:
     from rich.live import Live
     from rich.spinner import Spinner
 
-    from holdover.cli import tables
+    from holdover.cli.rendering import tables
 
     spinner = Spinner("dots")
     with Live(

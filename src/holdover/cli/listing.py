@@ -24,7 +24,7 @@ def watch(address: str | None, *, as_json: bool) -> None:
     """Redraw on a terminal; elsewhere, print again at each change. Ends at Ctrl-C."""
     from rich.live import Live
 
-    from holdover.cli import tables
+    from holdover.cli.rendering import tables
 
     console = tables.console()
     with suppress(KeyboardInterrupt):
@@ -70,7 +70,7 @@ def _print(view: Any, as_json: bool) -> None:
     if as_json:
         output.json(view)
     else:
-        from holdover.cli import tables
+        from holdover.cli.rendering import tables
 
         tables.show([_table(view)])
 
@@ -78,7 +78,7 @@ def _print(view: Any, as_json: bool) -> None:
 def _table(view: Any) -> "Group":
     from rich.console import Group
 
-    from holdover.cli import store_tables
+    from holdover.cli.rendering import store_tables
 
     if "templates" in view:
         return Group(*store_tables.branches(view["templates"]))

@@ -69,6 +69,6 @@ def end_dry_run(effects: list[str], blocked_by: list[int]) -> None:
 
 
 def show_preview(preview: Any, *, stderr: bool) -> None:
-    from holdover.cli import change_tables, tables
+    from holdover.cli.rendering import change_tables, tables
 
     tables.show(change_tables.preview(preview), stderr=stderr)

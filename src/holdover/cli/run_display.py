@@ -77,7 +77,7 @@ class Display(Watcher):
         if as_json:
             output.json(outcome)
         else:
-            from holdover.cli import run_tables, tables
+            from holdover.cli.rendering import run_tables, tables
 
             tables.show(run_tables.summary(outcome))
         task, status, stored = outcome["task"], outcome["status"], outcome["stored_messages"]

@@ -20,7 +20,7 @@ def ls(template: o.Template, as_json: o.AsJson = False) -> None:
     if as_json:
         output.json({"secrets": found})
         return
-    from holdover.cli import tables
+    from holdover.cli.rendering import tables
 
     table = tables.table("Secret", tables.figures("Values"), "Newest recorded")
     for secret in found:

@@ -26,7 +26,7 @@ def log(address: o.Address, limit: o.Limit = 50, as_json: o.AsJson = False) -> N
     if as_json:
         output.json({"changes": changes})
     else:
-        from holdover.cli import change_tables, tables
+        from holdover.cli.rendering import change_tables, tables
 
         tables.show(change_tables.log(changes))
     reporting.mention_limit(len(changes), limit)

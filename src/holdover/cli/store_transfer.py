@@ -102,7 +102,7 @@ def diff(
     if as_json:
         output.json({"edits": edits})
     elif edits:
-        from holdover.cli import change_tables, tables
+        from holdover.cli.rendering import change_tables, tables
 
         tables.show(change_tables.edits(edits))
     else:

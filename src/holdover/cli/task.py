@@ -38,7 +38,7 @@ def ls(
     if as_json:
         output.json({"tasks": found})
     else:
-        from holdover.cli import tables, task_tables
+        from holdover.cli.rendering import tables, task_tables
 
         tables.show(task_tables.listing(found))
     reporting.mention_limit(len(found), limit)
@@ -51,7 +51,7 @@ def show(task: o.TaskId, as_json: o.AsJson = False) -> None:
     if as_json:
         output.json(details)
     else:
-        from holdover.cli import tables, task_tables
+        from holdover.cli.rendering import tables, task_tables
 
         tables.show(task_tables.details(details))
 

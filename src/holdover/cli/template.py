@@ -99,7 +99,7 @@ def show(template: o.Template, as_json: o.AsJson = False) -> None:
     if as_json:
         output.json(view)
         return
-    from holdover.cli import tables
+    from holdover.cli.rendering import tables
 
     definition: Any = view["definition"]
     mode = definition.get("mode", "linear")

@@ -40,7 +40,7 @@ def ls(template: o.AnyTemplate = None, as_json: o.AsJson = False) -> None:
     if as_json:
         output.json({"tokens": found})
         return
-    from holdover.cli import tables
+    from holdover.cli.rendering import tables
 
     table = tables.table(tables.figures("Id"), "Template", "Rights", "Label", "Created")
     for token in found:

@@ -8,7 +8,7 @@ from rich.console import JustifyMethod, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from holdover.cli import tables
+from holdover.cli.rendering import tables
 from holdover.model import jsontext, wording
 from holdover.ops.dataset_reading import ColumnView, Preview, RowsView
 

@@ -6,7 +6,7 @@ from rich.console import RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from holdover.cli import change_tables, tables
+from holdover.cli.rendering import change_tables, tables
 from holdover.ops.run_outcomes import RunOutcome
 from holdover.ops.run_reports import ReportView
 

@@ -15,7 +15,7 @@ from rich.segment import Segment
 from rich.style import Style
 from rich.text import Text
 
-from holdover.cli import tables
+from holdover.cli.rendering import tables
 from holdover.model import jsontext, values
 from holdover.model.terminal_text import literal
 from holdover.ops.views import EditView

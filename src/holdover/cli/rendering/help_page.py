@@ -9,8 +9,8 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from holdover.cli import tables
 from holdover.cli.command_tree import described, members, paragraphs, placeholder
+from holdover.cli.rendering import tables
 
 _ROOMY = 60  # columns; below that, a description goes under its term
 _MOST_TERM_WIDTH = 26

@@ -6,7 +6,7 @@ from datetime import datetime
 from rich.console import RenderableType
 from rich.text import Text
 
-from holdover.cli import change_tables, run_tables, store_tables, tables
+from holdover.cli.rendering import change_tables, run_tables, store_tables, tables
 from holdover.ops.views import TaskDetails, TaskView
 
 _MOST_MESSAGES = 50

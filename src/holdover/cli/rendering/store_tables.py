@@ -7,7 +7,7 @@ from rich.console import RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from holdover.cli import tables
+from holdover.cli.rendering import tables
 from holdover.model import addresses, wording
 from holdover.model.terminal_text import literal
 from holdover.model.values import MAX_NAMES

@@ -7,7 +7,7 @@ from typing import Any
 from rich.console import RenderableType
 from rich.text import Text
 
-from holdover.cli import edit_lines, tables
+from holdover.cli.rendering import edit_lines, tables
 from holdover.model import wording
 from holdover.ops.views import ChangeView, EditView, Step
 
