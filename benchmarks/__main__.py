@@ -1,11 +1,13 @@
 """Run the benchmarks and print each figure beside its target."""
 
 import argparse
+import compileall
 import importlib
 import logging
 import tempfile
 from pathlib import Path
 
+import holdover
 from benchmarks import harness
 
 NAMES = sorted(
@@ -25,6 +27,8 @@ def main() -> None:
     if unknown := set(arguments.names) - set(NAMES):
         parser.error(f"there is no benchmark {', '.join(unknown)}")
 
+    # As pip does for the peers, and does not for an editable install.
+    compileall.compile_dir(holdover.__path__[0], quiet=2)
     logging.getLogger("holdover").setLevel(logging.ERROR)
     print("| Work | Measured | Ratio | Target | |\n|---|---|---|---|---|")
     for name in arguments.names or NAMES:

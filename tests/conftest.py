@@ -3,6 +3,7 @@
 A test that uses a store runs once on each database in TEST_DATABASES, by default both.
 """
 
+import compileall
 import gc
 import io
 import itertools
@@ -49,6 +50,8 @@ _schemas = (f"test_{number}" for number in itertools.count())
 
 
 def pytest_configure():
+    # Under PYTHONDONTWRITEBYTECODE, each process that a test starts compiles the package anew.
+    compileall.compile_dir(holdover.__path__[0], quiet=2)
     # A suite started in the background or by nohup would pass its deafness on to what it signals.
     for name in {"SIGINT", "SIGHUP", "SIGQUIT"} & signal.Signals.__members__.keys():
         if signal.getsignal(number := signal.Signals[name]) == signal.SIG_IGN:
