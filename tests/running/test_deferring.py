@@ -173,6 +173,17 @@ def test_a_message_whose_resumed_run_fails_can_be_resumed_with_mended_code(main,
     assert hold.resume_task(1)["result"] == 7
 
 
+@pytest.mark.parametrize("mistake", ["--input", "--output"])
+def test_a_mistake_in_a_resume_loses_no_message(main, hold, template, seen, mistake):
+    sink = seen.node("approve", concurrency=False)
+    sink["code"] = f"assert context.input != 'oops'\n{sink['code']}"
+    hold.run(template(approve=APPROVE, sink=sink), messages=[7, 8])
+    main("task", "resume", 1, mistake, '"oops"', code=1)
+    assert [message["value"] for message in hold.show_task(1)["messages"]] == [7, 8]
+    assert hold.resume_task(1)["status"] == "successful"
+    assert sorted(seen()) == [7, 8]
+
+
 def test_of_two_resumes_at_once_the_message_runs_once(hold, template, seen, spawn):
     hold.run(template(approve=APPROVE, sink=seen.node("approve")), input=1)
     resumes = [spawn("holdover", "task", "resume", 1) for _ in range(2)]

@@ -20,16 +20,17 @@ class StoredMessage(NamedTuple):
     id: int = 0
 
 
-def _select(tx: Transaction, where: str, *parameters: Parameter) -> list[StoredMessage]:
-    rows = tx.rows(
-        f"SELECT node, reason, body, wire, flight, note, id FROM messages WHERE {where}",
-        *parameters,
-    )
+def _select(
+    tx: Transaction, where: str, *parameters: Parameter, body: str = "coalesce(given, body)"
+) -> list[StoredMessage]:
+    columns = f"node, reason, {body}, wire, flight, note, id"
+    rows = tx.rows(f"SELECT {columns} FROM messages WHERE {where}", *parameters)
     return [StoredMessage._make((*row[:-2], jsontext.loads(row[-2]), row[-1])) for row in rows]
 
 
 def of(tx: Transaction, task_id: int, limit: int) -> list[StoredMessage]:
-    return _select(tx, "task_id = ? ORDER BY id LIMIT ?", task_id, limit)
+    """As they were stored, whatever `task resume` has given in their place."""
+    return _select(tx, "task_id = ? ORDER BY id LIMIT ?", task_id, limit, body="body")
 
 
 def of_flight(tx: Transaction, task_id: int, flight: str) -> list[StoredMessage]:
@@ -96,9 +97,9 @@ def add(tx: Transaction, task_id: int, message: StoredMessage) -> int:
 def make_due(
     tx: Transaction, task_id: int, only: int | None, reason: Reason, text: str | None
 ) -> int:
-    """Mark one deferred message or all, perhaps with a new body, and count them."""
+    """Mark one deferred message or all, perhaps with a stand-in, and count them."""
     return tx.run(
-        "UPDATE messages SET reason = ?, body = coalesce(?, body)"
+        "UPDATE messages SET reason = ?, given = coalesce(?, given)"
         " WHERE task_id = ? AND reason IN ('deferred', 'due') AND id = coalesce(?, id)",
         reason,
         text,
@@ -108,16 +109,16 @@ def make_due(
 
 
 def mark_resumed(tx: Transaction, task_id: int, flight: str) -> None:
-    """An answer stays one until it has been passed on, in case the process dies first."""
+    """An answer stays one until it has been passed on."""
     sql = "UPDATE messages SET reason = 'resumed' WHERE task_id = ? AND flight = ? AND reason = ?"
     tx.run(sql, task_id, flight, "due")
 
 
 def hand_over(tx: Transaction, from_task: int, to_task: int) -> int:
-    """Those that the first task was still working on count as deferred again."""
+    """Those that the first task was still working on are deferred again, as they were stored."""
     return tx.run(
-        "UPDATE messages SET task_id = ?,"
-        " reason = CASE reason WHEN 'resumed' THEN 'deferred' ELSE reason END WHERE task_id = ?",
+        "UPDATE messages SET task_id = ?, given = NULL,"
+        " reason = CASE reason WHEN 'join' THEN reason ELSE 'deferred' END WHERE task_id = ?",
         to_task,
         from_task,
     )

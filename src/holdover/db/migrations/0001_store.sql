@@ -63,6 +63,7 @@ CREATE TABLE messages (
     node TEXT NOT NULL,
     reason TEXT NOT NULL,
     body TEXT NOT NULL,
+    given TEXT,                -- by `task resume`, in place of the body, which outlives a failure
     wire TEXT,                 -- at a join, the input that it came by
     flight TEXT,               -- shared by a deferred message and those that wait for it
     note TEXT NOT NULL DEFAULT '""'
