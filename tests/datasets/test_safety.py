@@ -15,7 +15,7 @@ from holdover.datasets import compaction, manifest, parts
 from holdover.ops import dataset_files, dataset_garbage
 from holdover.ops.session import Session
 
-# For each line of input, a child loads it and is killed after its Nth step on disk or in the catalog.
+# A child loads each line of input, and is killed after its Nth step on disk or in the catalog.
 KILLER = """
     import json, os, signal, sys
     import holdover

@@ -111,7 +111,7 @@ def test_on_fail_gets_the_error_and_the_task_goes_on(hold, template, seen, count
     [error] = seen()
     assert (error["node"], error["input"], "bad" in error["error"]) == ("node", 1, True)
     assert (outcome["status"], counts(outcome, "node")["errors"]) == ("successful", 1)
-    assert outcome["result"] == {"node": 2, "alert": error}
+    assert outcome["result"] == 2
 
 
 def test_an_error_or_a_reason_may_quote_a_file_name_that_is_not_unicode(hold, template):
