@@ -48,6 +48,9 @@ SAVED_AS = {
     "notes below a rule": CLEAN + "__________\nAs of 1 April\n",
     "joined files with marks": "\ufeff" + HEADER + BODY.replace("\n2", f"\n\ufeff{HEADER}2"),
     "joined files": HEADER + BODY.replace("\n2", f"\n{HEADER}2"),
+    "psql": CLEAN.replace(",", "|") + "(2 rows)\n",
+    "psql, aligned": f" {HEADER}----+----+----+----\n {BODY}(2 rows)\n\n".replace(",", " | "),
+    "sqlcmd": f"{HEADER}--,----,---,-----\n{BODY}\n(2 rows affected)\n",
     "code fence": f"```csv\n{CLEAN}```\n",
     "end-of-file mark": CLEAN + "\x1a",
 }
@@ -82,6 +85,8 @@ def test_a_clean_file_has_no_notices(sink):
     [
         (CLEAN + "3,short\n", "in.csv, row 4 has 2 cells, but the header has 4 columns"),
         (CLEAN + "3\n", 'row 4 has only "3"'),
+        (CLEAN + "(3 rows)\n", "row 4 has only"),
+        ("id name\n-- ----\n 1 a\n\n(1 rows affected)\n", "lined up with spaces"),
         (CLEAN + "cut off just here\n", "row 4 has only"),
         (HEADER + "lone\n" + BODY, 'row 2 has only "lone"'),
         (CLEAN + "3,a,b,2024-01-01,5\n", "row 4 has 5 cells"),
@@ -134,6 +139,71 @@ def test_the_stored_names_tell_the_header_from_a_row_above_it(sink):
         1,
         2,
     ]
+
+
+def test_a_later_file_with_no_header_is_refused_with_ways_on(new_sink, workbook):
+    for later in ("Bob,Oslo\nCy,Bern\n", workbook(a=[["Bob", "Oslo"], ["Cy", "Bern"]])):
+        for options in ({}, {"keys": "name"}):
+            sink = new_sink().load("name,city\nAnn,Rome\n", **options)
+            assert "shares no column" in sink.refusal(later)
+            assert "--header-row 0" in sink.refusal("name,city\nDi,Riga\n", later)
+            assert sink.load(later, header_row=0)["city"] == ["Rome", "Oslo", "Bern"]
+
+
+def test_other_columns_are_added_when_they_are_meant(sink):
+    sink.load("a,b\n1,2\n", "c,d\n3,4\n").load("a\n5\n", "e\n6\n").load([{"f": 7}])
+    assert "--header-row 0" not in sink.refusal("g\n8\n")
+    assert "shares no column" in sink.refusal("8\n", header_row=0)
+    assert sink.load("g\n8\n", header_row=1).frame.columns == list("abcdefg")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [["Smith, John"], ["Smith, John", "Doe, Jane"], ["Ann", "Doe, Jane"], ["Main St, 12", "x, 5"]],
+)
+def test_one_column_with_bare_commas_is_not_taken_for_a_titled_table(sink, names):
+    content = "\n".join(["Name", *names, ""])
+    assert "--separator tab" in sink.refusal(content)
+    assert sink.load(content, separator="tab")["Name"] == names
+
+
+@pytest.mark.parametrize(
+    ("content", "options"),
+    [
+        ("People\nname, city\nAnn, Rome\n", {"header_row": 2}),
+        ("People\n\nname, city\nAnn, Rome\n", {}),
+        ("People\nname,city\nAnn,Rome\n", {}),
+        ("People\nname, age\nAnn, 3\n", {}),
+    ],
+)
+def test_a_title_above_a_table_of_text(sink, content, options):
+    assert sink.load(content, **options)["name"] == ["Ann"]
+
+
+@pytest.mark.parametrize(
+    ("content", "values"),
+    [
+        ("v\n1\n(1 row)\n", [1]),
+        ("v|w\n(0 rows)\n", []),
+        ("v\n-\nx\n\n(1 rows affected)\n", ["x"]),
+        ("v,w\n-,-\nx,y\n\n(2 rows affected)\n", ["-", "x"]),
+        ("v\nx\n(7 rows)\n", ["x", "(7 rows)"]),
+        ("v,w\nx,1\n(1 row),2\n", ["x", "(1 row)"]),
+        ("v,w\nx,1\n\nSource: desk\nPrices are before fees\n", ["x"]),
+        ("v,w\n1,x\n,\nSource: desk,\n", [1]),
+        ("v,w\nAnn,1\n\nJo van Dyke,\n", ["Ann", "Jo van Dyke"]),
+    ],
+)
+def test_a_footer_is_left_out_only_if_it_cannot_be_data(sink, content, values):
+    assert sink.load(content)["v"] == values
+
+
+@pytest.mark.parametrize("options", [{}, {"keys": "desk"}])
+def test_an_option_that_cannot_mend_stored_rows_comes_with_undo(sink, options):
+    content = "desk,amount\na,1\nb,2\nTotal,3\n"
+    assert "first run `holdover dataset undo files0/rows`" in sink.load(content, **options).said
+    sink.dataset.undo()
+    assert sink.load(content, footer_rows=1)["amount"] == [1, 2]
 
 
 def test_a_renamed_column_is_pointed_out(sink):

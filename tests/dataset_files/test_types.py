@@ -308,6 +308,66 @@ def test_a_plainly_written_key_becomes_text(sink, column, key):
     assert sink.load(column(key, "V70"), types={"v": "text"})["v"] == [key, "V70"]
 
 
+@pytest.mark.parametrize(
+    ("written", "value", "respelled", "options"),
+    [
+        ("01/02/2024", date(2024, 2, 1), "2024-02-01", {"date_order": "dmy"}),
+        ("01/02/2024", date(2024, 1, 2), "1/2/2024", {"date_order": "mdy"}),
+        ("01/02/24", date(2024, 2, 1), "1 Feb 2024", {"date_order": "dmy"}),
+        ("01/02/2024 9:05", datetime(2024, 2, 1, 9, 5), "2024-02-01 09:05", {"date_order": "dmy"}),
+        ("12,426", 12426, "12426", {"decimal_mark": "point"}),
+        ("12,500", Decimal("12.5"), "12,5", {"decimal_mark": "comma"}),
+        ("8,000", 8, "8", {"decimal_mark": "comma"}),
+    ],
+)
+def test_an_ambiguous_key_is_not_doubled_by_another_spelling(
+    new_sink, column, workbook, written, value, respelled, options
+):
+    flag = "--" + next(iter(options)).replace("_", "-")
+    sheet, frame = workbook(a=[["n", "v"], [1, value]]), pl.DataFrame({"v": [value]})
+    for later in (column(respelled), sheet, frame):
+        sink = new_sink().load(column(written), keys="v")
+        assert flag in sink.refusal(later)
+        assert sink.load(later, **options)["v"] == [value]
+
+
+def test_keys_of_one_load_and_untidy_dates_are_not_doubled(sink, column):
+    iso = column("2024-02-01")
+    assert "--date-order" in sink.refusal(column("01/02/2024"), iso, keys="v")
+    assert "--type v=text" in sink.load(column("01/02/2024", "TBD"), keys="v").refusal(iso)
+
+
+@pytest.mark.parametrize(
+    "keys", [["01/02/2024", "02/01/2024", "13/02/2024", "TBD"], ["12,426", "123,000", "8"]]
+)
+def test_an_ambiguous_key_matches_its_own_spelling(sink, column, keys):
+    assert sink.load(column(keys[0]), keys="v").load(column(*keys))["v"] == keys
+
+
+def test_an_ambiguous_key_can_be_declared_text(sink, column):
+    sink.load(column("01/02/2024"), keys="v").load(column("TBD"))
+    assert "--type v=date" in sink.refusal(column("2024-02-01"), date_order="dmy")
+    sink.load(column("2024-02-01"), types={"v": "text"}).load(column("1/2/2024"))
+    assert len(sink.rows) == 4
+
+
+@pytest.mark.parametrize("options", [{}, {"keys": "n"}])
+@pytest.mark.parametrize(
+    ("written", "value"), [("5", 5), ("31/01/2024", date(2024, 1, 31)), ("true", True)]
+)
+def test_null_converts_the_column_that_it_was_advised_for(sink, column, options, written, value):
+    assert "--null NA" in sink.load(column(written, "NA"), **options).said
+    assert sink.load(column(written, "NA"), nulls="NA")["v"] == [value, None]
+
+
+@pytest.mark.parametrize("written", ["+4915112345678", "00601", "1.234", "01/02/2024"])
+def test_null_converts_nothing_that_is_still_in_doubt(sink, column, written):
+    content = column(written, "NA", separator=";")
+    assert sink.load(content).load(content, nulls="NA")["v"] == [written, "NA"]
+    assert sink.load(content, nulls="NA", keys="n")["v"] == [written, None]
+    assert "stays text" in sink.said
+
+
 def test_a_change_of_decimal_mark_is_pointed_out(sink, column):
     sink.load(column("682.986", separator="\t")).load(column("13.124.737", separator="\t"))
     assert "decimal comma, unlike in earlier files" in sink.said

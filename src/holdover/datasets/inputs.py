@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import re
 import stat
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -16,6 +17,8 @@ from holdover.datasets.modes import Rule
 from holdover.datasets.reading.options import FILE_LIMIT, ReadOptions
 from holdover.model import files, jsontext, wording
 from holdover.model.errors import InputError
+
+_ROW_OPTION = re.compile(r"--(header-row|footer-rows|skip-row|(no-)?trim|encoding|sheet)\b")
 
 
 class Input(NamedTuple):
@@ -119,11 +122,19 @@ def retyping(skipped: Sequence[Input], stored: Sequence[Column]) -> list[Input]:
     types = {column.name: column.type for column in stored}
 
     def may_convert(options: ReadOptions) -> bool:
-        if (options.date_order or options.decimal_mark) and "text" in types.values():
+        settles = options.date_order or options.decimal_mark or options.nulls
+        if settles and "text" in types.values():
             return True
         return any(types.get(find(name, types) or name) != to for name, to in options.types.items())
 
     return [Input([], one.label, one.options, None) for one in skipped if may_convert(one.options)]
+
+
+def undo_advice(notices: Sequence[str], rule: Rule, address: object) -> list[str]:
+    """Some options that notices name cannot mend rows that are already stored."""
+    if rule.mode == "replace" or not any(map(_ROW_OPTION.search, notices)):
+        return []
+    return [f"To read it another way, first run `holdover dataset undo {address}`."]
 
 
 def _changes_rows(options: ReadOptions) -> bool:

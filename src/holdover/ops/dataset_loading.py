@@ -166,6 +166,7 @@ class _Load:
             state = dataset_states.advance(tx, self.state, manifest, taken)
         self.state = state
         self.notices += admitted.incoming.notices
+        self.notices += inputs.undo_advice(admitted.incoming.notices, request.rule, state.address)
 
     def compact(self) -> None:
         """A commit of its own, so that the load stands even if the disk has no room for this."""

@@ -22,6 +22,7 @@ from holdover.model.errors import InputError, TooLargeError
 BLOCK_BYTES = 16 << 20
 _BATCH_CELLS = 200_000
 _LONE_RETURN = re.compile(rb"\r(?!\n)")
+_PSQL_RULE = re.compile(r"-{3,}(\+-{3,})+")
 _EMPTY_LINE = re.compile(rb"\n(?=\r?\n)")
 
 
@@ -39,11 +40,20 @@ def read(data: bytes, label: str, options: ReadOptions, named: str | None) -> Ta
     if options.header_row is None and (len(header) == 1 or dialect.spaced):
         # With no suffix to say that it is a table, one column takes a plain name over some rows.
         _refuse_prose(header, label, most_words=6 if named else int(len(head) > number))
+    is_guess = options.header_row is None and options.separator is None
+    if is_guess and dialect.spaced and layout.may_be_one_column(head, number):
+        raise InputError(
+            f'{label} may be one column whose values hold "{dialect.separator}", or a table '
+            "under a title.",
+            f"Give --separator tab to read each line whole, or --header-row {number} if that row "
+            "has the names.",
+        )
     for _ in _careful_rows(data[: ends[number]], 0, 1, dialect, label):
         pass  # a quote left open in the header would swallow the table
 
     body = _Body(data, dialect, header, label, options)
-    table = layout.assemble(label, header, body.batches(ends[number], number + 1), options)
+    batches = body.batches(ends[number], number + 1)
+    table = layout.assemble(label, header, batches, options, body.undivided)
     if body.lone_cell and len(table) and body.lone_cell[0] <= table.numbers[-1]:
         raise body.ragged(*body.lone_cell)
     if 0 < len(body.overlong) < len(table):
@@ -107,6 +117,8 @@ class _Body:
         self.skipped = options.skip_rows
         self.lone_cell: tuple[int, list[str]] | None = None
         """The first row of only one cell. It is ragged, unless it turns out to be a note."""
+        self.undivided: set[int] = set()
+        """The numbers of all such rows."""
         self.overlong: list[int] = []
         """The rows that end in more separators than the header."""
         self.width = len(header)
@@ -193,8 +205,11 @@ class _Body:
         if extent <= self.named_width <= len(row):
             if len(row) > self.width:
                 self.overlong.append(number)
+        elif len(row) == 1 and _PSQL_RULE.fullmatch(row[0]):
+            row = []
         elif extent == 1 and number <= (self.lone_cell or (number,))[0] + layout.SEARCHED_ROWS:
             self.lone_cell = self.lone_cell or (number, row)
+            self.undivided.add(number)
         else:
             raise self.ragged(*self.lone_cell or (number, row))
         return (row + [""] * self.width)[: self.width]
@@ -203,6 +218,8 @@ class _Body:
         found = f"only {tables.quoted(row[0])}" if len(row) == 1 else f"{len(row):,} cells"
         too_long = len(row) > self.named_width
         remedy = "Put quotes around a value that holds the separator" if too_long else "Complete it"
+        if self.named_width == 1:
+            remedy += ", read each line whole with --separator tab"
         return InputError(
             f"{self.label}, row {number} has {found}, but the header has "
             f"{wording.count(self.named_width, 'column')}.",

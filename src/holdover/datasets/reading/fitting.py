@@ -1,26 +1,28 @@
 """The type of one column across a load's inputs and the stored rows, and its values in it."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import cast
 
 import polars as pl
 
 from holdover.datasets import dtypes
 from holdover.datasets.columns import Column
-from holdover.datasets.reading import holding, numbers, tables
+from holdover.datasets.reading import holding, numbers, tables, undecided
 from holdover.datasets.reading.cells import TIMES, Cells
 from holdover.datasets.reading.clues import AmbiguityError, Clues, MisfitError, Notice
 from holdover.datasets.reading.options import ReadOptions
 from holdover.datasets.reading.tables import Field, Table
 from holdover.datasets.reading.unfit import UnfitError, type_flag
 from holdover.model.errors import InputError
-from holdover.model.tabular import ColumnType
+from holdover.model.tabular import TYPES, ColumnType
 
 # Among the spellings of a text column, these say why it is one.
 _MIXED = "mixed types"
 _UNDECIDED = "undecided {}"
+_UNTIDY = "untidy {}"
+_SEMICOLONS = "from semicolons"
 
 
 @dataclass
@@ -43,10 +45,13 @@ class Fitting:
 
     def run(self) -> None:
         filled = [cells for cells in self.inputs if not cells.is_empty]
-        if not self.forced and (decided := self._newly_decided()):
-            with suppress(UnfitError):  # later files may have added other text
-                self._convert(decided, filled)
+        if self.forced == "text":
+            reasons = {why.format(kind) for why in (_UNDECIDED, _UNTIDY) for kind in TYPES}
+            self.column = self.column._replace(spellings=self.column.spellings - reasons)
+        elif not self.forced and self.column.type == "text":
+            if self._converts_by_option(filled):
                 return
+            self._require_one_spelling(lambda: [self._stored, *filled])
         wanted = self.forced or self.column.type
         try:
             if wanted and self.column.type not in (None, wanted):
@@ -61,18 +66,45 @@ class Fitting:
             blank = (cells for cells in self.inputs if cells.is_empty)
             self.values |= {cells: cells.read("text", self._clues(cells)) for cells in blank}
 
-    def _newly_decided(self) -> ColumnType | None:
-        """The type of a column that stayed text for want of an option which is now given."""
-        given: dict[ColumnType, str | None] = {
-            "number": self.options.decimal_mark,
-            "date": self.options.date_order,
-        }
-        for kind, option in given.items():
-            if _UNDECIDED.format(kind) in self.column.spellings and option:
-                return kind
-        return None
+    def _meant(self, why: str) -> ColumnType | None:
+        """The type that the column would have, if this is why it stayed text."""
+        kinds = (kind for kind in TYPES if why.format(kind) in self.column.spellings)
+        return cast(ColumnType | None, next(kinds, None))
 
-    def _convert(self, kind: ColumnType, filled: list[Cells]) -> None:
+    def _has_option(self, kind: ColumnType) -> bool:
+        return bool(self.options.decimal_mark if kind == "number" else self.options.date_order)
+
+    def _converts_by_option(self, filled: list[Cells]) -> bool:
+        """Convert a column that stayed text for want of an option which is now given."""
+        is_given = False
+        if kind := self._meant(_UNDECIDED):
+            is_given = self._has_option(kind)
+        elif (kind := self._meant(_UNTIDY)) and self.options.nulls and not self.is_key:
+            is_given = self._stored.written.count() < self._stored.field.values.count()
+        if not (kind and is_given):
+            return False
+        try:
+            self._convert(kind, filled, expected=bool(self._meant(_UNDECIDED)))
+        except UnfitError:  # its value is not quoted: a stored one may be a secret
+            name = self.column.name
+            why = f"stays text, as not every value is plainly a {kind}"
+            advice = f"{type_flag(name, kind)} converts it, or says why not."
+            self.notices.append(Notice(name, f'The stored column "{name}" {why}. {advice}', why))
+            return False
+        return True
+
+    def _require_one_spelling(self, sources: Callable[[], list[Cells]]) -> None:
+        """Untidy numbers are left alone: most are codes, which are meant to match as written."""
+        if not self.is_key:
+            return
+        name = self.column.name
+        if kind := self._meant(_UNDECIDED):
+            way = type_flag(name, kind) if self._has_option(kind) else undecided.OPTIONS[kind]
+            undecided.require_one_spelling(name, kind, sources(), way)
+        elif self._meant(_UNTIDY) == "date":
+            undecided.require_one_spelling(name, "date", sources(), type_flag(name, "date"))
+
+    def _convert(self, kind: ColumnType, filled: list[Cells], *, expected: bool = True) -> None:
         stored, before = self._stored, self.column.type
         is_respelled = bool(self.column.spellings or self.column.scale) and not stored.is_empty
         if self.is_key and kind == "text" and is_respelled:
@@ -82,7 +114,7 @@ class Fitting:
                 "Load all the files again, with --mode replace and "
                 f"{type_flag(self.column.name, 'text')}.",
             )
-        self._fit(kind, filled if stored.is_empty else [stored, *filled], expected=True)
+        self._fit(kind, filled if stored.is_empty else [stored, *filled], expected=expected)
         empty = tables.nulls(len(stored.table), dtypes.dtype(self.column))
         self.converted = self.values.pop(stored, empty)
         name, change = self.column.name, f"is converted from {before} to {self.column.type}"
@@ -97,12 +129,15 @@ class Fitting:
             typed = [cells for cells in filled if cells.contradiction("text")]
             if unfit.cells.is_otherwise(kind) or not all(cells.table.is_file for cells in typed):
                 raise
+            spellings = {_MIXED} if typed else set()
             if unfit.misfit.why != numbers.LEADING_ZERO:
                 self.notices.append(unfit.notice(name))
-            spellings = {_MIXED} if typed else set()
-            if isinstance(unfit.misfit, AmbiguityError):
-                spellings.add(_UNDECIDED.format(kind))
+                why = _UNDECIDED if isinstance(unfit.misfit, AmbiguityError) else _UNTIDY
+                spellings.add(why.format("date" if kind in TIMES else kind))
+            if any(cells.table.separator in (";", tables.SHEET) for cells in filled):
+                spellings.add(_SEMICOLONS)
             self.column, self.replaced = Column(name, "text", spellings=frozenset(spellings)), None
+            self._require_one_spelling(lambda: filled)
             self._fit("text", filled, expected=True)
             return
         if not self.replaced and (other := filled[0].other_meaning(self.values[filled[0]])):
@@ -186,6 +221,7 @@ class Fitting:
         if self.column.type != "text":
             source.declared = {self.column.type: 0}
         table = Table("the stored dataset", [source], tables.counted(len(values)), is_stored=True)
+        table.separator = ";" if _SEMICOLONS in self.column.spellings else ""
         return Cells(table, source, self.options)
 
 

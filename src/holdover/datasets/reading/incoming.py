@@ -64,9 +64,10 @@ def read(
         return Fitting(column, options, stored.rows if stored else None, spellings)
 
     fittings = {} if replace else {name: fitting(column) for name, column in earlier.items()}
-    inputs = []
+    inputs, kept = [], list(fittings)
     for source in sources:
         inputs.append(table := _opened(source, fittings))
+        _require_header(table, source.options.header_row, kept, is_alone=len(sources) == 1)
         names = _matched(table, fittings)
         table.notices += _differences(table, names, {} if replace else earlier)
         for name, found in zip(names, table.fields, strict=True):
@@ -103,6 +104,29 @@ def _opened(source: Input, known: Collection[str]) -> Table:
             table.notices.append(f"{table.label}: row {number} is taken as the header.")
             break
     return table
+
+
+def _require_header(
+    table: Table, header_row: int | None, stored: Sequence[str], *, is_alone: bool
+) -> None:
+    """A CSV file or sheet with none of the stored names most likely starts with a row of data."""
+    names = {folded(each.name) for each in table.fields}
+    if header_row or not (stored and table.separator) or names & set(map(folded, stored)):
+        return
+    lines_up = len(table.fields) == len(stored)
+    columns = wording.listed(f'"{name}"' for name in stored)
+    if lines_up and header_row == 0:
+        for each, name in zip(table.fields, stored, strict=True):
+            each.name = name
+        table.notices.append(f"{table.label} has no header, so its columns are taken as {columns}.")
+    elif lines_up or is_alone:  # among several inputs, one of another width is another table
+        by_place = ", give --header-row 0 if it has them in that order" if lines_up else ""
+        raise InputError(
+            f"{table.label} shares no column with the dataset, which has {columns}. "
+            "It may lack its header, or belong to another dataset.",
+            f"Put those names above its columns{by_place}, or give the row of its own names, "
+            "such as --header-row 1, to add them as new columns.",
+        )
 
 
 def _differences(table: Table, names: list[str], stored: Collection[str]) -> list[str]:

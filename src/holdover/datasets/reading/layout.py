@@ -1,7 +1,7 @@
 """Finding the table among the rows of a CSV file or a sheet."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ _YEAR = re.compile(r"(19|20)\d\d")
 _TOTAL = re.compile(r"(?i)(\w+ |sub)?(totals?|totale|totaal|sum|summe|gesamt(summe)?) ?:?")
 _NOTE = re.compile(r"[#*©]|\w+: |\S+\s+\S+\s+\S")
 _RULE = re.compile(r"[-_=]{5,}")
+_ROW_COUNT = re.compile(r"\((\d{1,12}) rows?( affected)?\)")
 _MAX_NOTES = 50
 
 
@@ -152,10 +153,27 @@ def _doubts(header: _Shape, below: _Shape, label: str, number: int) -> list[str]
     return [f'{label}: the header holds the value "{data[0]}". {either}']
 
 
+def may_be_one_column(rows: Sequence[Sequence[str]], number: int) -> bool:
+    """Whether the header may be a value, as `Smith, John` is directly under `Name`."""
+    above = [row for row in rows[: number - 1] if extent(row)]
+    if not above or not extent(rows[number - 2]) or any(len(row) > 1 for row in above):
+        return False
+    header, below = _Shape.of(rows[number - 1]), map(_Shape.of, rows[number:])
+    is_table = header.stands_over_values(next((row for row in below if row.filled > 1), None))
+    return not (is_table or above[0][0].startswith("#"))
+
+
 def assemble(
-    label: str, header: Sequence[str | None], batches: Iterable[Batch], options: ReadOptions
+    label: str,
+    header: Sequence[str | None],
+    batches: Iterable[Batch],
+    options: ReadOptions,
+    undivided: Container[int] = (),
 ) -> Table:
-    """The table that the rows below a header make, without those that are not data."""
+    """The table that the rows below a header make, without those that are not data.
+
+    Once the batches are read, `undivided` has the numbers of the rows that lack their separators.
+    """
     fields = [Field((name or "").strip(), tables.nulls(0)) for name in header]
     table = Table(label, fields, tables.counted(0), is_padded=True)
     repeated: list[int] = []
@@ -174,19 +192,46 @@ def assemble(
     if repeated:
         rows_named = wording.listed(repeated)
         table.notices.append(f"{label}: the header's repeat in row {rows_named} is left out.")
-    _find_footer(table)
+    if not _drop_row_count(table):
+        _find_footer(table, undivided)
     return table
 
 
-def _find_footer(table: Table) -> None:
+def _drop_row_count(table: Table) -> bool:
+    """psql and sqlcmd end with a count. It shows that it, and a first row of dashes, is no data."""
+    last = len(table) - 1
+    if last < 0 or not (found := _ROW_COUNT.fullmatch(" | ".join(_filled(table, last)))):
+        return False
+    count, first = int(found[1]), "".join(_filled(table, 0))
+    is_ruled = count == last - 1 and not first.strip("- ")
+    if is_ruled and " " in first:
+        problem = f"{table.label} has its columns lined up with spaces, which values may hold too."
+        raise InputError(problem, "Export it with a separator, as sqlcmd -s , -W does.")
+    if not (is_ruled or last <= count <= table.numbers[last] - table.numbers[0]):
+        return False
+    also = ", as is the rule under the header" if is_ruled else ""
+    table.notices.append(f"{table.place(last)}: the count of rows is left out{also}.")
+    _keep(table, int(is_ruled), last)
+    return True
+
+
+def _keep(table: Table, start: int, end: int) -> None:
+    table.numbers = table.numbers[start:end]
+    for field in table.fields:
+        field.values = field.values[start:end]
+
+
+def _find_footer(table: Table, undivided: Container[int]) -> None:
     """Notes below a gap or a rule are left out. Totals, and notes with no gap, might be data."""
     count = len(table)
     start, end = _notes(table)
+    if len(table.fields) == 2:
+        start = end
+        if _may_be_rows(table, end, undivided):
+            end = count
     if end < len(table):
         table.notices.append(f"{table.place(end)}: the notes below the table are left out.")
-        table.numbers = table.numbers[:end]
-        for field in table.fields:
-            field.values = field.values[:end]
+        _keep(table, 0, end)
     if start > 1 and _TOTAL.fullmatch(next(_filled(table, start - 1), "")):
         start -= 1
     if start < end:
@@ -202,7 +247,7 @@ def _notes(table: Table) -> tuple[int, int]:
     start = apart = len(table)
     for index in reversed(range(max(len(table) - _MAX_NOTES, 1), len(table))):
         text = (table.fields[0].values[index] or "").strip()
-        is_alone = len(table.fields) > 2 and list(islice(_filled(table, index), 2)) == [text]
+        is_alone = len(table.fields) > 1 and list(islice(_filled(table, index), 2)) == [text]
         if not is_alone or _is_value(text):
             break
         if _NOTE.match(text):
@@ -212,6 +257,14 @@ def _notes(table: Table) -> tuple[int, int]:
                 break  # nothing in this paragraph reads as a note
             start = apart = index
     return start, apart
+
+
+def _may_be_rows(table: Table, start: int, undivided: Container[int]) -> bool:
+    """Of two columns, a row may well fill only the first, unless that holds numbers or dates."""
+    if all(number in undivided for number in table.numbers[start:]):
+        return False
+    above = table.fields[0].values[:start].tail(SEARCHED_ROWS)
+    return not all(_is_value((cell or "").strip()) for cell in above)
 
 
 def _filled(table: Table, index: int) -> Iterator[str]:
