@@ -82,7 +82,7 @@ def pytest_terminal_summary(terminalreporter):
 def isolated(tmp_path, monkeypatch):
     for name in [name for name in os.environ if name.startswith(("HOLDOVER_", "XDG_", "PG"))]:
         monkeypatch.delenv(name)
-    for name in ("COLUMNS", "FORCE_COLOR", "NO_COLOR"):
+    for name in ("COLUMNS", "LINES", "FORCE_COLOR", "NO_COLOR"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)

@@ -86,7 +86,7 @@ def test_a_placeholder_among_json_numbers(sink, either_way):
         ("in.jsonl", '{"__holdover_at": 1}\n', "reserved"),
         ("in.json", '{"error": "denied"}', "not a table"),
         ("in.json", "[1, 2]", "row 1 is not an object"),
-        ("in.json", "[" * 2000, "nested too deeply"),
+        pytest.param("in.json", "[" * 200_000, "nested too deeply", id="deep"),
         ("in.xlsx", "id,zip\n", "not in the xlsx format"),
         ("in.xlsx", b"PK\x03\x04 and no more", "damaged"),
         ("in.parquet", b"PAR1 and no more", "damaged"),

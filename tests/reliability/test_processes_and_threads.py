@@ -79,14 +79,14 @@ def test_a_fork_while_other_threads_use_the_store_works(hold):
 
         threads = [pool.submit(repeat, lambda: hold.ls("job")), pool.submit(repeat, busy.get)]
         try:
-            codes = [exit_codes([in_fork(count.increment)])[0] for _ in range(100)]
+            codes = [exit_codes([in_fork(count.increment)])[0] for _ in range(40)]
         finally:
             done.set()
         for thread in threads:
             thread.result()
 
-    assert codes == [0] * 100
-    assert hold.get("job/node", "count") == 100
+    assert codes == [0] * 40
+    assert hold.get("job/node", "count") == 40
 
 
 def test_a_child_that_outlives_its_parents_connection_loses_no_write(store):

@@ -244,6 +244,7 @@ def as_field(name: str, values: Sequence[Any], table: Table, before: int = 0) ->
         field.has_floats |= issubclass(python_type, float)
         field.has_decimals |= issubclass(python_type, Decimal)
         field.has_nested |= spell is _json
+    field.declared = dict(sorted(field.declared.items(), key=lambda first: first[1]))
     return field
 
 
