@@ -1,6 +1,9 @@
 """Slot reads and durable writes, beside diskcache."""
 
 import itertools
+import statistics
+import time
+from functools import partial
 
 import diskcache
 
@@ -39,3 +42,17 @@ def run(scratch, quick):
                 calls=2000,
             )
             yield faster(f"`slot.get()`, {shape}", ours, "diskcache", theirs, 2)
+            ours, theirs = first_reads(slot, cache, shape, make, rounds * 50)
+            yield faster(f"`slot.get()`, {shape}, just changed", ours, "diskcache", theirs, 2)
+
+
+def first_reads(slot, cache, key, make, count):
+    """A write empties caches on both sides, and Holdover has to parse a long value anew."""
+    sides = [(slot.set, slot.get, []), (partial(cache.set, key), partial(cache.get, key), [])]
+    for n in range(count):
+        for write, read, taken in sides:
+            write(make(n))
+            began = time.perf_counter()
+            read()
+            taken.append(time.perf_counter() - began)
+    return [statistics.median(taken) for _, _, taken in sides]

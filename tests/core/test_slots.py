@@ -258,3 +258,20 @@ def test_advance_refuses_what_it_cannot_compare(slot, value):
     with pytest.raises(holdover.InputError):
         slot.advance(value)
     assert slot.get() == 5
+
+
+@pytest.mark.parametrize(
+    "value", [[1, 2], [1] * 200, {"a": "b" * 300}, [[1], 2**999], {"a": [1.0, True] * 50}]
+)
+def test_changing_what_was_read_changes_no_later_read(value, hold):
+    with holdover.task("job/node") as ctx:
+        slot = ctx.store.private("seen", "taskTemplate")
+        slot.set(value)
+        for _ in range(4):
+            read = slot.get()
+            assert repr(read) == repr(value)
+            for part in (*(read.values() if isinstance(read, dict) else read), read):
+                if isinstance(part, (list, dict)):
+                    part.clear()
+        slot.set("another" * 50)
+        assert slot.get() == "another" * 50

@@ -177,7 +177,9 @@ def _flat_size(members: list[Any]) -> int | None:
         return None
     kinds = set(map(type, members))
     if kinds == {int}:
-        return len(members) + sum(map(int.bit_length, members)) // 4
+        with suppress(OverflowError):
+            sum(members, 0.0)  # the quickest proof that none has hundreds of digits
+            return len(members)
     if kinds == {str} and all(map(str.isascii, members)):
         return sum(map(len, members))
     return None

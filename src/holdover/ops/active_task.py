@@ -13,6 +13,7 @@ from holdover.model import jsontext, values
 from holdover.model.addresses import SHARED, Binding, Scope
 from holdover.model.errors import InputError, StoreError, TaskOverError
 from holdover.model.records import Box, Branch, Status, Task
+from holdover.model.rereading import WORTH_KEEPING, Rereader
 from holdover.ops import liveness, masking
 from holdover.ops.session import Session
 from holdover.ops.slot_handles import UNCHANGED, NodeStore
@@ -153,7 +154,7 @@ class TaskBox:
         self._scope: Scope = scope
         self._binding = binding
         self._box: Box | None = None
-        self._read_parameters: dict[str, Parameters] = {}
+        self._prepared_reads: dict[str, tuple[Parameters, Rereader]] = {}
         self._read = owner.session.db.reader(contents.READ_AS_TASK)
         self._rewrite = owner.session.db.writer(contents.REWRITE_AS_TASK)
 
@@ -161,14 +162,16 @@ class TaskBox:
         if self._owner.closed:
             raise self._owner.over()
         try:
-            parameters = self._read_parameters[name]
+            parameters, rereader = self._prepared_reads[name]
         except (KeyError, TypeError):
-            parameters = self._prepare_read(name)
+            parameters, rereader = self._prepare_read(name)
         rows = self._read(parameters)
         if not rows:
             raise self._owner.over()
         text = rows[0][0]
-        return None if text is None else jsontext.loads(text)
+        if text is None:
+            return None
+        return jsontext.loads(text) if len(text) < WORTH_KEEPING else rereader.value_of(text)
 
     def set(self, name: str, value: object) -> None:
         owner, key, text = self._owner, values.check_name(name).encode(), self._encode(value)
@@ -208,13 +211,13 @@ class TaskBox:
                 history.record_for_task(tx, owner.task, edits if has_history else [])
         self._box = box
 
-    def _prepare_read(self, name: str) -> Parameters:
+    def _prepare_read(self, name: str) -> tuple[Parameters, Rereader]:
         key = values.check_name(name).encode()
         box = self._box or self._look_up()
-        parameters = (box.id if box else None, key, self._owner.id)
-        if box and len(self._read_parameters) < values.MAX_NAMES:
-            self._read_parameters[name] = parameters
-        return parameters
+        prepared = (box.id if box else None, key, self._owner.id), Rereader()
+        if box and len(self._prepared_reads) < values.MAX_NAMES:
+            self._prepared_reads[name] = prepared
+        return prepared
 
     def _look_up(self) -> Box | None:
         with self._owner.session.db.read() as tx:
