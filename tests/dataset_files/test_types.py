@@ -6,6 +6,8 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
+import holdover
+
 
 def numbers(*texts):
     return [Decimal(text) for text in texts]
@@ -371,3 +373,14 @@ def test_null_converts_nothing_that_is_still_in_doubt(sink, column, written):
 def test_a_change_of_decimal_mark_is_pointed_out(sink, column):
     sink.load(column("682.986", separator="\t")).load(column("13.124.737", separator="\t"))
     assert "decimal comma, unlike in earlier files" in sink.said
+
+
+def test_a_long_file_is_typed_and_refused_as_a_short_one_is(hold, write):
+    rows = "".join(f"{n},{n:06},{n}.5,2024-01-{n % 28 + 1:02}\n" for n in range(60_000))
+    dataset = hold.dataset("desk/long")
+    dataset.load(write("long.csv", "id,zip,price,day\n" + rows))
+    types = [column["type"] for column in dataset.show()["columns"]]
+    assert types == ["number", "text", "number", "date"]
+
+    with pytest.raises(holdover.InputError, match=r'row 60,?003: column "id"'):
+        dataset.load(write("bad.csv", "id,zip,price,day\n" + rows + "1,1,x,x\nx,1,1,2024-01-01\n"))

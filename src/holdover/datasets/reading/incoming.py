@@ -3,6 +3,7 @@
 import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import NamedTuple, cast
 
@@ -22,6 +23,8 @@ from holdover.model import wording
 from holdover.model.errors import InputError, suggestion
 from holdover.model.tabular import ColumnType
 
+_ROWS_WORTH_THREADS = 50_000
+_MOST_THREADS = 4  # each holds copies of its column
 _ROWS_ABOVE_NAMES = 10
 
 
@@ -84,8 +87,18 @@ def read(
     key_names = {find(key, fittings) for key in keys}
     for name, each in fittings.items():
         each.is_key = name in key_names
-        each.run()
+    _run_all(fittings.values(), sum(map(len, inputs)))
     return _consolidated(inputs, list(fittings.values()), stored)
+
+
+def _run_all(fittings: Collection[Fitting], rows: int) -> None:
+    """Long columns are fitted side by side. Of several faults, the leftmost is still reported."""
+    if rows < _ROWS_WORTH_THREADS:
+        for each in fittings:
+            each.run()
+        return
+    with ThreadPoolExecutor(min(pl.thread_pool_size(), _MOST_THREADS)) as pool:
+        list(pool.map(Fitting.run, fittings))
 
 
 def _opened(source: Input, known: Collection[str]) -> Table:
