@@ -22,6 +22,7 @@ import holdover
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+NEEDS = {"javascript.md": "node", "server.md": "curl"}
 FILE_NAME = re.compile(r"(?:#|//|--) *([\w./-]*\.\w+) *\n")
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -94,6 +95,8 @@ def broken_links(page):
 @each_page
 @pytest.mark.sqlite_only
 def test_the_page_runs(page, store, tmp_path):
+    if (program := NEEDS.get(page.name)) and not (shutil.which(program) or os.getenv("CI")):
+        pytest.skip(f"needs {program}")
     code, printed = follow(page, tmp_path)
     assert code == 0, printed[-6000:]
 
