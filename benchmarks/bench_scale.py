@@ -1,8 +1,9 @@
-"""Every command and call on a small store and on a large one."""
+"""Commands and calls on a small store and on a large one."""
 
 import itertools
 import shlex
 from contextlib import ExitStack
+from pathlib import Path
 
 import holdover
 from benchmarks import large_store
@@ -12,6 +13,9 @@ from benchmarks.harness import HOLDOVER, Result, duration, medians, process, wit
 COMMANDS = """
     info
     config ls
+    config set retention.tasks 30d; config get retention.tasks; config unset retention.tasks
+    check
+    completion bash
     store ls
     store ls mail
     store ls heavy
@@ -23,8 +27,12 @@ COMMANDS = """
     store import twin heavy.json --create --replace --yes
     store diff heavy twin
     store log heavy
+    store undo 1 --dry-run
     template save mail.toml
     template bump heavy/node 2 --carry; template bump heavy/node 1 --carry
+    template ls
+    template schema
+    template types
     template show mail
     template export mail
     template duplicate mail copy; template rm copy --yes
@@ -36,8 +44,16 @@ COMMANDS = """
     task show 1
     task prune
     secrets ls heavy
+    token create mail --rights view; token ls mail
+    dataset load mail-rows/rows rows.csv --force
+    dataset ls
+    dataset show mail-rows/rows
+    dataset query mail-rows/rows "SELECT count(*) FROM data"
+    dataset export mail-rows/rows out.csv
+    dataset clear mail-rows/rows --yes; dataset undo mail-rows/rows
     exec mail/receiver -- holdover slot incr uid --binding taskTemplate
     run mail
+    run mail --sandbox
     store get mial/receiver uid --missing-ok
 """
 
@@ -65,6 +81,11 @@ def _typo(hold):
     raise AssertionError("there is no such template")
 
 
+def _beside(hold, name):
+    return Path(hold.info()["store"]).with_name(name)
+
+
+_copies = itertools.count()
 CALLS = {
     "get": lambda hold: hold.get("mail/receiver", "uid"),
     "get, 64 KiB among 50 secrets": lambda hold: hold.get("heavy/node", "name 0"),
@@ -78,6 +99,16 @@ CALLS = {
     "list_branches, one template": lambda hold: hold.list_branches("mail"),
     "list_tasks": lambda hold: hold.list_tasks("mail"),
     "start_task, stop_task, delete_task": _task_by_hand,
+    "show_task": lambda hold: hold.show_task(1),
+    "save_template, dry run": lambda hold: hold.save_template(
+        _beside(hold, "mail.toml"), dry_run=True
+    ),
+    "create_token, revoke_token": lambda hold: hold.revoke_token(
+        hold.create_token("mail", rights="view")["token"]
+    ),
+    "dataset load": lambda hold: hold.dataset("mail-rows/rows").load([{"id": 1}], force=True),
+    "list_datasets": lambda hold: hold.list_datasets(),
+    "copy": lambda hold: hold.copy(_beside(hold, f"copy-{next(_copies)}.db")),
     "run": lambda hold: hold.run("mail"),
 }
 

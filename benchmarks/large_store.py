@@ -27,6 +27,7 @@ def small(store, folder):
     """One template from a file and one made on first use, each with a little data."""
     (folder / "mail.toml").write_text(TEMPLATE)
     (folder / "receiver.py").write_text(HANDLER)
+    (folder / "rows.csv").write_text("id,name\n" + "".join(f"{n},row {n}\n" for n in range(1000)))
     with holdover.open(store) as hold:
         hold.save_template(folder / "mail.toml")
         hold.set("mail/receiver", "uid", 41)
