@@ -3,6 +3,8 @@
 import asyncio
 import inspect
 import linecache
+import re
+from bisect import bisect_right
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
@@ -25,18 +27,25 @@ def script_of(node: Node, holder: dict[str, Any]) -> Script:
     code, language = holder["code"], holder.get("language", "python")
     if "script" in holder:
         return Script(code, str(node.folder / holder["script"]), 1, language)
-    if source := node.run.source:
-        text = node.run.shared(_template_text)
-        found = text.find(code, max(0, text.find(f"[nodes.{node.id}]")))
-        if found >= 0:
-            return Script(code, source, text.count("\n", 0, found) + 1, language)
+    source = node.run.source
+    if source and (line := node.run.shared(_TemplateText).line_of(code, node.id)):
+        return Script(code, source, line, language)
     return Script(code, f"code of {node.id}", 1, language)
 
 
-def _template_text(run: Run) -> str:
-    with suppress(InputError):
-        return files.read_text(str(run.source), 16 * files.MIB).replace("\r\n", "\n")
-    return ""
+class _TemplateText:
+    def __init__(self, run: Run) -> None:
+        self._text = ""
+        with suppress(InputError):
+            self._text = files.read_text(str(run.source), 16 * files.MIB).replace("\r\n", "\n")
+        self._line_starts = [0, *(end.end() for end in re.finditer("\n", self._text))]
+        headers = re.finditer(r"\[nodes\.([\w-]+)\]", self._text)
+        self._node_starts = {header[1]: header.start() for header in reversed(list(headers))}
+
+    def line_of(self, code: str, node_id: str) -> int:
+        """Where the file has that code, or 0 if it does not."""
+        found = self._text.find(code, self._node_starts.get(node_id, 0))
+        return bisect_right(self._line_starts, found)
 
 
 def compile_script(
@@ -44,12 +53,12 @@ def compile_script(
 ) -> Any:
     """The function with that header, whose body is the script and whose globals hold `names`."""
     node.run.shared(Imports).reach(node.folder)
-    code = "\n" * (script.first_line - 1) + script.code
     if script.filename != node.run.source:
         # Tracebacks have to quote the script as it was saved, whatever its file says by now.
-        linecache.cache[script.filename] = (0, None, code.splitlines(True), script.filename)
+        lines = script.code.splitlines(keepends=True)
+        linecache.cache[script.filename] = (0, None, lines, script.filename)
     scope: dict[str, Any] = {"__name__": "__script__", "JSONValue": JSONValue, **names}
-    exec(scripts.compile_body(code, script.filename, header), scope)
+    exec(scripts.compile_body(script.code, script.filename, header, script.first_line), scope)
     return scope["script"]
 
 

@@ -17,12 +17,14 @@ def language_of(script: str | None) -> str:
     return _LANGUAGES.get(PurePath(script or "").suffix.lower(), "python")
 
 
-def compile_body(code: str, filename: str, header: str = "async def script(context)") -> CodeType:
+def compile_body(
+    code: str, filename: str, header: str = "async def script(context)", first_line: int = 1
+) -> CodeType:
     """Compile a module that defines one function around the body, keeping its line numbers."""
     module = ast.parse(f"{header}: pass")
     function = module.body[0]
     assert isinstance(function, (ast.AsyncFunctionDef, ast.FunctionDef))
-    body = ast.parse(code, filename).body
+    body = ast.increment_lineno(ast.parse(code, filename), first_line - 1).body
     # Linters put these at the top of every file, and only a module may hold them.
     future = [s for s in body if isinstance(s, ast.ImportFrom) and s.module == "__future__"]
     function.body = [statement for statement in body if statement not in future] or function.body
