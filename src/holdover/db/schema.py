@@ -6,7 +6,7 @@ from pathlib import Path
 from holdover.db.driver import Transaction
 from holdover.model.errors import DamagedError, StoreError
 
-FORMAT = 1
+FORMAT = 2
 
 _UPSERT = "INSERT INTO meta (key, value) VALUES (?, ?) ON CONFLICT (key) DO UPDATE SET value = "
 
@@ -49,8 +49,9 @@ def stored_format(tx: Transaction) -> int:
 
 def migrate(tx: Transaction) -> None:
     """Apply the missing migrations. The driver keeps other processes out meanwhile."""
-    scripts = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
-    for script in scripts[stored_format(tx) : FORMAT]:
-        tx.script(script.read_text(encoding="utf-8"))
+    found = stored_format(tx)
+    for script in sorted(Path(__file__).with_name("migrations").glob("*.sql")):
+        if int(script.name[:4]) > found:
+            tx.script(script.read_text(encoding="utf-8"))
     write_meta(tx, "format", str(FORMAT))
     claim_meta(tx, "salt", os.urandom(16).hex())
