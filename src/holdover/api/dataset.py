@@ -1,35 +1,18 @@
 """`holdover.open().dataset(address)`: one table that grows across runs."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypedDict, TypeVar, Unpack
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from holdover.datasets.reading.options import ReadOptions
 from holdover.model import addresses
+from holdover.model.read_options import ReadOptions
 from holdover.ops import dataset_changes, dataset_reading, masking
 from holdover.ops.dataset_loading import Loaded, Progress, quiet
 from holdover.ops.session import Session
 
 P = ParamSpec("P")
 R = TypeVar("R")
-
-
-class Reading(TypedDict, total=False):
-    """What settles how an input is read: the options of `holdover dataset load`."""
-
-    types: Mapping[str, str]
-    date_order: str
-    decimal_mark: str
-    separator: str
-    header_row: int
-    footer_rows: int
-    skip_rows: Sequence[int]
-    sheet: str
-    nulls: Sequence[str]
-    trim: bool
-    encoding: str
-    format: str
 
 
 def _method(
@@ -67,12 +50,13 @@ class Dataset:
         yes: bool = True,
         wait: float = 0,
         progress: Progress = quiet,
-        **reading: Unpack[Reading],
+        **reading: Any,
     ) -> Loaded:
         """Store rows from paths, polars frames, Arrow tables or lists of dicts, in one task.
 
         The load that creates the node sets its `mode` and `keys`; later they hold for that load
-        alone. Unchanged input is skipped, unless you `force` it.
+        alone. Unchanged input is skipped, unless you `force` it. The other keywords are the
+        reading options of `holdover dataset load`, such as `types` and `encoding`.
         """
         with masking.masked_errors(self._session):
             loaded = dataset_changes.load(

@@ -2,16 +2,16 @@
 
 import sys
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from holdover.cli import asking, dataset_progress, dataset_stdout, output, reporting
+from holdover.cli import asking, dataset_progress, dataset_stdout, output, read_flags, reporting
 from holdover.cli import options as o
 from holdover.cli.invocation import session
-from holdover.datasets.reading.options import ReadOptions, parse_types
 from holdover.model import files, wording
 from holdover.model.errors import InputError
+from holdover.model.read_options import ReadOptions
 from holdover.ops import dataset_changes, dataset_folders, dataset_loading, dataset_reading
 from holdover.ops.dataset_changes import DatasetChange
 from holdover.ops.dataset_loading import Loaded
@@ -23,11 +23,8 @@ QUERY_ROWS = 100
 Address = Annotated[str, typer.Argument(metavar="ADDRESS", help="Such as trades/ledger.")]
 
 
-def _reading(flag: str, metavar: str | None, help: str) -> Any:
-    return typer.Option(flag, metavar=metavar, help=help)
-
-
 @app.command("load")
+@read_flags.spread
 def load(
     address: Address,
     sources: Annotated[
@@ -45,60 +42,13 @@ def load(
         typer.Option("--key", metavar="COLUMN", help="Upsert on this column. May be repeated."),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Load even what is unchanged.")] = False,
-    types: Annotated[
-        list[str] | None,
-        _reading("--type", "COLUMN=TYPE", "text, number, boolean, date or timestamp."),
-    ] = None,
-    date_order: Annotated[str | None, _reading("--date-order", "ORDER", "dmy, mdy or ymd.")] = None,
-    decimal_mark: Annotated[
-        str | None, _reading("--decimal-mark", "MARK", "point or comma.")
-    ] = None,
-    separator: Annotated[
-        str | None, _reading("--separator", "CHARACTER", "Such as ';', or tab.")
-    ] = None,
-    header_row: Annotated[
-        int | None, _reading("--header-row", "N", "The row with the names; 0 if there is none.")
-    ] = None,
-    footer_rows: Annotated[
-        int, _reading("--footer-rows", "N", "Leave out this many last rows, such as totals.")
-    ] = 0,
-    skip_rows: Annotated[
-        list[int] | None, _reading("--skip-row", "N", "Leave out this row. May be repeated.")
-    ] = None,
-    sheet: Annotated[
-        str | None, _reading("--sheet", "SHEET", "A workbook's sheet, by name or number.")
-    ] = None,
-    nulls: Annotated[
-        list[str] | None, _reading("--null", "TEXT", "Read this as empty. May be repeated.")
-    ] = None,
-    trim: Annotated[
-        bool | None, _reading("--trim/--no-trim", None, "Drop or keep the spaces around text.")
-    ] = None,
-    encoding: Annotated[
-        str | None, _reading("--encoding", "NAME", "If it is not UTF-8, UTF-16 or Windows-1252.")
-    ] = None,
-    format: Annotated[
-        str | None, _reading("--format", "FORMAT", "If neither name nor content tells.")
-    ] = None,
+    *,
+    options: ReadOptions,
     yes: o.Yes = False,
     wait: o.Wait = 0,
     as_json: o.AsJson = False,
 ) -> None:
     """Store rows from files. The first load makes the node, and sets its mode and keys."""
-    options = ReadOptions(
-        types=parse_types(types or ()),
-        date_order=date_order,
-        decimal_mark=decimal_mark,
-        separator=separator,
-        header_row=header_row,
-        footer_rows=footer_rows,
-        sheet=sheet,
-        skip_rows=skip_rows or (),
-        nulls=nulls or (),
-        trim=trim,
-        encoding=encoding,
-        format=format,
-    )
 
     def attempt(*, yes: bool) -> Loaded:
         with dataset_progress.shown("Loading", enabled=files.STDIN not in sources) as progress:

@@ -14,9 +14,9 @@ from pydantic_core import to_json
 
 from holdover.datasets.columns import Column, find, folded
 from holdover.datasets.modes import Rule
-from holdover.datasets.reading.options import FILE_LIMIT, ReadOptions
 from holdover.model import files, jsontext, wording
 from holdover.model.errors import InputError
+from holdover.model.read_options import FILE_LIMIT, ReadOptions
 
 _ROW_OPTION = re.compile(r"--(header-row|footer-rows|skip-row|(no-)?trim|encoding|sheet)\b")
 
@@ -158,7 +158,7 @@ def _of_file(path: files.StrPath, options: ReadOptions, label: str) -> Input:
 
 def _of_part(content: "hashlib._Hash", options: ReadOptions) -> str:
     """Another sheet holds other rows. Any other option only reads the same rows another way."""
-    return content.hexdigest() + (f":{options.sheet.casefold()}" if options.sheet else "")
+    return content.hexdigest() + (f":{str(options.sheet).casefold()}" if options.sheet else "")
 
 
 def _stamp(status: os.stat_result) -> tuple[int, ...]:

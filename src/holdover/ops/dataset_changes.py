@@ -7,12 +7,12 @@ from holdover.catalog import branches, nodes
 from holdover.datasets import inputs
 from holdover.datasets.manifest import Manifest
 from holdover.datasets.modes import Rule
-from holdover.datasets.reading.options import ReadOptions
 from holdover.db import schema
 from holdover.db.driver import Transaction
 from holdover.model import addresses, wording
 from holdover.model.addresses import Address
 from holdover.model.errors import InputError, NotFoundError
+from holdover.model.read_options import ReadOptions
 from holdover.ops import (
     dataset_folders,
     dataset_garbage,

@@ -1,12 +1,13 @@
 """What a template file may say."""
 
 from datetime import date, time
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
 
 from holdover.model.addresses import ID_PATTERN
-from holdover.model.tabular import ColumnType, DateOrder, DecimalMark, FileFormat, Mode
+from holdover.model.read_options import OPTIONS, ReadOptions
+from holdover.model.tabular import FileFormat, Mode
 from holdover.model.values import MAX_TEXT_LENGTH, SECRET_NAME_PATTERN
 
 MAX_NODES = 10_000
@@ -91,25 +92,29 @@ class DataStorageNode(_Node):
         return self
 
 
-class FileInputNode(_Node):
-    """Rows from a file, for this run alone."""
-
+class _FileInput(_Node):
     kind: Literal["file_input"]
     path: FilePath = Field(description="Relative to the template. With *, every file that matches.")
-    types: dict[str, ColumnType] = Field(
-        {}, description="Types by column name, instead of those that the values suggest."
+
+    @model_validator(mode="after")
+    def _has_sound_options(self) -> Self:
+        ReadOptions(**{name: getattr(self, name) for name in OPTIONS})
+        return self
+
+
+_READING: dict[str, Any] = {
+    name: (option.type, Field(getattr(ReadOptions(), name), description=option.help))
+    for name, option in OPTIONS.items()
+}
+if TYPE_CHECKING:
+    FileInputNode = _FileInput
+else:
+    FileInputNode = create_model(
+        "FileInputNode",
+        __base__=_FileInput,
+        __doc__="Rows from a file, for this run alone.",
+        **_READING,
     )
-    date_order: DateOrder | None = None
-    decimal_mark: DecimalMark | None = None
-    separator: str | None = Field(None, description="One character, or tab.")
-    header_row: int | None = Field(None, ge=0, description="Counted from 1; 0 if there is none.")
-    footer_rows: int = Field(0, ge=0, description="Last rows to leave out, such as totals.")
-    skip_rows: list[int] = Field([], description="Rows to leave out, such as one of units.")
-    sheet: str | int | None = Field(None, description="A workbook's sheet, by name or number.")
-    nulls: list[str] = Field([], description="Cells to read as empty, such as NA.")
-    trim: bool | None = Field(None, description="Drop or keep the spaces around text.")
-    encoding: str | None = None
-    format: FileFormat | None = None
 
 
 class StaticDataNode(_Node):

@@ -10,8 +10,8 @@ import polars as pl
 from holdover.datasets import dtypes
 from holdover.datasets.reading import dates, looks, numbers, tables
 from holdover.datasets.reading.clues import Clues, ConvertibleError, MisfitError, matches, refuse
-from holdover.datasets.reading.options import ReadOptions
 from holdover.datasets.reading.tables import Field, Table
+from holdover.model.read_options import ReadOptions
 from holdover.model.tabular import ColumnType
 
 TIMES: tuple[ColumnType, ...] = ("date", "timestamp")

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import polars as pl
 
 from holdover.datasets.reading import tables
-from holdover.datasets.reading.options import ReadOptions
 from holdover.datasets.reading.tables import Field, Table
+from holdover.model.read_options import ReadOptions
 from holdover.model.tabular import ColumnType
 
 

@@ -14,10 +14,10 @@ import polars as pl
 from holdover.datasets.reading import dialects, layout, tables
 from holdover.datasets.reading.dialects import Dialect
 from holdover.datasets.reading.layout import Batch
-from holdover.datasets.reading.options import ReadOptions
 from holdover.datasets.reading.tables import Table
 from holdover.model import wording
 from holdover.model.errors import InputError, TooLargeError
+from holdover.model.read_options import ReadOptions
 
 BLOCK_BYTES = 16 << 20
 _BATCH_CELLS = 200_000
@@ -28,7 +28,7 @@ _EMPTY_LINE = re.compile(rb"\n(?=\r?\n)")
 
 def read(data: bytes, label: str, options: ReadOptions, named: str | None) -> Table:
     dialect, data = dialects.detect(data.removesuffix(b"\x1a"), options, named)
-    data = _without_footer(data, options.footer_rows, dialect)
+    data = _without_footer(data, options.footer_rows or 0, dialect)
     head, ends = _head(data, dialect, (options.header_row or 0) + layout.SEARCHED_ROWS)
     number, notices = layout.choose_header(head, label, options)
     if number:

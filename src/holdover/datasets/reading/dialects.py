@@ -9,7 +9,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from holdover.datasets.reading import layout, looks
-from holdover.datasets.reading.options import ReadOptions
+from holdover.model.read_options import ReadOptions
 
 MAX_CELL_LENGTH = 64 << 20
 

@@ -12,10 +12,10 @@ from holdover.datasets.columns import Column
 from holdover.datasets.reading import holding, numbers, tables, undecided
 from holdover.datasets.reading.cells import TIMES, Cells
 from holdover.datasets.reading.clues import AmbiguityError, Clues, MisfitError, Notice
-from holdover.datasets.reading.options import ReadOptions
 from holdover.datasets.reading.tables import Field, Table
 from holdover.datasets.reading.unfit import UnfitError, type_flag
 from holdover.model.errors import InputError
+from holdover.model.read_options import ReadOptions
 from holdover.model.tabular import TYPES, ColumnType
 
 # Among the spellings of a text column, these say why it is one.

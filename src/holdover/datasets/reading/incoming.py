@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import polars as pl
 
@@ -16,12 +16,11 @@ from holdover.datasets.reading import tables
 from holdover.datasets.reading.cells import Cells
 from holdover.datasets.reading.clues import Notice
 from holdover.datasets.reading.fitting import Fitting
-from holdover.datasets.reading.options import ReadOptions
 from holdover.datasets.reading.sources import open_table
 from holdover.datasets.reading.tables import Table
 from holdover.model import wording
 from holdover.model.errors import InputError, suggestion
-from holdover.model.tabular import ColumnType
+from holdover.model.read_options import ReadOptions
 
 _ROWS_WORTH_THREADS = 50_000
 _MOST_THREADS = 4  # each holds copies of its column
@@ -79,7 +78,7 @@ def read(
         tables.check_size(f"With {table.label}, the dataset", len(fittings))
     for given in (*(source.options for source in sources), options):  # so the first one wins
         for name, kind in given.types.items() if fittings else ():
-            fittings[_known(name, fittings)].forced = cast(ColumnType, kind)
+            fittings[_known(name, fittings)].forced = kind
     if replace:
         former = _by_folded(earlier)
         for name, each in fittings.items():

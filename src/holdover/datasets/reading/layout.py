@@ -8,10 +8,10 @@ from typing import NamedTuple
 import polars as pl
 
 from holdover.datasets.reading import looks, tables
-from holdover.datasets.reading.options import ReadOptions
 from holdover.datasets.reading.tables import Field, Table
 from holdover.model import wording
 from holdover.model.errors import InputError
+from holdover.model.read_options import ReadOptions
 
 SEARCHED_ROWS = 100
 

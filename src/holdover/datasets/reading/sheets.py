@@ -9,10 +9,10 @@ import polars as pl
 from holdover.datasets import columns
 from holdover.datasets.reading import layout, sheet_xml, tables
 from holdover.datasets.reading.layout import Batch
-from holdover.datasets.reading.options import ReadOptions
 from holdover.datasets.reading.tables import Table
 from holdover.model import wording
 from holdover.model.errors import InputError
+from holdover.model.read_options import ReadOptions
 
 _MIDNIGHT = r"^(\d{4}-\d\d-\d\d) 00:00:00$"
 # A time of day or a duration comes as a moment just after the start of the workbook's calendar.
@@ -31,7 +31,7 @@ def read(data: bytes, label: str, options: ReadOptions) -> Table:
     except fastexcel.FastExcelError:
         raise sheet_xml.damaged(label) from None
 
-    grid = _without_footer(grid, options.footer_rows)
+    grid = _without_footer(grid, options.footer_rows or 0)
     head = grid.head((options.header_row or 0) + layout.SEARCHED_ROWS).rows()
     number, about_header = layout.choose_header(head, label, options)
     header = head[number - 1] if number else layout.numbered_names(grid.width)
@@ -102,7 +102,7 @@ def _choose(
 ) -> tuple[_Sheet, list[str]]:
     """The sheet that was asked for, or else the first that shows a table."""
     if options.sheet is not None:
-        return _Sheet(book, package, _named(options.sheet, list(package.sheets), label)), []
+        return _Sheet(book, package, _named(str(options.sheet), list(package.sheets), label)), []
     filled = [name for name in package.visible if package.has_values(name)]
     if not filled:
         raise InputError(f"{label} is empty: no visible sheet has cells.", "Check how it was made.")

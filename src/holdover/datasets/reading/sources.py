@@ -9,10 +9,10 @@ import polars as pl
 from charset_normalizer import from_bytes
 
 from holdover.datasets.reading import delimited, frames, records
-from holdover.datasets.reading.options import FILE_LIMIT, ReadOptions
 from holdover.datasets.reading.tables import Table
 from holdover.model import files
 from holdover.model.errors import InputError
+from holdover.model.read_options import FILE_LIMIT, ReadOptions
 from holdover.model.tabular import FORMATS
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from holdover.datasets.columns import RESERVED_PREFIX
-from holdover.datasets.reading.options import SPLIT_IT
 from holdover.model.errors import InputError, TooLargeError
+from holdover.model.read_options import SPLIT_IT
 from holdover.model.tabular import ColumnType
 
 MAX_COLUMNS = 4_096

@@ -2,13 +2,12 @@
 
 import glob
 from contextlib import suppress
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from holdover.datasets import inputs
-from holdover.datasets.reading.options import ReadOptions
 from holdover.model import wording
+from holdover.model.read_options import OPTIONS, ReadOptions
 from holdover.runner.context import Context
 from holdover.runner.node import Node
 from holdover.runner.tables import wires
@@ -23,8 +22,7 @@ def _must_read(node: Node) -> bool:
 class FileInput:
     def __init__(self, node: Node) -> None:
         self._node = node
-        names = {option.name for option in fields(ReadOptions)}
-        self._options = ReadOptions(**{k: v for k, v in node.definition.items() if k in names})
+        self._options = ReadOptions(**{k: v for k, v in node.definition.items() if k in OPTIONS})
         self._reads_now = _must_read(node)
         has_wires = any("inputs" in other for other in node.run.definition["nodes"].values())
         self._is_disconnected = has_wires and not wires.takers(node)

@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 from holdover.datasets import inputs
 from holdover.datasets.inputs import Input
-from holdover.datasets.reading.options import ReadOptions
 from holdover.model.errors import InputError
+from holdover.model.read_options import ReadOptions
 from holdover.runner.context import Context
 from holdover.runner.node import Node
 from holdover.runner.payloads import Opaque
