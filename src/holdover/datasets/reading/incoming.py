@@ -56,8 +56,14 @@ class Incoming:
 
 
 def read(
-    sources: Sequence[Input], stored: Stored | None, keys: Sequence[str], *, replace: bool
+    sources: Sequence[Input],
+    stored: Stored | None,
+    keys: Sequence[str],
+    *,
+    replace: bool,
+    look: Callable[[Input, Table], object] = lambda _source, _table: None,
 ) -> Incoming:
+    """`look` is shown each input as it was found, before its cells have types."""
     options = sources[0].options if sources else ReadOptions()
     earlier = {column.name: column for column in stored.columns} if stored else {}
     spellings = frozenset().union(*(column.spellings for column in earlier.values()))
@@ -69,6 +75,7 @@ def read(
     inputs, kept = [], list(fittings)
     for source in sources:
         inputs.append(table := _opened(source, fittings))
+        look(source, table)
         _require_header(table, source.options.header_row, kept, is_alone=len(sources) == 1)
         names = _matched(table, fittings)
         table.notices += _differences(table, names, {} if replace else earlier)
