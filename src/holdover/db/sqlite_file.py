@@ -20,6 +20,7 @@ def building(path: Path) -> Iterator[apsw.Cursor]:
     """Fill a new file that nobody else can see yet. The caller syncs it."""
     with closing(apsw.Connection(str(path))) as connection:
         connection.pragma("synchronous", "OFF")
+        connection.pragma("foreign_keys", "ON")  # or a deleted box would leave its slots behind
         connection.pragma("page_size", _PAGE_BYTES)
         with connection:
             connection.pragma("application_id", APPLICATION_ID)
