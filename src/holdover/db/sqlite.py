@@ -185,7 +185,7 @@ class SQLiteDatabase:
         from holdover.db.file_leases import FileLease
 
         with translated(self.path), ExitStack() as stack:
-            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            files.make_folders(self.path.parent)
             stack.callback(FileLease(lock_path(self.path, "create"), single_use=False).release)
             tx = None
             if not self.exists():

@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, NamedTuple, TypeAlias
 
@@ -15,6 +15,7 @@ StrPath: TypeAlias = str | os.PathLike[str]
 
 MIB = 1 << 20
 STDIN = "-"
+_DRAFT_PREFIX = ".holdover-"
 
 
 def label(source: StrPath) -> str:
@@ -69,19 +70,67 @@ def read_text(source: StrPath, max_bytes: int) -> str:
         ) from None
 
 
+def make_folders(path: Path, mode: int = 0o700) -> None:
+    """Make a folder and its missing parents, so that each survives a power cut."""
+    if path.is_dir():
+        return
+    if not path.parent.exists():
+        make_folders(path.parent, 0o777)
+    path.mkdir(mode, exist_ok=True)
+    try:
+        sync(path.parent)
+    except OSError:
+        with suppress(OSError):
+            path.rmdir()  # or the next call would take it as synced
+        raise
+
+
+@contextmanager
+def drafting(folder: Path) -> Iterator[Path]:
+    """Yield a free name in `folder`, for a folder of unfinished work.
+
+    What still has that name is deleted as the block ends, or after a kill by the next call.
+    """
+    from filelock import FileLock
+
+    for abandoned in folder.glob(f"{_DRAFT_PREFIX}{'[0-9a-f]' * 12}.lock"):
+        with suppress(OSError), FileLock(abandoned, blocking=False):
+            _discard_draft(abandoned)
+    claim = folder / f"{_DRAFT_PREFIX}{os.urandom(6).hex()}.lock"
+    try:
+        claim.touch(0o600, exist_ok=False)
+        with FileLock(claim):
+            yield claim.with_suffix(".part")
+    finally:
+        _discard_draft(claim)
+
+
+def _discard_draft(claim: Path) -> None:
+    import shutil
+
+    shutil.rmtree(claim.with_suffix(".part"), ignore_errors=True)
+    with suppress(OSError):
+        claim.unlink()
+
+
 @contextmanager
 def replacing(path: Path, mode: int = 0o600) -> Iterator[Path]:
     """Yield an empty file to fill, which then durably takes the place of `path`."""
     path = path.resolve()
-    draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}.part")
-    draft.touch(mode, exist_ok=False)
-    try:
+    with drafting(path.parent) as folder:
+        folder.mkdir(0o700)
+        draft = folder / path.name
+        draft.touch(mode)
         yield draft
         sync(draft)
+        is_new = not path.exists()
         draft.replace(path)
-        sync(path.parent)
-    finally:
-        draft.unlink(missing_ok=True)
+        try:
+            sync(path.parent)
+        except OSError:
+            if is_new:  # otherwise the old file is gone, and the new one is at least whole
+                path.unlink()
+            raise
 
 
 def write_private(path: StrPath, text: str) -> None:

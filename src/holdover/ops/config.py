@@ -98,7 +98,7 @@ def change(key: str, value: str | None) -> None:
     retention = {k.removeprefix("retention."): v for k, v in entries.items() if "." in k}
     document = {k: v for k, v in entries.items() if "." not in k}
     try:
-        folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        files.make_folders(folder())
     except OSError as error:
         raise InputError(
             f"Cannot make {folder()}: {error.strerror}.", "Check its parent."

@@ -125,7 +125,5 @@ def _existing(given: StrPath) -> Path:
 def _make(space: Path) -> None:
     if not space.is_dir():
         with writing_in(space.parent):
-            if not space.parent.is_dir():
-                space.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-                files.sync(space.parent.parent)
+            files.make_folders(space.parent)
             make_folder(space)

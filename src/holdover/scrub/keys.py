@@ -77,7 +77,7 @@ def _make_file(key_file: Path) -> None:
     from filelock import FileLock
 
     try:
-        key_file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        files.make_folders(key_file.parent)
         with FileLock(key_file.parent.with_suffix(".lock")):
             if not key_file.exists():
                 with files.replacing(key_file) as draft:

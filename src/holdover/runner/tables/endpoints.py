@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from holdover.datasets import inputs
-from holdover.model import wording
+from holdover.model import files, wording
 from holdover.model.read_options import OPTIONS, ReadOptions
 from holdover.runner.context import Context
 from holdover.runner.node import Node
@@ -76,7 +76,7 @@ class SaveFile:
         # A sandbox writes the file too, so that it fails where a real run would, but elsewhere.
         path = node.run.sandbox / f"{node.id}-{self._path.name}" if node.run.sandbox else self._path
         with suppress(OSError):  # writing says what is wrong
-            path.parent.mkdir(parents=True, exist_ok=True)
+            files.make_folders(path.parent, 0o777)
         with parts.exporting(node.id):
             exact = node.definition.get("exact", False)
             written = writing.write(rows, path, node.definition.get("format"), exact=exact)
