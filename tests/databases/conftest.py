@@ -104,6 +104,8 @@ def fill():
                 Path(f"{day}.csv").write_text(f"day,price\n{day},1.50\n")
                 hold.dataset("trades/blotter").load(f"{day}.csv")
             hold.set("idle/node", "name", None, create=True)
+            for version in "12":
+                hold.bump("idle/node", version, carry=True)
             hold.start_task("idle", pending=True)
 
     return fill_store

@@ -27,6 +27,32 @@ def replace(tx: Transaction, branch: Branch, nodes: Iterable[Node]) -> None:
     )
 
 
+def leave_versions(tx: Transaction, branch: Branch, left: Iterable[Node]) -> None:
+    """Remember the versions that these nodes had."""
+    tx.run_many(
+        "INSERT INTO past_versions (branch_id, node, version) VALUES (?, ?, ?)"
+        " ON CONFLICT DO NOTHING",
+        [(branch.id, node.name, node.version) for node in left if node.version is not None],
+    )
+
+
+def has_left(tx: Transaction, branch: Branch, node: str, version: str) -> bool:
+    sql = "SELECT 1 FROM past_versions WHERE branch_id = ? AND node = ? AND version = ?"
+    return bool(tx.rows(sql, branch.id, node, version))
+
+
+def pass_on_past(tx: Transaction, branch: Branch, heir: Branch) -> None:
+    """A branch that takes over another's definition takes over the versions that it has left."""
+    tx.run(
+        """
+        INSERT INTO past_versions (branch_id, node, version)
+        SELECT ?, node, version FROM past_versions WHERE branch_id = ? ON CONFLICT DO NOTHING
+        """,
+        heir.id,
+        branch.id,
+    )
+
+
 def counts(tx: Transaction) -> dict[int, int]:
     """How many nodes each branch has."""
     return dict(tx.rows("SELECT branch_id, count(*) FROM nodes GROUP BY branch_id"))

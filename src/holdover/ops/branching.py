@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from holdover.catalog import branches
+from holdover.catalog import branches, nodes
 from holdover.db.driver import Transaction
 from holdover.model import addresses
 from holdover.model.addresses import MAIN, Address
@@ -28,7 +28,7 @@ def create_branch(session: Session, address: str, *, parent: str = MAIN) -> str:
         original = branches.get_with_family_locked(tx, origin)
         if not branches.create(tx, target, original):
             raise InputError(f"There is already a branch {target}.", "Choose another name.")
-        templates.start_like(tx, target, original)
+        nodes.pass_on_past(tx, original, templates.start_like(tx, target, original))
     return str(target)
 
 
@@ -78,6 +78,7 @@ def merge_branch(
         if yes is False and not dry_run:
             plan["change"] = None
             raise outcomes.ask(question, plan)
+        nodes.pass_on_past(tx, branch, parent)
         branches.delete(tx, branch)
         return plan
 

@@ -7,7 +7,7 @@ from holdover.db.driver import Transaction
 from holdover.model import values, wording
 from holdover.model.addresses import SHARED, Address
 from holdover.model.errors import InputError
-from holdover.model.records import Branch
+from holdover.model.records import Branch, Node
 from holdover.ops import masking, saving
 from holdover.ops.carrying import NOTHING_CARRIED, Carry
 from holdover.ops.session import Session
@@ -47,6 +47,8 @@ def ensure_version(
     node = nodes.of(tx, branch)[name]
     if node.version == version:
         return []
+    if not branch.source and nodes.has_left(tx, branch, name, version):
+        raise _stale(session, branch, node, version)
     is_unclaimed = node.kind == "service" and node.version is None and not branch.source
     if is_unclaimed and not _has_run(tx, branch, name):
         _adopt_version(tx, branch, name, version)
@@ -56,6 +58,20 @@ def ensure_version(
     if plan["change"]:
         notice += f"\nTo get its data back: {session.undo_command(plan['change'])}"
     return [masking.scrubber_for_input(tx, branch).text(notice)]
+
+
+def _stale(session: Session, branch: Branch, node: Node, version: str) -> InputError:
+    """One runner that missed an upgrade must not clear what the others keep."""
+    import shlex
+
+    address = branch.address._replace(node=node.name)
+    bump = f"template bump {address} {shlex.quote(version)}"
+    return InputError(
+        f"{address} has left version {version} and is at {node.version or 'none'}, "
+        "so the task did not start.",
+        f"Update this runner. To go back with the data, run `{session.command(f'{bump} --carry')}`;"
+        f" to go back and start cold, `{session.command(bump)}`.",
+    )
 
 
 def change_version(

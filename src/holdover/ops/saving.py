@@ -75,6 +75,7 @@ def apply(
     shared = [SHARED] if branch.revision == 0 else []  # opened once, and never retired
     branch = branches.save(tx, branch, definition, source)
     nodes.replace(tx, branch, new_nodes.values())
+    nodes.leave_versions(tx, branch, (move.old for move in affected if move.old))
     boxes.retire(tx, branch, leaving)
     boxes.open_for(tx, branch, shared + [move.name for move in fresh if move.new])
     boxes.drop_unreachable(tx, branch.id)
