@@ -3,14 +3,18 @@
 from functools import cache
 from typing import NamedTuple
 
-from holdover.db.sqlite import blank_store
+from holdover.db.schema import FORMAT
+from holdover.db.sqlite_transaction import blank_store
 
 _NAMES = "SELECT name FROM sqlite_schema WHERE type = ? AND name NOT LIKE 'sqlite%' ORDER BY rowid"
+_COLUMNS = "SELECT name, type, coalesce(dflt_value, 'NULL') FROM pragma_table_info(?)"
 
 
 class Table(NamedTuple):
     name: str
     columns: list[str]
+    defaults: list[str]
+    """For each column, SQL for what it holds in rows that are older than it."""
 
     @property
     def gives_ids(self) -> bool:
@@ -22,15 +26,25 @@ class Table(NamedTuple):
 
 
 @cache
-def tables() -> list[Table]:
+def tables(version: int = FORMAT) -> list[Table]:
     """Each after those that it refers to."""
-    with blank_store() as tx:
-        return [
-            Table(name, [c for (c,) in tx.rows("SELECT name FROM pragma_table_info(?)", name)])
-            for (name,) in tx.rows(_NAMES, "table")
-        ]
+    found = []
+    with blank_store(version) as tx:
+        for (name,) in tx.rows(_NAMES, "table"):
+            columns = tx.rows(_COLUMNS, name)
+            defaults = [
+                f"CAST({default} AS {kind})".replace(" AS BLOB)", " AS {bytes})")
+                for _, kind, default in columns
+            ]
+            found.append(Table(name, [column[0] for column in columns], defaults))
+    return found
 
 
-def indexes() -> list[str]:
-    with blank_store() as tx:
+def indexes(version: int = FORMAT) -> list[str]:
+    with blank_store(version) as tx:
         return [name for (name,) in tx.rows(_NAMES, "index")]
+
+
+def names(version: int = FORMAT) -> list[str]:
+    """Of every table and index."""
+    return [table.name for table in tables(version)] + indexes(version)

@@ -23,7 +23,7 @@ _BEGIN_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 
 
 class _PerThread(threading.local):
-    tx: PostgresTransaction | None = None
+    tx: Transaction | None = None
 
 
 class PostgresDatabase:
@@ -33,25 +33,25 @@ class PostgresDatabase:
         self._server = Server(url)
         self._pool = Pool(self._server)
         self._local = _PerThread()
-        self._is_ready = False
+        self._format = 0  # the highest seen committed
 
     def exists(self) -> bool:
-        if not self._is_ready and not self._local.tx:
+        if not self._format and not self._local.tx:
             with self._transact(_BEGIN_READ) as tx:
-                found = self._stored_format(tx)
-            if 0 < found < schema.FORMAT:
-                with self._migrating():
-                    pass
-            self._is_ready = bool(found)
-        return self._is_ready
+                self._format = self._stored_format(tx)
+        return bool(self._format)
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
         if self._local.tx:
             yield self._local.tx
-        else:
-            with self._transact(_BEGIN_READ) if self.exists() else _blank() as tx:
+        elif not self.exists():
+            with _blank() as tx:
                 yield tx
+        else:
+            with self._transact(_BEGIN_READ) as tx:
+                self._local.tx = readable = self._as_current(tx)
+                yield readable
 
     @contextmanager
     def write(self, *, create: bool = False, commit: bool = True) -> Iterator[Transaction]:
@@ -60,7 +60,13 @@ class PostgresDatabase:
         if create and commit and not self.exists():
             with self._migrating():
                 pass
-        with self._transact("BEGIN", commit=commit) if self.exists() else _blank() as tx:
+        if not self.exists():
+            writing = _blank()
+        elif self._format < schema.FORMAT:
+            writing = self._migrating(commit=commit)
+        else:
+            writing = self._transact("BEGIN", commit=commit)
+        with writing as tx:
             yield tx
 
     @contextmanager
@@ -75,6 +81,9 @@ class PostgresDatabase:
         def read(parameters: Parameters) -> list[Row]:
             if local.tx:
                 return local.tx.rows(sql, *parameters)
+            if self._format < schema.FORMAT:
+                with self.read() as tx:
+                    return tx.rows(sql, *parameters)
             cursor = pool.take()
             try:
                 return cursor.rows_of(cursor.run_prepared(spelled, parameters))
@@ -91,6 +100,9 @@ class PostgresDatabase:
         def write(parameters: Parameters) -> int:
             if local.tx:
                 raise nested_write()
+            if self._format < schema.FORMAT:
+                with self.write() as tx:
+                    return tx.run(sql, *parameters)
             cursor = pool.take()
             try:
                 return cursor.run_prepared(spelled, parameters).command_tuples or 0
@@ -121,21 +133,36 @@ class PostgresDatabase:
             return schema.stored_format(tx)
         return 0
 
+    def _as_current(self, tx: Transaction) -> Transaction:
+        if self._format == schema.FORMAT:
+            return tx
+        if (found := schema.stored_format(tx)) == schema.FORMAT:
+            self._format = found
+            return tx
+        from holdover.db.older_format import OlderFormat
+
+        return OlderFormat(tx, found, self._server.schema)
+
     @contextmanager
-    def _migrating(self) -> Iterator[Transaction]:
+    def _migrating(self, *, commit: bool = True) -> Iterator[Transaction]:
         """A transaction that first makes or upgrades the store, with other machines kept out."""
-        with self._transact("BEGIN") as tx:
+        with self._transact("BEGIN", commit=commit) as tx:
             tx.rows("SELECT pg_advisory_xact_lock(?)", first_lock(self._server.schema, "format"))
             # Not IF NOT EXISTS, which needs the right to create schemas even if this one exists.
             if not tx.rows("SELECT 1 FROM pg_namespace WHERE nspname = ?", self._server.schema):
                 tx.script(f'CREATE SCHEMA "{self._server.schema}"')
-            if self._stored_format(tx) < schema.FORMAT:
+            if not (found := self._stored_format(tx)):
                 schema.migrate(tx)
+            elif found < schema.FORMAT:
+                from holdover.db.postgres_upgrade import upgrade
+
+                upgrade(tx, found, self._server)
             yield tx
-        self._is_ready = True
+        if commit:
+            self._format = schema.FORMAT
 
     @contextmanager
-    def _transact(self, begin: str, *, commit: bool = True) -> Iterator[Transaction]:
+    def _transact(self, begin: str, *, commit: bool = True) -> Iterator[PostgresTransaction]:
         cursor = self._pool.take()
         try:
             tx = self._local.tx = PostgresTransaction(cursor, self._server, self._pool)
@@ -180,6 +207,6 @@ class _AdvisoryLease:
 
 
 def _blank() -> AbstractContextManager[Transaction]:
-    from holdover.db import sqlite
+    from holdover.db.sqlite_transaction import blank_store
 
-    return sqlite.blank_store()
+    return blank_store()

@@ -157,8 +157,11 @@ class Server:
         ours = _backend(connection)
         if ours == connection.info.backend_pid:  # a pooler makes up a pid of its own
             return
+        # One that deals its sessions in turn shows at once. One that reuses the last shows when
+        # another client keeps a session busy.
+        is_shared = _backend(connection) != ours
         with self._open() as other, other.transaction():
-            is_shared = _backend(other) == ours or _backend(connection) != ours
+            is_shared = is_shared or _backend(other) == ours or _backend(connection) != ours
         if is_shared:
             raise StoreError(
                 f"{self.label} is a pooler that shares sessions, so tasks could not hold locks.",

@@ -65,12 +65,12 @@ class PostgresTransaction:
         self._pool = pool
 
     def rows(self, sql: str, *parameters: Parameter) -> list[Row]:
-        with self._translated():
+        with self.translated():
             cursor = self.cursor.execute(spell(sql, self._server.schema), parameters)
             return [] if cursor.rownumber is None else cursor.fetchall()
 
     def run(self, sql: str, *parameters: Parameter) -> int:
-        with self._translated():
+        with self.translated():
             return self.cursor.execute(spell(sql, self._server.schema), parameters).rowcount
 
     def run_many(self, sql: str, rows: Iterable[Parameters]) -> None:
@@ -78,11 +78,11 @@ class PostgresTransaction:
             case [only]:
                 self.run(sql, *only)
             case [_, *_] as several:
-                with self._translated():
+                with self.translated():
                     self.cursor.executemany(spell(sql, self._server.schema), several)
 
     def script(self, sql: str) -> None:
-        with self._translated():
+        with self.translated():
             self.cursor.execute(sql.format_map(_words(self._server.schema)).encode(), prepare=False)
 
     def has_table(self, name: str) -> bool:
@@ -99,13 +99,13 @@ class PostgresTransaction:
 
     def scan(self, sql: str) -> Iterator[Row]:
         name = f"scan_{next(_scans)}"
-        with self._translated(), psycopg.RawServerCursor(self.cursor.connection, name) as cursor:
+        with self.translated(), psycopg.RawServerCursor(self.cursor.connection, name) as cursor:
             cursor.itersize = _SCAN_BATCH
             yield from cursor.execute(spell(sql, self._server.schema))
 
     def fill(self, table: str, columns: Sequence[str], rows: Iterable[Parameters]) -> None:
         statement = f"COPY {table} ({', '.join(columns)}) FROM STDIN".encode()
-        with self._translated(), self.cursor.copy(statement) as copy:
+        with self.translated(), self.cursor.copy(statement) as copy:
             for row in rows:
                 copy.write_row(row)
 
@@ -120,7 +120,7 @@ class PostgresTransaction:
         return []  # the server enforces references, and reports a bad page to whoever reads it
 
     @contextmanager
-    def _translated(self) -> Iterator[None]:
+    def translated(self) -> Iterator[None]:
         try:
             yield
         except FAULTS as error:

@@ -17,7 +17,8 @@ def read_meta(tx: Transaction, key: str, *, lock: bool = False) -> str | None:
 
 
 def all_meta(tx: Transaction) -> dict[str, str]:
-    return dict(tx.rows("SELECT key, value FROM meta"))
+    """What a copy takes along. The format is not among it: each store has its own."""
+    return dict(tx.rows("SELECT key, value FROM meta WHERE key <> 'format'"))
 
 
 def write_meta(tx: Transaction, key: str, value: str | None) -> None:
@@ -47,11 +48,13 @@ def stored_format(tx: Transaction) -> int:
     return int(found)
 
 
-def migrate(tx: Transaction) -> None:
-    """Apply the missing migrations. The driver keeps other processes out meanwhile."""
-    found = stored_format(tx)
-    for script in sorted(Path(__file__).with_name("migrations").glob("*.sql")):
-        if int(script.name[:4]) > found:
+def migrate(tx: Transaction, target: int = FORMAT) -> None:
+    """Apply the missing migrations, if any. The driver keeps other processes out meanwhile."""
+    if (found := stored_format(tx)) >= target:
+        return
+    # Not `glob`, which finds nothing when it cannot list the folder.
+    for script in sorted(Path(__file__).with_name("migrations").iterdir()):
+        if script.suffix == ".sql" and found < int(script.name[:4]) <= target:
             tx.script(script.read_text(encoding="utf-8"))
-    write_meta(tx, "format", str(FORMAT))
+    write_meta(tx, "format", str(target))
     claim_meta(tx, "salt", os.urandom(16).hex())

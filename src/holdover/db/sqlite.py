@@ -6,9 +6,7 @@ import time
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import (
-    AbstractContextManager,
     ExitStack,
-    closing,
     contextmanager,
     nullcontext,
     suppress,
@@ -27,8 +25,9 @@ from holdover.db.driver import (
     Transaction,
     nested_write,
 )
+from holdover.db.older_format import OlderFormat
 from holdover.db.sqlite_file import FAULTS, lock_path, translated
-from holdover.db.sqlite_transaction import SQLiteTransaction, spell
+from holdover.db.sqlite_transaction import SQLiteTransaction, blank_store, spell
 from holdover.model import files
 
 _BUSY_PAUSE = 0.001
@@ -68,12 +67,17 @@ class SQLiteDatabase:
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        with self._local.gate, self._cursor_or_blank() as cursor:
-            if cursor.connection.in_transaction:
-                yield SQLiteTransaction(cursor, self.path)
+        with self._local.gate:
+            if not (self._local.cursor or self.exists()):
+                with blank_store() as blank:
+                    yield blank
+            elif (cursor := self._cursor()).connection.in_transaction:
+                yield self._as_current(SQLiteTransaction(cursor, self.path))
             else:
                 with self._transact(cursor, "BEGIN", commit=False) as tx:
-                    yield tx
+                    readable = self._as_current(tx)
+                    self._is_current = readable is tx
+                    yield readable
 
     @contextmanager
     def write(self, *, create: bool = False, commit: bool = True) -> Iterator[Transaction]:
@@ -81,11 +85,17 @@ class SQLiteDatabase:
             if create and commit and not self.exists():
                 with self._creating():
                     pass
-            with self._cursor_or_blank() as cursor:
-                if cursor.connection.in_transaction:
-                    raise nested_write()
-                with self._transact(cursor, "BEGIN IMMEDIATE", commit=commit) as tx:
-                    yield tx
+            if not (self._local.cursor or self.exists()):
+                with blank_store() as blank:
+                    yield blank
+                return
+            if (cursor := self._cursor()).connection.in_transaction:
+                raise nested_write()
+            with self._transact(cursor, "BEGIN IMMEDIATE", commit=commit) as tx:
+                if not self._is_current:
+                    schema.migrate(tx)
+                yield tx
+            self._is_current |= commit
 
     @contextmanager
     def write_alone(self) -> Iterator[Transaction]:
@@ -100,6 +110,9 @@ class SQLiteDatabase:
         spelled = spell(sql)
 
         def read(parameters: Parameters) -> list[Row]:
+            if not self._is_current:
+                with self.read() as tx:
+                    return tx.rows(sql, *parameters)
             local = self._local
             gate = local.gate
             try:
@@ -116,6 +129,9 @@ class SQLiteDatabase:
         spelled = spell(sql)
 
         def write(parameters: Parameters) -> int:
+            if not self._is_current:
+                with self.write() as tx:
+                    return tx.run(sql, *parameters)
             try:
                 with self._local.gate, self._writing:
                     cursor = self._cursor()
@@ -146,6 +162,7 @@ class SQLiteDatabase:
 
     def _forget_connections(self) -> None:
         self._local = _PerThread()
+        self._is_current = False
         self._connections: weakref.WeakSet[apsw.Connection] = weakref.WeakSet()
         # Threads queue here, which is fairer and quicker than polling SQLite's own lock.
         self._writing = threading.RLock()
@@ -157,19 +174,17 @@ class SQLiteDatabase:
                 local.cursor = self._connect()
         return local.cursor
 
-    def _cursor_or_blank(self) -> AbstractContextManager[apsw.Cursor]:
-        if self._local.cursor or self.exists():
-            return nullcontext(self._cursor())
-        return _blank_cursor()
+    def _as_current(self, tx: Transaction) -> Transaction:
+        if self._is_current or (found := schema.stored_format(tx)) == schema.FORMAT:
+            return tx
+        return OlderFormat(tx, found, "main")
 
     def _connect(self) -> apsw.Cursor:
         connection = sqlite_file.connect(self.path, _wait_while_busy)
         try:
             cursor = connection.cursor()
             cursor.execute(_SETTINGS).fetchall()
-            if schema.stored_format(SQLiteTransaction(cursor, self.path)) < schema.FORMAT:
-                with self._transact(cursor, "BEGIN IMMEDIATE", commit=True) as tx:
-                    schema.migrate(tx)
+            schema.stored_format(SQLiteTransaction(cursor, self.path))
         except BaseException:
             sqlite_file.abandon(connection)
             raise
@@ -206,21 +221,6 @@ class SQLiteDatabase:
         finally:
             if cursor.connection.in_transaction:
                 SQLiteTransaction(cursor.connection.cursor(), self.path).rows("ROLLBACK")
-
-
-@contextmanager
-def blank_store() -> Iterator[Transaction]:
-    """What a store that does not exist reads as. Nothing that is written to it stays."""
-    with fork_gate.gate(), _blank_cursor() as cursor:
-        yield SQLiteTransaction(cursor, Path())
-
-
-@contextmanager
-def _blank_cursor() -> Iterator[apsw.Cursor]:
-    with closing(apsw.Connection(":memory:")) as blank:
-        blank.pragma("foreign_keys", "ON")
-        schema.migrate(SQLiteTransaction(blank.cursor(), Path()))
-        yield blank.cursor()
 
 
 def _wait_while_busy(attempts: int) -> bool:

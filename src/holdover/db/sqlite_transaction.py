@@ -1,13 +1,14 @@
 """The shared queries, as SQLite spells and runs them."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from functools import lru_cache
 from pathlib import Path
 
 import apsw
 
-from holdover.db import sqlite_file
-from holdover.db.driver import Leasable, Parameter, Parameters, Row
+from holdover.db import fork_gate, schema, sqlite_file
+from holdover.db.driver import Leasable, Parameter, Parameters, Row, Transaction
 from holdover.db.sqlite_file import FAULTS, lock_path, translated
 
 # Row locks are not needed: `BEGIN IMMEDIATE` already admits one writer at a time.
@@ -81,3 +82,13 @@ class SQLiteTransaction:
             return [line for text in reports for line in text.splitlines() if "***" not in line]
         broken = {(row[0], row[2]) for row in self.scan("PRAGMA foreign_key_check")}
         return [f"rows of {table} refer to missing {parent}" for table, parent in sorted(broken)]
+
+
+@contextmanager
+def blank_store(version: int = schema.FORMAT) -> Iterator[Transaction]:
+    """What a store that does not exist reads as. Nothing that is written to it stays."""
+    with fork_gate.gate(), closing(apsw.Connection(":memory:")) as blank:
+        blank.pragma("foreign_keys", "ON")
+        tx = SQLiteTransaction(blank.cursor(), Path())
+        schema.migrate(tx, version)
+        yield tx
