@@ -5,6 +5,10 @@ from collections.abc import Iterable
 from holdover.db.driver import Transaction
 from holdover.model.records import SealedSecret
 
+OF_TASK_AFTER = (
+    "SELECT number, name, sealed FROM task_secrets WHERE task_id = ? AND number > ? ORDER BY number"
+)
+
 
 def of(tx: Transaction, template_id: int | None) -> list[SealedSecret]:
     """One template's, or with None the whole store's."""
@@ -35,3 +39,10 @@ def holders(tx: Transaction) -> list[str]:
     """The templates that have any."""
     rows = tx.rows("SELECT name FROM templates WHERE id IN (SELECT template_id FROM secrets)")
     return sorted(name for (name,) in rows)
+
+
+def add_to_task(tx: Transaction, task_id: int, name: str, sealed: bytes) -> None:
+    """The task's branch is locked, so numbers appear in order."""
+    [(count,)] = tx.rows("SELECT count(*) FROM task_secrets WHERE task_id = ?", task_id)
+    sql = "INSERT INTO task_secrets (task_id, number, name, sealed) VALUES (?, ?, ?, ?)"
+    tx.run(sql, task_id, count + 1, name, sealed)

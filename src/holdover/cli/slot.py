@@ -9,7 +9,7 @@ from holdover.cli import options as o
 from holdover.cli.invocation import session
 from holdover.model import jsontext, values
 from holdover.model.addresses import Binding
-from holdover.ops import node_environment
+from holdover.ops import node_environment, secrets
 from holdover.ops.slot_handles import StoreSlot
 
 app = typer.Typer(name="slot", help="A node's own slots, inside `exec` or a command node.")
@@ -21,8 +21,10 @@ Lifetime = Annotated[
 ]
 
 
-def _slot(name: str, shared: bool, binding: Binding) -> StoreSlot[Any]:
-    store = node_environment.own_store(session())
+def _slot(
+    name: str, shared: bool, binding: Binding, obtained: dict[str, str] | None = None
+) -> StoreSlot[Any]:
+    store = node_environment.own_store(session(), obtained)
     return store.shared(name, binding) if shared else store.private(name, binding)
 
 
@@ -47,6 +49,7 @@ def get(
     epilog="""
         holdover slot set offset 4096 --binding taskTemplate
         holdover slot set etag "$etag" --string --binding taskTemplate
+        holdover slot set token - --string --secret TOKEN <token.txt
     """,
 )
 def set_(
@@ -55,9 +58,15 @@ def set_(
     shared: Shared = False,
     binding: Lifetime = "task",
     as_string: o.AsString = False,
+    secret: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The value is a secret. Mask it as [secret:NAME]."),
+    ] = None,
 ) -> None:
     """Write a value."""
-    _slot(name, shared, binding).set(o.given_value(value, as_string=as_string))
+    given = o.given_value(value, as_string=as_string)
+    obtained = None if secret is None else {secret: secrets.spelling(given)}
+    _slot(name, shared, binding, obtained).set(given)
 
 
 @app.command("rm")

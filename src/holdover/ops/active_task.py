@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property, partial
+from functools import partial
 from types import TracebackType
 from typing import Any, Self
 
@@ -17,6 +17,7 @@ from holdover.model.rereading import WORTH_KEEPING, Rereader
 from holdover.ops import liveness, masking
 from holdover.ops.session import Session
 from holdover.ops.slot_handles import UNCHANGED, NodeStore
+from holdover.ops.task_secrets import TaskSecrets
 from holdover.scrub.scrubber import Scrubber
 from holdover.slots import boxes, contents, history
 
@@ -39,18 +40,15 @@ class ActiveTask:
         self.id = task.id
         self.branch = branch
         self.signature = signature
-        self.secrets = secrets or {}
+        self.secrets = TaskSecrets(self, secrets or {})
         self.closed = False
         self._lease = lease
         self._process = os.getpid()
         self._boxes: dict[tuple[str, Scope, Binding], TaskBox] = {}
 
-    @cached_property
+    @property
     def scrubber(self) -> Scrubber:
-        """This task's secrets, and with the store's key the template's earlier ones."""
-        with self.session.db.read() as tx:
-            earlier = masking.scrubber_for_input(tx, self.branch)
-        return earlier.including([*self.secrets.items(), *self.session.own_secrets()])
+        return self.secrets.scrubber
 
     def box(self, node: str, scope: Scope, binding: Binding) -> "TaskBox":
         key = (SHARED if scope == "shared" else node, scope, binding)
@@ -123,6 +121,7 @@ class ActiveTask:
         if lease := self._lease:
             self._lease = None
             lease.release()
+        self.secrets.stop_listening()
 
     def __enter__(self) -> Self:
         return self

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 
 from holdover.model import addresses
@@ -12,6 +13,7 @@ from holdover.ops.session import STORE_VARIABLE, Session
 from holdover.ops.slot_handles import NodeStore
 
 _VARIABLES = ("HOLDOVER_TASK", "HOLDOVER_SIGNATURE", "HOLDOVER_NODE")
+_RECORDS_SECRETS = "HOLDOVER_RECORD_SECRETS"
 
 
 def search_path() -> str:
@@ -27,11 +29,13 @@ def for_child(task: ActiveTask, node: str) -> dict[str, str]:
     """This process's environment, plus the task's secrets and what `holdover slot` needs."""
     identity = dict(zip(_VARIABLES, (str(task.id), task.signature, node), strict=True))
     place = {STORE_VARIABLE: task.session.location, "PATH": search_path()}
-    return {**os.environ, **task.secrets, **identity, **place}
+    recording = {_RECORDS_SECRETS: "1" if task.secrets.are_recorded else "0"}
+    task.secrets.listen()
+    return {**os.environ, **task.secrets, **identity, **place, **recording}
 
 
-def own_store(session: Session) -> NodeStore:
-    """The store of the node that this process runs as."""
+def own_store(session: Session, obtained: Mapping[str, str] | None = None) -> NodeStore:
+    """The store of the node that this process runs as, once it has declared `obtained` secret."""
     task_id, signature, node = (os.environ.get(name, "") for name in _VARIABLES)
     if not (task_id and signature and node):
         raise InputError(
@@ -39,4 +43,9 @@ def own_store(session: Session) -> NodeStore:
             "Run your program with `holdover exec ADDRESS -- COMMAND`, or use `holdover store`.",
         )
     task = starting.join(session, addresses.parse_number(task_id, "task"), signature, node)
+    if obtained:
+        task.secrets.are_recorded = os.environ.get(_RECORDS_SECRETS) != "0"
+        task.secrets.listen()
+        task.scrubber.catch_up()  # so that one which the task knows is not stored again
+        task.secrets.update(obtained)
     return task.store(node)

@@ -88,7 +88,9 @@ def opened(session: Session, target: Target) -> Iterator[Sandbox]:
                 why = scrubber.text(step["reason"] or "")
                 session.notify(f"In the sandbox, {step['node']} starts cold: {why}.")
         with starting.start(scratch, address, origin="run") as task:
-            task.secrets, task.scrubber = used, scrubber
+            task.scrubber.learn(scrubber.secrets)
+            task.secrets.are_recorded = False
+            task.secrets.update(used)
             source = target.file or (real.source if real else None)
             yield Sandbox(Started(task, definition, source, can_scrub), Path(folder), before)
 

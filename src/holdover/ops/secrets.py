@@ -38,6 +38,13 @@ def resolve(session: Session, declared: Declared) -> dict[str, str]:
     return found
 
 
+def spelling(value: object) -> str:
+    """The text to mask when a slot's whole value is a secret. A null or boolean has none."""
+    if value is None or isinstance(value, bool):
+        return ""
+    return value if isinstance(value, str) else values.encode(value)
+
+
 def seal_new(
     tx: Transaction, branch: Branch | None, pairs: Iterable[tuple[str, str]]
 ) -> list[SealedSecret]:

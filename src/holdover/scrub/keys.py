@@ -23,15 +23,21 @@ class Key:
 
     def __init__(self, text: str) -> None:
         private = PrivateKey.from_seed(hashlib.sha256(to_bytes(text)).digest())
-        self._opener = SealedBox(private)
+        self._box = SealedBox(private)
         self.public = bytes(private.public_key).hex()
 
+    def seal(self, value: str) -> bytes:
+        return self._box.encrypt(to_bytes(value))
+
     def unseal(self, secret: SealedSecret) -> tuple[str, str]:
+        return secret.name, self.open(secret.name, secret.sealed)
+
+    def open(self, name: str, sealed: bytes) -> str:
         try:
-            return secret.name, self._opener.decrypt(secret.sealed).decode(errors="surrogateescape")
+            return self._box.decrypt(sealed).decode(errors="surrogateescape")
         except CryptoError:
             raise SecretError(
-                f"The record of the secret {secret.name} is damaged, so nothing can be shown.",
+                f"The record of the secret {name} is damaged, so nothing can be shown.",
                 "Drop it with `holdover secrets forget TEMPLATE`.",
             ) from None
 

@@ -2,9 +2,9 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
 from itertools import accumulate
+from threading import RLock
 from typing import TYPE_CHECKING, Any, NewType
 
 from holdover.model import jsontext
@@ -48,32 +48,55 @@ def _mask(name: str) -> str:
     return f"[secret:{name}]"
 
 
+def _is_punctuated(form: "Form") -> bool:
+    return not _JSON_PUNCTUATION.isdisjoint(form.text)
+
+
 class Scrubber:
     """Masks a set of secrets, given as (name, value) pairs."""
 
     def __init__(self, secrets: Iterable[tuple[str, str]] = ()) -> None:
-        self.secrets = sorted({(name, value) for name, value in secrets if value})
+        self.news: Callable[[], None] | None = None
+        """Called before each use, to teach it the secrets that have been declared elsewhere."""
+        self._secrets: list[tuple[str, str]] = []
         self._targets: list[tuple[str, Form, str]] = []
-        if self.secrets:
-            from holdover.scrub.forms import forms_of
+        self._punctuated: list[tuple[str, Form]] = []
+        self._learning = RLock()
+        self.learn(secrets)
 
-            self._targets = [
-                (name, form, jsontext.dumps(form.text)[1:-1])
-                for name, value in self.secrets
-                for form in forms_of(value)
-            ]
+    @property
+    def secrets(self) -> list[tuple[str, str]]:
+        self.catch_up()
+        return self._secrets
+
+    def catch_up(self) -> None:
+        if news := self.news:
+            news()
+
+    def learn(self, secrets: Iterable[tuple[str, str]]) -> None:
+        """Mask these too. Other threads may be using it meanwhile."""
+        if not (new := {(name, value) for name, value in secrets if value} - {*self._secrets}):
+            return
+        from holdover.scrub.forms import forms_of
+
+        forms = [(name, form) for name, value in sorted(new) for form in forms_of(value)]
+        with self._learning:
+            self._targets += [(n, f, jsontext.dumps(f.text)[1:-1]) for n, f in forms]
+            self._punctuated += [(n, f) for n, f in forms if _is_punctuated(f)]
+            self._secrets = sorted({*self._secrets, *new})
 
     def including(self, secrets: Iterable[tuple[str, str]]) -> "Scrubber":
         return Scrubber([*self.secrets, *secrets])
 
     def within(self, json_texts: Iterable[str]) -> "Scrubber":
         """A quicker scrubber that is good for those JSON texts, and their strings, alone."""
+        self.catch_up()
         if not self._targets:
             return self
         haystack = "\n".join(json_texts)
         unwrapped = re.sub(_LINE_BREAK, "", haystack) if "\\" in haystack else ""
         narrowed = Scrubber()
-        narrowed.secrets = self.secrets
+        narrowed._secrets = self._secrets
         narrowed._targets = [
             (name, form, escaped)
             for name, form, escaped in self._targets
@@ -81,6 +104,7 @@ class Scrubber:
             or (escaped != form.text and form.text in haystack)
             or (form.wraps and form.text in unwrapped)
         ]
+        narrowed._punctuated = [(n, f) for n, f, _ in narrowed._targets if _is_punctuated(f)]
         return narrowed
 
     def within_plain(self, texts: Iterable[str]) -> "Scrubber":
@@ -89,13 +113,14 @@ class Scrubber:
 
     def text(self, text: str) -> SafeText:
         """The text with its secrets masked. A mask is never masked again."""
+        self.catch_up()
         if not (spans := list(self._spans(text))):
             return SafeText(text)
         # A mask that is there already covers what was found in its own letters.
         spans += (
             (*mask.span(), mask[1])
             for mask in re.finditer(_MASK, text)
-            if any(name == mask[1] for name, _ in self.secrets)
+            if any(name == mask[1] for name, _ in self._secrets)
         )
         pieces, shown_from, last_name = [], 0, None
         for start, end, name in sorted(spans, key=lambda span: (span[0], -span[1], span[2])):
@@ -154,10 +179,6 @@ class Scrubber:
                 for start, end in form.spans_in(unwrapped):
                     first, last = bisect_right(line_ends, start), bisect_right(line_ends, end - 1)
                     yield start + skipped[first], end + skipped[last], name
-
-    @cached_property
-    def _punctuated(self) -> "list[tuple[str, Form]]":
-        return [(n, f) for n, f, _ in self._targets if not _JSON_PUNCTUATION.isdisjoint(f.text)]
 
     def _spelt_by(self, whole: object, parts: list[Any]) -> str | None:
         """The mask of a secret that shows in the JSON of `whole`, though in none of its parts."""

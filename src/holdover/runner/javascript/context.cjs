@@ -4,11 +4,24 @@
 const { setMaxListeners } = require('node:events')
 const { format } = require('node:util')
 const { Output, mayEndEarly } = require('./activation.cjs')
+const channel = require('./channel.cjs')
 const { log } = require('./output.cjs')
 const { storeOf } = require('./store.cjs')
 
 const termination = new AbortController()
 setMaxListeners(0, termination.signal)
+
+const knownSecrets = {}
+
+/** Assigning declares a secret. Python hears of it before anything that the script does next. */
+const secrets = new Proxy(knownSecrets, {
+  defineProperty(target, name, property) {
+    const text = typeof property.value === 'string' ? property.value : null
+    channel.send({ kind: 'secret', name: String(name), text })
+    channel.flush()
+    return Reflect.defineProperty(target, name, property)
+  },
+})
 
 function signalFor(activation) {
   mayEndEarly.add(activation.script)
@@ -16,7 +29,7 @@ function signalFor(activation) {
 }
 
 /** The part of a context that is the same at every activation of a script. */
-function commonContext({ id: script, taskId, secrets }) {
+function commonContext({ id: script, taskId }) {
   const at =
     (level) =>
     (...data) =>
@@ -24,7 +37,7 @@ function commonContext({ id: script, taskId, secrets }) {
   const levels = { log: at('log'), info: at('info'), warn: at('warn'), error: at('error') }
   return {
     taskId,
-    secrets: Object.freeze(secrets),
+    secrets,
     debug: Object.assign(at('log'), levels),
     toOutput: (name, value) => new Output(name, value),
   }
@@ -53,4 +66,9 @@ function contextOf(activation, common, { input, configuration, resumed }) {
   }
 }
 
-module.exports = { commonContext, contextOf, terminate: () => termination.abort() }
+module.exports = {
+  commonContext,
+  contextOf,
+  learnSecrets: (secrets) => Object.assign(knownSecrets, secrets),
+  terminate: () => termination.abort(),
+}

@@ -3,9 +3,10 @@
 import asyncio
 import itertools
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from holdover.model import jsontext, wording
+from holdover.model.errors import HoldoverError
 from holdover.runner import explaining
 from holdover.runner.capture import Lines
 from holdover.runner.context import Context, Debug, Interrupted
@@ -32,6 +33,8 @@ class Engine:
         self._paths: set[str] = set()
         self._replies: dict[int, asyncio.Future[Message]] = {}
         self._activations: dict[int, _Activation] = {}
+        self._secrets: dict[str, str] = {}  # as the scripts have them
+        self._undeclared: HoldoverError | None = None
         self._is_closing = False
 
     async def load(self, node: Node, script: Script) -> Body:
@@ -52,7 +55,6 @@ class Engine:
                 "id": number,
                 "source": source._asdict(),
                 "taskId": self._run.task.id,
-                "secrets": self._run.task.secrets,
             }
         )
         if reply["value"]:
@@ -67,6 +69,9 @@ class Engine:
         self._terminating.add_done_callback(lambda _: self._process.send({"kind": "terminate"}))
 
     async def _activate(self, script: int, context: Context) -> object:
+        if news := dict(self._run.task.secrets.items() - self._secrets.items()):
+            self._secrets |= news
+            self._process.send({"kind": "secrets", "value": news})
         number = next(self._ids)
         self._activations[number] = _Activation(self._nodes[script], context)
         try:
@@ -101,6 +106,12 @@ class Engine:
     def _handle(self, message: Message) -> None:
         node = self._nodes.get(message.get("script", -1))
         match message["kind"]:
+            case "secret":
+                self._declare(message["name"], message.get("text"))
+            case "call" if self._undeclared:  # it may be about to store what no view would mask
+                refusal = messages.refusal(self._undeclared)
+                if message["id"] in self._activations:
+                    self._process.send({"kind": "answer", "id": message["id"], **refusal})
             case "call":
                 if caller := self._activations.get(message["id"]):
                     answer = messages.answer(message, *caller)
@@ -114,6 +125,14 @@ class Engine:
             case _:
                 if not (reply := self._replies.pop(message["id"])).done():
                     reply.set_result(message)
+
+    def _declare(self, name: str, value: Any) -> None:
+        """An assignment cannot be awaited, so one that fails is the whole task's failure."""
+        try:
+            self._run.task.secrets[name] = self._secrets[name] = value
+        except HoldoverError as error:
+            self._undeclared = error
+            self._run.fail(NodeError(f"A script failed the task: {error.message}", error.remedy))
 
     def _on_exit(self, code: int) -> None:
         if code == nodejs.TOO_OLD:

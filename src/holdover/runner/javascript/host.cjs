@@ -6,7 +6,7 @@ const { Worker } = require('node:worker_threads')
 const { compile } = require('../../template/javascript/compile.cjs')
 const { Activation, active, failTask, running } = require('./activation.cjs')
 const channel = require('./channel.cjs')
-const { commonContext, contextOf, terminate } = require('./context.cjs')
+const { commonContext, contextOf, learnSecrets, terminate } = require('./context.cjs')
 const output = require('./output.cjs')
 const traces = require('./traces.cjs')
 const { decode } = require('./values.cjs')
@@ -36,6 +36,8 @@ const handlers = {
   },
 
   answer: (message, largeFloats) => active.get(message.id).answer(message, largeFloats),
+
+  secrets: (message) => learnSecrets(message.value),
 
   terminate,
 }

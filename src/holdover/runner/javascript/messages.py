@@ -9,15 +9,19 @@ from holdover.runner.node import Node, NodeError
 def answer(call: Message, node: Node, context: Context) -> Message:
     """Make a store call. A failure goes back to the script, to be thrown where it called."""
     try:
-        if refusal := call.get("refusal"):
-            refused = NotStorableError(*refusal)
+        if unfit := call.get("refusal"):
+            refused = NotStorableError(*unfit)
             node.note_store_error(refused)
             raise refused
         scope, name, binding, *arguments = call["value"]
         slot = getattr(context.store, scope)(name, binding)
         return {"value": getattr(slot, call["method"])(*arguments)}
     except HoldoverError as error:
-        return {"error": {"name": type(error).__name__, "message": str(error)}}
+        return refusal(error)
+
+
+def refusal(error: HoldoverError) -> Message:
+    return {"error": {"name": type(error).__name__, "message": str(error)}}
 
 
 def outcome(ending: Message, context: Context) -> object:

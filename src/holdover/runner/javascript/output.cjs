@@ -1,6 +1,7 @@
 // What scripts print goes to Python in whole lines, where it is scrubbed.
 'use strict'
 
+const buffer = require('node:buffer')
 const { Console } = require('node:console')
 const { Writable } = require('node:stream')
 const { StringDecoder } = require('node:string_decoder')
@@ -30,6 +31,7 @@ function write(chunk, _encoding, done) {
 function capture() {
   // A secret that is cut short, broken over lines or coloured would not be recognised.
   Object.assign(inspect.defaultOptions, { maxStringLength: Infinity, breakLength: Infinity })
+  buffer.INSPECT_MAX_BYTES = Infinity
   const stream = Object.assign(new Writable({ write }), { fd: 2 })
   for (const name of ['stdout', 'stderr']) {
     Object.defineProperty(process, name, { value: stream, configurable: true })
