@@ -16,6 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from holdover.datasets.reading import flat_lines, records
+from holdover.model.read_options import ReadOptions
 
 ROWS = [{"id": 1, "zip": "00601"}, {"id": 2, "zip": "10001"}]
 LINES = "".join(json.dumps(row) + "\n" for row in ROWS)
@@ -44,6 +45,72 @@ def either_way(request, monkeypatch):
 )
 def test_json_as_it_is_saved(sink, either_way, name, content):
     assert sink.load(content, name=name).rows == ROWS
+
+
+@pytest.mark.parametrize("name", ["in.json", "download"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"data":[{"id":1},{"id":2}],"next":"p2"}',
+        '{"features":[{"id":1},\n{"id":2}\n],"bbox":[1,2]}\n',
+        '{"hits":[{"id":1}\n,{"id":2}]}',
+        '{"orders":[{"id":1},{"id":2}],"errors":[]}',
+        '{"links":[],"data":[{"id":1},{"id":2}]}',
+    ],
+)
+def test_the_rows_are_found_in_an_envelope(sink, name, content):
+    assert sink.load(content, name=name).load('{"orders":[],"next":null}', name=name)["id"] == [
+        1,
+        2,
+    ]
+
+
+def test_an_envelope_on_standard_input(main, sink):
+    main("dataset", "load", "api/rows", "-", stdin='{"data":[{"id":1},{"id":2}],"next":"p2"}\n')
+    assert main("dataset", "export", "api/rows").stdout == "id\n1\n2\n"
+
+
+@pytest.mark.parametrize("name", ["in.json", "download"])
+@pytest.mark.parametrize(
+    "content",
+    [
+        '{"errors":[{"code":429}],"data":[]}',
+        '{"errors":[{"code":429}],"data":null}',
+        '{"problems":[{"code":429}],"orders":[]}',
+        '{"data":[{"id":1}],"included":[{"id":2}]}',
+    ],
+)
+def test_an_envelope_in_doubt_is_refused(sink, name, content):
+    assert "--rows-under" in sink.refusal(content, name=name)
+
+
+def test_rows_under_names_the_list(sink):
+    sink.load('{"errors":[{"code":429}],"data":[]}', name="in.json", rows_under="data")
+    content = '{"result":{"items":[{"id":1}]}}'
+    assert 'nothing under "items"' in sink.refusal(content, name="in.jsonl", rows_under="items")
+    assert sink.load(content, name="in.jsonl", rows_under="result.items").rows == [{"id": 1}]
+
+
+def test_one_row_that_holds_a_list_is_not_lost(sink):
+    assert "--format jsonl" in sink.refusal('{"id":1,"parts":[]}', name="download")
+    sink.load('{"id":1,"parts":[]}', name="download", format="jsonl")
+    sink.load('{"id":2,"parts":[{"n":7}]}', name="download")
+    assert "ambiguous" in sink.refusal('{"id":3,"parts":[{"n":8}],"new":1}', name="download")
+    assert sink.load('{"id":3,"parts":[{"n":8}],"new":1}', name="in.jsonl")["id"] == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("kind", "written", "values"),
+    [
+        ("number", ['"7"', '"8"'], [7, 8]),
+        ("boolean", ['"true"', '"false"'], [True, False]),
+        ("text", ['"x"', "8"], ["x", "8"]),
+    ],
+)
+def test_a_given_type_is_remembered(sink, kind, written, values):
+    first, later = (f'{{"id":{value}}}' for value in written)
+    sink.load(first, name="in.jsonl", types={"id": kind})
+    assert sink.load(later, name="in.jsonl")["id"] == values
 
 
 def test_json_numbers_keep_every_digit(sink, either_way):
@@ -111,7 +178,8 @@ scalars = (
 def test_the_quick_way_through_json_lines_agrees_with_the_parser(rows, spaced, escaped):
     layout = {"separators": None if spaced else (",", ":"), "ensure_ascii": escaped}
     data = "".join(json.dumps({"a": a, "b": b}, **layout) + "\n" for a, b in rows).encode()
-    quick, parsed = flat_lines.read(data), records.read_json(data, "", (), lines=True).fields
+    quick = flat_lines.read(data)
+    parsed = records.read_json(data, "", ReadOptions(), "jsonl", ()).fields
     assert [each.values.to_list() for each in quick] == [each.values.to_list() for each in parsed]
     assert [each.declared for each in quick] == [each.declared for each in parsed]
 

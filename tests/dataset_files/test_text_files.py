@@ -3,6 +3,8 @@
 import csv
 import gzip
 import io
+import subprocess
+import sys
 from datetime import date
 from decimal import Decimal
 
@@ -200,7 +202,7 @@ def test_a_footer_is_left_out_only_if_it_cannot_be_data(sink, content, values):
 
 @pytest.mark.parametrize("options", [{}, {"keys": "desk"}])
 def test_an_option_that_cannot_mend_stored_rows_comes_with_undo(sink, options):
-    content = "desk,amount\na,1\nb,2\nTotal,3\n"
+    content = "desk,amount\na,1\nb,2\nSum of all,3\n"
     assert "first run `holdover dataset undo files0/rows`" in sink.load(content, **options).said
     sink.dataset.undo()
     assert sink.load(content, footer_rows=1)["amount"] == [1, 2]
@@ -221,11 +223,121 @@ def test_a_file_with_no_suffix_may_be_one_column_but_not_one_word(sink):
     assert sink.load("id\n1\n", name="download").rows == [{"id": 1}]
 
 
-def test_a_total_is_loaded_and_pointed_out(sink):
-    sink.load("desk,amount\na,1\nb,2\nTotal,3\n")
-    assert sink["amount"] == [1, 2, 3]
-    assert "row 4 looks like a total" in sink.said
-    assert "--footer-rows 1" in sink.said
+@pytest.mark.parametrize(
+    ("content", "items"),
+    [
+        ("item,amt\nx,1\ny,2\nTotal,3\n", "xy"),
+        ("item,amt\nx,1\ny,NA\nz,2\n\nGrand total:,3\n\nSource: desk\n", "xyz"),
+        ("item;amt\nx;1.000,10\ny;0,20\nSumme;1.000,30\n", "xy"),
+        ('item,amt\nx,$600\ny,$700\nTOTAL,"$1,300"\n', "xy"),
+        ("n,item,amt\n1,x,1\n2,y,(3)\n,Total,-2\n", "xy"),
+        ("item|amt\nx|1\ny|2\nTotal|3\n(3 rows)\n", "xy"),
+        ("item,amt\nx,1\ny,2\nSubtotal,3\nz,4\nTotal,7\n", ["x", "y", "Subtotal", "z"]),
+    ],
+)
+def test_a_total_that_adds_up_is_left_out(sink, content, items):
+    assert sink.load(content)["item"] == list(items)
+    assert "the total adds up, and is left out" in sink.said
+
+
+def test_a_sheets_total_is_left_out(sink, workbook):
+    sheet = workbook(a=[["item", "amt"], ["x", 0.1], ["y", 0.2], ["Total", 0.1 + 0.2]])
+    assert sink.load(sheet)["item"] == ["x", "y"]
+
+
+def test_a_total_that_does_not_add_up_is_refused_with_both_ways_on(new_sink):
+    content = "firm,staff\nShell,1\nEni,2\nTotal,4\n"
+    refusal = new_sink().refusal(content)
+    assert all(part in refusal for part in ("row 4", "--footer-rows 1", "--footer-rows 0"))
+    assert new_sink().load(content, footer_rows=1)["staff"] == [1, 2]
+    kept = new_sink().load(content, footer_rows=0)
+    assert (kept["staff"], kept.said) == ([1, 2, 4], "")
+
+
+@pytest.mark.parametrize("rows", [",3\n", "Total sales,3\n", "Subtotal,3\nz,4\n", "Sum,3\nz,4\n"])
+def test_what_may_be_a_total_is_loaded_and_named(sink, rows):
+    assert sink.load("item,amt\nx,1\ny,2\n" + rows)["amt"][:3] == [1, 2, 3]
+    assert "row 4" in sink.said
+
+
+@pytest.mark.parametrize("row", [",4", "z,3", "Total Recall,4"])
+def test_an_ordinary_last_row_is_no_total(sink, row):
+    assert not sink.load(f"item,amt\nx,1\ny,2\n{row}\n").said
+
+
+@pytest.mark.parametrize(("separator", "gap"), [",\t", ", ", "; ", "\t "])
+def test_padding_after_a_closing_quote_is_dropped(sink, separator, gap):
+    content = '"amt"_|note|cur\n"-1,099.14"_|"a""_|b\n"_|"CNY"__\n'
+    sink.load(content.replace("_", gap).replace("|", separator), trim=False)
+    assert sink.rows == [
+        {"amt": Decimal("-1099.14"), "note": f'a"{gap}{separator}b\n', "cur": "CNY"}
+    ]
+
+
+def test_text_after_a_closing_quote_is_refused(sink):
+    assert "closed before its cell ends" in sink.refusal('a,b\n"x" y,1\n')
+
+
+def test_short_rows_are_padded_on_request(sink):
+    content = "a,b,note\n1,2,x\n3,4\n5\n"
+    assert "--pad-rows" in sink.refusal(content)
+    assert "row 5 has 4 cells" in sink.refusal(content + "6,7,y,z\n", pad_rows=True)
+    sink.load(content, pad_rows=True)
+    assert sink.frame.rows() == [(1, 2, "x"), (3, 4, None), (5, None, None)]
+
+
+def test_a_header_with_nameless_columns_is_not_taken_for_a_title(new_sink, workbook):
+    rows = [["ann", "red", "cat"], ["bo", "blue", "dog"]]
+    for content in ("name,,\nann,red,cat\nbo,blue,dog\n", workbook(a=[["name"], *rows])):
+        sink = new_sink()
+        assert "--header-row 1 or --header-row 2" in sink.refusal(content)
+        assert sink.load(content, header_row=1)["name"] == ["ann", "bo"]
+
+
+def test_the_stored_names_tell_a_title_from_the_header(sink):
+    sink.load("name,pet,toy\nann,cat,ball\n").load("Pets,,\nname,pet,toy\nbo,dog,rope\n")
+    assert sink["name"] == ["ann", "bo"]
+
+
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        ("张三", "gbk"),
+        ("山田太郎", "shift_jis"),
+        ("Мария", "cp1251"),
+        ("é\x8d", "latin-1"),
+        ("Zoë", "utf-32"),
+        ("Zoë", "utf-16-le"),
+    ],
+)
+def test_another_encoding_has_to_be_named(sink, name, encoding):
+    content = f"id,name\n1,{name}\n".encode(encoding)
+    assert "--encoding" in sink.refusal(content)
+    assert sink.load(content, encoding=encoding)["name"] == [name]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-7", "cp037", "mac_roman"])
+def test_any_codec_can_be_named(sink, encoding):
+    assert sink.load(CLEAN.encode(encoding), encoding=encoding).rows == ROWS
+
+
+def test_a_named_encoding_that_does_not_fit_is_refused(sink):
+    assert "is not utf-8" in sink.refusal(CLEAN.encode("cp1252"), encoding="utf8")
+
+
+@pytest.mark.parametrize("text", ["Zoe\u0308 ДaДaД漢a", "é charset=windows-1252", "€→★"])
+def test_utf_8_is_never_taken_for_another_encoding(sink, text):
+    assert sink.load(f"n,v\n1,{text}\n")["v"] == [text]
+
+
+def test_the_callers_limit_on_cells_stays_as_it_was(write):
+    write("long.csv", f'a,b\r1,"{"x" * 200_000}"\r')
+    program = (
+        "import csv, holdover; before = csv.field_size_limit();"
+        "holdover.open('own.db').dataset('a/b').load('long.csv');"
+        "print(csv.field_size_limit() == before)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "True\n"
 
 
 def test_nameless_and_repeated_columns_get_names(sink):

@@ -283,9 +283,47 @@ def test_keys_whose_last_zero_may_count_stay_text(sink, column, keys):
     assert "--type v=number" in sink.said
 
 
-@pytest.mark.parametrize("keys", [["1.50", "2.25"], ["1.0", "2.25"], ["1", "2.5"]])
-def test_keys_that_a_program_wrote_as_numbers_are_numbers(sink, column, keys):
-    assert sink.load(column(*keys), keys=["v"]).types["v"] == "number"
+@pytest.mark.parametrize(
+    "keys", [["1.1", "1.2", "1.10"], ["1,1", "1,2", "1,10"], ["1.0", "2", "1"]]
+)
+def test_a_key_is_matched_as_written(sink, column, keys):
+    sink.load(column(*keys[:2], separator=";"), keys="v")
+    assert sink.load(column(keys[2], keys[0], separator=";"))["v"] == keys
+
+
+def test_a_key_of_whole_numbers_takes_no_other_unasked(sink, column):
+    sink.load(column("1", "2"), keys="v")
+    assert "--type v=text" in sink.refusal(column("1.1"))
+    sink.load(column("1.1"), types={"v": "text"}).load(column("1.10", "2"))
+    assert sink["v"] == ["1", "2", "1.1", "1.10"]
+
+
+def test_a_key_that_is_given_as_a_number_matches_by_value(sink, column):
+    sink.load(column("1"), keys="v", types={"v": "number"})
+    assert sink.load(column("1.1")).load(column("1.10", "1.0"))["v"] == numbers("1", "1.1")
+
+
+def test_a_key_stored_with_fractions_still_matches_them(sink, column):
+    sink.load(column("1.1", "1.2"))
+    assert sink.load(column("1.2", "1.3"), mode="upsert", keys="v")["v"] == numbers(
+        "1.1", "1.2", "1.3"
+    )
+    assert "could match another key" in sink.refusal(column("1.10"), mode="upsert", keys="v")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'id,floors,price\n1,2,9.50\n2,"2,4",3.25\n3,"1,10",1.75\n',
+        "id;floors;price\n1;2;9.50\n2;2,4;3.25\n3;1,10;1.75\n",
+        'id,floors\n1,2\n2,"2,4"\n3,"1,10"\n',
+    ],
+)
+def test_a_list_of_numbers_is_not_a_decimal(new_sink, content):
+    assert new_sink().load(content)["floors"] == ["2", "2,4", "1,10"]
+    stored = new_sink().load("id,floors\n0,7\n")
+    assert "may be a decimal or a list" in stored.refusal(content)
+    assert stored.load(content, types={"floors": "number"})["floors"][2] == Decimal("2.4")
 
 
 @pytest.mark.parametrize("key", ["12E2", "1.2E+03", "+1200"])
@@ -298,7 +336,7 @@ def test_a_key_like_a_code_does_not_replace_the_row_of_a_number(sink, column, ke
 
 @pytest.mark.parametrize("keys", [["250.25", "250.1"], ["31/01/2024"], ["2024-01-31 10:00"]])
 def test_a_key_that_has_lost_its_spelling_does_not_become_text(sink, column, keys):
-    sink.load(column(*keys), keys=["v"])
+    sink.load(column(*keys), keys=["v"], types={"v": "number"} if "." in keys[0] else {})
     later, as_text = column(*keys, "V70"), {"v": "text"}
     assert "--mode replace" in sink.refusal(later, types=as_text)
     assert sink.load(later, types=as_text, mode="replace").load(later)["v"] == [*keys, "V70"]

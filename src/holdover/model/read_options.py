@@ -55,13 +55,13 @@ class ReadOptions:
         "--header-row N", "The row with the names, counted from 1; 0 if there is none."
     )
     footer_rows: int | None = _option(
-        "--footer-rows N", "Leave out this many last rows, such as totals; 0 keeps them all."
+        "--footer-rows N", "Leave out this many last rows, such as totals; 0 if they are data."
     )
     skip_rows: Sequence[int] = _option("--skip-row N", "Leave out a row, such as one of units.", [])
     pad_rows: bool = _option("--pad-rows", "Read the cells that a short row lacks as empty.", False)
     sheet: str | int | None = _option("--sheet SHEET", "A workbook's sheet, by name or number.")
     rows_under: str | None = _option(
-        "--rows-under KEY", "The key of a JSON object that has the rows; . if it is a row itself."
+        "--rows-under KEY", "Where a JSON object has its rows, such as data or result.items."
     )
     nulls: Sequence[str] = _option("--null TEXT", "Read a cell as empty, such as NA.", [])
     trim: bool | None = _option("--trim/--no-trim", "Drop or keep the spaces around text.")

@@ -6,10 +6,14 @@ from typing import NamedTuple
 
 import polars as pl
 
+from holdover.datasets.columns import Column
 from holdover.datasets.reading import tables
 from holdover.datasets.reading.tables import Field, Table
 from holdover.model.read_options import ReadOptions
 from holdover.model.tabular import ColumnType
+
+GIVEN = "given type"
+"""Among a column's spellings: the user has named its type."""
 
 
 class MisfitError(Exception):
@@ -52,6 +56,8 @@ class Clues:
     forced: bool = False
     """The user asked for this type."""
     is_key: bool = False
+    stored: Column | None = None
+    """The column before this load, if it has a type and its rows stay."""
     expected: bool = False
     """The column is known to have this type, so its values need not prove it."""
     spellings: set[str] = field(default_factory=set)

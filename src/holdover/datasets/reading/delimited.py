@@ -26,6 +26,7 @@ _PSQL_RULE = re.compile(r"-{3,}(\+-{3,})+")
 _EMPTY_LINE = re.compile(rb"\n(?=\r?\n)")
 
 
+@dialects.long_cells()
 def read(data: bytes, label: str, options: ReadOptions, named: str | None) -> Table:
     dialect, data = dialects.detect(data.removesuffix(b"\x1a"), options, named)
     data = _without_footer(data, options.footer_rows or 0, dialect)
@@ -48,7 +49,7 @@ def read(data: bytes, label: str, options: ReadOptions, named: str | None) -> Ta
             f"Give --separator tab to read each line whole, or --header-row {number} if that row "
             "has the names.",
         )
-    for _ in _careful_rows(data[: ends[number]], 0, 1, dialect, label):
+    for _ in _careful_rows(data[: ends[number]], 1, dialect, label):
         pass  # a quote left open in the header would swallow the table
 
     body = _Body(data, dialect, header, label, options)
@@ -62,6 +63,7 @@ def read(data: bytes, label: str, options: ReadOptions, named: str | None) -> Ta
             "Check that no value there lacks its quotes."
         )
     table.notices[:0], table.separator = notices, dialect.separator
+    table.doubt = layout.doubt(head, number, label, options)
     table.is_padded = not (dialect.quoted and _quotes_spaces(data, dialect.separator))
     return table
 
@@ -114,7 +116,7 @@ class _Body:
         self, data: bytes, dialect: Dialect, header: list[str], label: str, options: ReadOptions
     ) -> None:
         self.data, self.dialect, self.label = data, dialect, label
-        self.skipped = options.skip_rows
+        self.skipped, self.pads = options.skip_rows, options.pad_rows
         self.lone_cell: tuple[int, list[str]] | None = None
         """The first row of only one cell. It is ragged, unless it turns out to be a note."""
         self.undivided: set[int] = set()
@@ -184,7 +186,7 @@ class _Body:
         return missing != 0
 
     def _irregular(self, start: int, number: int) -> Iterator[Batch]:
-        rows = _careful_rows(self.data, start, number, self.dialect, self.label)
+        rows = _careful_rows(self.data[start:], number, self.dialect, self.label)
         while batch := list(islice(rows, _BATCH_CELLS // self.width + 1)):
             numbers, number = range(number, number + len(batch)), number + len(batch)
             kept: Sequence[int] = numbers
@@ -198,7 +200,7 @@ class _Body:
                 )
 
     def _fitted(self, row: list[str], number: int) -> list[str]:
-        """A row that differs from the header only by separators at its end."""
+        """A row that differs from the header only by separators at its end, or may be padded."""
         if len(row) == self.width or number in self.skipped:
             return (row + [""] * self.width)[: self.width]
         extent = layout.extent(row)
@@ -207,6 +209,8 @@ class _Body:
                 self.overlong.append(number)
         elif len(row) == 1 and _PSQL_RULE.fullmatch(row[0]):
             row = []
+        elif self.pads and len(row) < self.width:
+            self.undivided.update([number] if extent == 1 else [])
         elif extent == 1 and number <= (self.lone_cell or (number,))[0] + layout.SEARCHED_ROWS:
             self.lone_cell = self.lone_cell or (number, row)
             self.undivided.add(number)
@@ -216,8 +220,9 @@ class _Body:
 
     def ragged(self, number: int, row: list[str]) -> InputError:
         found = f"only {tables.quoted(row[0])}" if len(row) == 1 else f"{len(row):,} cells"
-        too_long = len(row) > self.named_width
-        remedy = "Put quotes around a value that holds the separator" if too_long else "Complete it"
+        remedy = "Complete it, read what it lacks as empty with --pad-rows"
+        if len(row) > self.named_width:
+            remedy = "Put quotes around a value that holds the separator"
         if self.named_width == 1:
             remedy += ", read each line whole with --separator tab"
         return InputError(
@@ -247,11 +252,9 @@ def _plainly_quoted(block: bytes, separator: str) -> bool:
     return bool(pl.Series([block]).cast(pl.String).str.contains(pattern).item())
 
 
-def _careful_rows(
-    data: bytes, start: int, number: int, dialect: Dialect, label: str
-) -> Iterator[list[str]]:
+def _careful_rows(data: bytes, number: int, dialect: Dialect, label: str) -> Iterator[list[str]]:
     try:
-        for row in dialect.rows(dialects.lines_of(data, start)):
+        for row in dialect.rows(dialects.lines_of(dialect.unpadded(data))):
             yield row
             number += 1
     except csv.Error as error:

@@ -3,8 +3,9 @@
 import csv
 import io
 import re
+import threading
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import NamedTuple
 
@@ -16,8 +17,19 @@ MAX_CELL_LENGTH = 64 << 20
 _SEPARATORS = "\t;|,"  # by preference: a comma is the likeliest to be part of a value
 _SEPARATOR_LINE = re.compile(rb'"?sep=([^\r\n"])"?[,;]*(\r\n|\r|\n)', re.IGNORECASE)
 _SAMPLE_LINES = 2 * layout.SEARCHED_ROWS
+_LIMIT_LOCK = threading.Lock()
 
-csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_LENGTH))
+
+@contextmanager
+def long_cells() -> Iterator[None]:
+    """The `csv` module has one limit for the whole process, so the caller's is put back."""
+    with _LIMIT_LOCK:
+        before = csv.field_size_limit()
+        csv.field_size_limit(max(before, MAX_CELL_LENGTH))
+        try:
+            yield
+        finally:
+            csv.field_size_limit(before)
 
 
 class Dialect(NamedTuple):
@@ -35,11 +47,20 @@ class Dialect(NamedTuple):
             strict=strict,
         )
 
+    def unpadded(self, data: bytes) -> bytes:
+        """The rows without the spaces and tabs between a closing quote and the end of its cell."""
+        separator = self.separator.encode()
+        edge = re.escape(separator) + rb"\r\n"
+        padding = rb"[%b]++(?=[%b]|\Z)" % (b" \t".replace(separator, b""), edge)
+        if not (self.quoted and re.search(b'"' + padding, data)):
+            return data
+        # Every quoted cell is matched, so that what is inside one is passed over.
+        cell = (b" *" if self.spaced else b"") + rb'(?:"[^"]*+")++'
+        return re.sub(rb"(?<![^%b])(%b)(?:%b)?" % (edge, cell, padding), rb"\1", data)
 
-def lines_of(data: bytes, start: int = 0) -> Iterator[str]:
-    stream = io.BytesIO(data)
-    stream.seek(start)
-    return io.TextIOWrapper(stream, "utf-8", newline="")
+
+def lines_of(data: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
 
 
 def detect(data: bytes, options: ReadOptions, named: str | None) -> tuple[Dialect, bytes]:
@@ -103,7 +124,7 @@ def _lone_separator(sample: list[str], named: str | None) -> str:
 
 def _quotes_pair_up(dialect: Dialect, sample: list[str]) -> bool:
     try:
-        list(dialect.rows(iter(sample)))
+        list(dialect.rows(lines_of(dialect.unpadded("".join(sample).encode()))))
     except csv.Error as error:
         return len(sample) >= _SAMPLE_LINES and "end of data" in str(error)
     return True

@@ -11,7 +11,7 @@ from holdover.datasets import dtypes
 from holdover.datasets.columns import Column
 from holdover.datasets.reading import holding, numbers, tables, undecided
 from holdover.datasets.reading.cells import TIMES, Cells
-from holdover.datasets.reading.clues import AmbiguityError, Clues, MisfitError, Notice
+from holdover.datasets.reading.clues import GIVEN, AmbiguityError, Clues, MisfitError, Notice
 from holdover.datasets.reading.tables import Field, Table
 from holdover.datasets.reading.unfit import UnfitError, type_flag
 from holdover.model.errors import InputError
@@ -106,8 +106,8 @@ class Fitting:
 
     def _convert(self, kind: ColumnType, filled: list[Cells], *, expected: bool = True) -> None:
         stored, before = self._stored, self.column.type
-        is_respelled = bool(self.column.spellings or self.column.scale) and not stored.is_empty
-        if self.is_key and kind == "text" and is_respelled:
+        is_respelled = self.column.spellings - {GIVEN} or self.column.scale
+        if self.is_key and kind == "text" and is_respelled and not stored.is_empty:
             raise InputError(
                 f'The key "{self.column.name}" cannot become text: each stored {before} has lost '
                 "the spelling of its file, so rows would be doubled.",
@@ -149,21 +149,23 @@ class Fitting:
     def _clues(self, cells: Cells) -> Clues:
         earlier, forced = (self.replaced or self.column).spellings, self.forced is not None
         given = cells.table, cells.field, cells.options, cells.nearby
-        return Clues(*given, earlier, self.elsewhere, forced, self.is_key)
+        stored = self.column if self.column.type else None
+        return Clues(*given, earlier, self.elsewhere, forced, self.is_key, stored)
 
     def _fit(self, kind: ColumnType, filled: list[Cells], *, expected: bool) -> None:
         """Read every input as `kind`. Nothing changes unless they all fit."""
         before = self.replaced or self.column
         is_same = before.type == kind or {before.type, kind} == set(TIMES)
         spellings = set(before.spellings if is_same else ())
+        spellings -= {GIVEN} if self.replaced else set()  # Replace takes the types of its rows
+        spellings |= {GIVEN} if self.forced else set()
         values: dict[Cells, pl.Series] = {}
         notices: list[Notice] = []
         waiting = [(cells, False) for cells in filled]
         for cells, is_retry in waiting:
-            if (other := cells.contradiction(kind)) and not cells.table.is_stored:
-                if not (self.forced or _MIXED in spellings):
-                    raise UnfitError(cells, kind, MisfitError(other[1], found=other[0]))
-                spellings |= {_MIXED} if kind == "text" else set()
+            other = None if cells.table.is_stored else cells.contradiction(kind)
+            if other and not spellings & {GIVEN, _MIXED}:
+                raise UnfitError(cells, kind, MisfitError(other[1], found=other[0]))
             clues = self._clues(cells)
             clues.expected = expected or (is_retry and bool(values))
             clues.earlier |= spellings if is_retry else set()

@@ -110,11 +110,10 @@ def _run_all(fittings: Collection[Fitting], rows: int) -> None:
 def _opened(source: Input, known: Collection[str]) -> Table:
     """The input. A row of known names is the header, if the row above has none of them."""
     data, label, options = source.data, source.label, source.options
-    table = open_table(data, label, options)
-    if not table.separator or options.header_row is not None:
-        return table
     names = set(map(folded, known))
-    if len(names) < 2 or names & {folded(each.name) for each in table.fields}:
+    table = open_table(data, label, options, names)
+    is_known = any(folded(each.name) in names for each in table.fields)
+    if is_known or not table.separator or options.header_row is not None:
         return table
     for index in range(min(len(table), _ROWS_ABOVE_NAMES)):
         if len(names & {folded(each.values[index] or "") for each in table.fields}) > 1:
@@ -122,6 +121,8 @@ def _opened(source: Input, known: Collection[str]) -> Table:
             table = open_table(data, label, dataclasses.replace(options, header_row=number))
             table.notices.append(f"{table.label}: row {number} is taken as the header.")
             break
+    if table.doubt:
+        raise table.doubt
     return table
 
 

@@ -16,7 +16,6 @@ from holdover.model.read_options import ReadOptions
 SEARCHED_ROWS = 100
 
 _YEAR = re.compile(r"(19|20)\d\d")
-_TOTAL = re.compile(r"(?i)(\w+ |sub)?(totals?|totale|totaal|sum|summe|gesamt(summe)?) ?:?")
 _NOTE = re.compile(r"[#*©]|\w+: |\S+\s+\S+\s+\S")
 _RULE = re.compile(r"[-_=]{5,}")
 _ROW_COUNT = re.compile(r"\((\d{1,12}) rows?( affected)?\)")
@@ -163,6 +162,23 @@ def may_be_one_column(rows: Sequence[Sequence[str]], number: int) -> bool:
     return not (is_table or above[0][0].startswith("#"))
 
 
+def doubt(
+    rows: Sequence[Sequence[str | None]], number: int, label: str, options: ReadOptions
+) -> InputError | None:
+    """`name,,` over rows of text may be a title, or a header with columns that have no name."""
+    if options.header_row is not None or number < 2:
+        return None
+    above, header, *below = map(_Shape.of, rows[number - 2 :])
+    if above.filled != 1 or len(above.cells) < header.extent or _is_comment(above, header):
+        return None
+    if any(map(header.stands_over_values, below)):
+        return None
+    return InputError(
+        f"{label}: row {number - 1} may be a title, or the header.",
+        f"Give --header-row {number - 1} or --header-row {number}, whichever row has the names.",
+    )
+
+
 def assemble(
     label: str,
     header: Sequence[str | None],
@@ -212,17 +228,16 @@ def _drop_row_count(table: Table) -> bool:
     also = ", as is the rule under the header" if is_ruled else ""
     table.notices.append(f"{table.place(last)}: the count of rows is left out{also}.")
     _keep(table, int(is_ruled), last)
+    table.footer = range(len(table), len(table) + 1)
     return True
 
 
 def _keep(table: Table, start: int, end: int) -> None:
-    table.numbers = table.numbers[start:end]
-    for field in table.fields:
-        field.values = field.values[start:end]
+    table.keep(tables.counted(len(table), 0).is_between(start, end, closed="left"))
 
 
 def _find_footer(table: Table, undivided: Container[int]) -> None:
-    """Notes below a gap or a rule are left out. Totals, and notes with no gap, might be data."""
+    """Notes below a gap or a rule are left out. Those with no gap might be data."""
     count = len(table)
     start, end = _notes(table)
     if len(table.fields) == 2:
@@ -232,12 +247,10 @@ def _find_footer(table: Table, undivided: Container[int]) -> None:
     if end < len(table):
         table.notices.append(f"{table.place(end)}: the notes below the table are left out.")
         _keep(table, 0, end)
-    if start > 1 and _TOTAL.fullmatch(next(_filled(table, start - 1), "")):
-        start -= 1
+    table.footer = range(start, count)
     if start < end:
-        table.footer = range(start, count)
         table.notices.append(
-            f"{table.place(start)} looks like a total or a note, but is loaded as a row. "
+            f"{table.place(start)} looks like a note, but is loaded as a row. "
             f"--footer-rows {len(table.footer)} leaves it out."
         )
 

@@ -8,6 +8,7 @@ import polars as pl
 from holdover.datasets import dtypes
 from holdover.datasets.reading import tables
 from holdover.datasets.reading.clues import (
+    GIVEN,
     AmbiguityError,
     Clues,
     ConvertibleError,
@@ -55,8 +56,8 @@ def quick(text: pl.Series, clues: Clues) -> pl.Series | None:
     scale = _scale(text)
     if scale == 3 and not clues.source.has_numerals and matches(text, f"{_TWO_WAYS}|[^.]*").all():
         return None
+    _refuse_unsafe_keys(text, "point", clues)
     if scale:
-        _refuse_unsafe_keys(text, "point", clues)
         _note_mark("point", clues)
     return _exact(text, scale, clues)
 
@@ -116,6 +117,8 @@ def _decimal_mark(text: pl.Series, clues: Clues) -> str:
         raise MisfitError(max(index or 0 for index in misfits.values()), why)
     if (index := tables.first(text.str.contains("[.,]"))) is None:
         return fitting[0]
+    if fitting == ["comma"] and not given and _may_be_lists(text, clues):
+        raise AmbiguityError(index, "may be a decimal or a list", "--decimal-mark comma")
     if len(fitting) == 1:
         _note_mark(fitting[0], clues)
         return fitting[0]
@@ -126,6 +129,22 @@ def _decimal_mark(text: pl.Series, clues: Clues) -> str:
     raise AmbiguityError(
         index, "may be a decimal or a number in the thousands", "--decimal-mark point or comma"
     )
+
+
+def _may_be_lists(text: pl.Series, clues: Clues) -> bool:
+    """`2,4` is no decimal in a file that writes points, or that has commas for another purpose."""
+    if clues.forced or "comma" in clues.earlier or not matches(text, "[0-9,]+").all():
+        return False
+    if "point" in clues.nearby():
+        return True
+    return clues.table.separator == "," and (clues.expected or _odd_zeros(text, "comma").any())
+
+
+def _odd_zeros(text: pl.Series, mark: str, most: int = dtypes.MAX_DIGITS) -> pl.Series:
+    """Flags `1.10` beside `1.9`, or past `most` places: no format for numbers writes them so."""
+    places = text.str.extract(f"[{_SIGNS[mark]}]([0-9]+)$").str.len_bytes()
+    is_odd = (places > most) | (places.min() != places.max())
+    return is_odd & (places > 1) & text.str.ends_with("0")
 
 
 def _note_mark(mark: str, clues: Clues) -> None:
@@ -174,12 +193,14 @@ def _refuse_unsafe_keys(text: pl.Series, mark: str, clues: Clues) -> None:
     """Codes such as 1.1 and 1.10, or 1200 and 12E2, would replace each other's rows as numbers."""
     if not clues.is_key or clues.source.has_numerals:
         return
-    places = text.str.len_bytes() - text.str.find(_SIGNS[mark], literal=True)
-    unsafe = text.str.contains("[eE+(]")
-    if places.min() != places.max():
-        unsafe |= text.str.contains(f"[{_SIGNS[mark]}][0-9]+0$")
+    stored, unsafe = clues.stored, ~matches(text, "0|-?[1-9][0-9]*")
+    if stored and (stored.scale or stored.storage == "float" or stored.spellings & _SIGNS.keys()):
+        # It matches by value already, so only what it cannot have held before is in doubt.
+        most = dtypes.MAX_DIGITS if stored.storage == "float" else stored.scale
+        unsafe = text.str.contains("[eE+(]") | _odd_zeros(text, mark, most)
     if (index := tables.first(unsafe)) is not None:
-        if not (clues.forced or "like codes" in clues.earlier):
+        is_converted = stored is not None and stored.type == "text"
+        if not (clues.forced or is_converted or clues.earlier & {GIVEN, "like codes"}):
             raise ConvertibleError(index, "may be a code, and as a number could match another key")
         clues.spellings.add("like codes")
 

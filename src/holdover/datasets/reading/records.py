@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import chain, islice
@@ -14,10 +14,11 @@ from uuid import UUID
 
 import polars as pl
 
-from holdover.datasets.reading import flat_lines, tables
+from holdover.datasets.reading import envelopes, flat_lines, tables
 from holdover.datasets.reading.tables import Field, Table
 from holdover.model import jsontext
 from holdover.model.errors import InputError, TooLargeError
+from holdover.model.read_options import ReadOptions
 from holdover.model.tabular import ColumnType
 
 _BATCH_ROWS = 20_000
@@ -55,42 +56,42 @@ _DECODER = json.JSONDecoder(
 )
 
 
-def read_json(data: bytes, label: str, skipped: Sequence[int], *, lines: bool) -> Table:
-    """`lines` is false for a file named .json, where a lone object is a document, not a row."""
-    first = re.match(rb"\s*([^\r\n]*)\s*", data)
-    assert first is not None
-    if lines and not first[1]:
+def read_json(
+    data: bytes, label: str, options: ReadOptions, named: str | None, known: Collection[str]
+) -> Table:
+    if named != "json" and (not data or data.isspace()):
         return Table(label, [], tables.counted(0), notices=[f"{label} is empty."])
-    is_object = first[1].startswith(b"{") and first[1].rstrip(b", \t").endswith(b"}")
-    is_open = first[1].startswith(b"[") or first[1].rstrip().endswith((b"[", b"{", b","))
-    if (is_object and first.end() < len(data)) or (lines and not is_open):
-        return _gather(_lines(data, label, skipped), label, "line")
-
-    document, notices = _parse(data.decode(), label), []
-    if isinstance(document, dict):
-        lists = [key for key, value in document.items() if _holds_objects(value)]
-        if len(lists) == 1:
-            notices.append(f'{label}: the rows are those under "{lists[0]}".')
-            document = document[lists[0]]
-        elif lines and not lists:
-            document = [document]
-        elif not lists and [] in document.values():
-            document = []
-    if not isinstance(document, list):
-        raise InputError(f"{label} is not a table: it holds no one list of rows.", _LIST_OF_OBJECTS)
-    table = _gather(_batches(document), label, "row")
+    if options.rows_under is None and _is_lines(data, named):
+        return _gather(_lines(data, label, options.skip_rows), label, "line")
+    document = _parse(data.decode(), label)
+    rows, notices = envelopes.rows_of(document, label, options, named, known)
+    if not isinstance(rows, list):
+        raise InputError(f"{label} is not a table: it holds no list of rows.", _LIST_OF_OBJECTS)
+    table = _gather(_batches(rows), label, "row")
     table.notices[:0] = notices
     return table
+
+
+def _is_lines(data: bytes, named: str | None) -> bool:
+    """A document of several lines leaves its first one open."""
+    first = re.match(rb"\s*([^\r\n]*)\s*", data)
+    assert first is not None
+    if first.end() == len(data) or not first[1].startswith((b"{", b"[")):
+        return named == "jsonl" and not first[1].startswith(b"[")
+    line = first[1].decode().rstrip()
+    try:
+        _DECODER.raw_decode(line)
+    except json.JSONDecodeError as error:
+        return named == "jsonl" and error.pos < len(line)
+    except (ValueError, RecursionError):
+        pass  # reading says what is wrong
+    return True
 
 
 def read_objects(objects: Iterable[Any], label: str) -> Table:
     table = _gather(_batches(objects), label, "row")
     table.is_file = False
     return table
-
-
-def _holds_objects(value: object) -> bool:
-    return isinstance(value, list) and bool(value) and isinstance(value[0], dict)
 
 
 def _parse(text: str, place: str) -> Any:

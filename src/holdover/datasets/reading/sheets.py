@@ -40,6 +40,7 @@ def read(data: bytes, label: str, options: ReadOptions) -> Table:
     batch = Batch(body, tables.counted(body.height, number + 1))
     table = layout.assemble(label, header, [batch], options)
     table.notices[:0], table.separator = notices + about_header, tables.SHEET
+    table.doubt = layout.doubt(head, number, label, options)
     for field, is_fraction in zip(table.fields, fractions, strict=True):
         field.has_numerals = is_fraction[number:].any()
     return table

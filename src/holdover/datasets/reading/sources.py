@@ -2,20 +2,21 @@
 
 import os
 import re
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 from charset_normalizer import from_bytes
 
-from holdover.datasets.reading import delimited, frames, records
+from holdover.datasets.reading import delimited, frames, records, totals
 from holdover.datasets.reading.tables import Table
 from holdover.model import files
 from holdover.model.errors import InputError
 from holdover.model.read_options import FILE_LIMIT, ReadOptions
 from holdover.model.tabular import FORMATS
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_OTHER_TEXT = ["utf_16", "cp1252"]
 _SUFFIXES = {**{name: name for name in FORMATS}, "ndjson": "jsonl", "tab": "tsv"}
 _USE_A_TABLE = "Give a CSV, TSV, JSON, JSON Lines, Parquet or xlsx file."
 _OTHER_FILES = {
@@ -34,15 +35,18 @@ _JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[\]{])')
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x19]")
 
 
-def open_table(data: Any, label: str, options: ReadOptions) -> Table:
-    table = _open(data, label, options)
+def open_table(data: Any, label: str, options: ReadOptions, known: Collection[str] = ()) -> Table:
+    """`known` has the names of the dataset's columns, folded."""
+    table = _open(data, label, options, known)
+    if table.separator:
+        totals.settle(table, options)
     table.name_fields()
     return table
 
 
-def _open(data: Any, label: str, options: ReadOptions) -> Table:
+def _open(data: Any, label: str, options: ReadOptions, known: Collection[str]) -> Table:
     if isinstance(data, str | os.PathLike | bytes):
-        return _file(data, label, options)
+        return _file(data, label, options, known)
     if isinstance(data, pl.DataFrame):
         return frames.read(data, label)
     if isinstance(data, list):
@@ -53,7 +57,9 @@ def _open(data: Any, label: str, options: ReadOptions) -> Table:
     )
 
 
-def _file(source: files.StrPath | bytes, label: str, options: ReadOptions) -> Table:
+def _file(
+    source: files.StrPath | bytes, label: str, options: ReadOptions, known: Collection[str]
+) -> Table:
     data = source if isinstance(source, bytes) else files.read_bytes(source, label, FILE_LIMIT)
     name = label if isinstance(source, bytes) else source
     named = options.format or _SUFFIXES.get(Path(name).suffix[1:].lower())
@@ -74,7 +80,7 @@ def _file(source: files.StrPath | bytes, label: str, options: ReadOptions) -> Ta
     if data.startswith(b"```"):  # copied from a page or a chat; the rows keep their numbers
         data = re.sub(rb"\A```\w*|(?<=\n)```\s*\Z", b"", data)
     if named in ("json", "jsonl") or (not options.format and _JSON_START.match(data)):
-        table = records.read_json(data, label, options.skip_rows, lines=named != "json")
+        table = records.read_json(data, label, options, named, known)
     else:
         table = delimited.read(data, label, options, named)
     table.notices[:0] = notices
@@ -83,20 +89,29 @@ def _file(source: files.StrPath | bytes, label: str, options: ReadOptions) -> Ta
 
 
 def _as_utf8(data: bytes, label: str, options: ReadOptions) -> tuple[bytes, list[str]]:
-    encodings = [options.encoding] if options.encoding else _ENCODINGS
-    # Tables are not prose: a file dense with signs, or a cell that names a charset, is no evidence.
-    matches = from_bytes(
-        data, cp_isolation=encodings, threshold=float("inf"), preemptive_behaviour=False
-    )
-    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
-    if match is not None:
-        data = data if match.encoding == "utf_8" else str(match).encode()
-        data = data.removeprefix(b"\xef\xbb\xbf")
-    if match is None or len(_CONTROL_BYTE.findall(data, 0, 4096)) > 2 + len(data[:4096]) // 20:
+    notices = []
+    try:
+        text = data.decode(options.encoding or "utf-8")
+        data = text.encode() if options.encoding else data
+    except UnicodeError:
+        # The library is not asked about valid UTF-8, some of which it takes for Windows-1252.
+        found = None if options.encoding else from_bytes(data, cp_isolation=_OTHER_TEXT).best()
+        if found is None:
+            _refuse_binary(data, label)
+            raise InputError(
+                f"{label} is not {options.encoding or 'plainly UTF-8, UTF-16 or Windows-1252'}.",
+                "Name its --encoding, such as cp1252, latin-1, cp1251 or gbk.",
+            ) from None
+        data = str(found).encode()
+        if found.encoding == "cp1252":
+            notices = [f"{label} was read as Windows-1252. If letters look wrong, give --encoding."]
+    _refuse_binary(data, label)
+    return data.removeprefix(b"\xef\xbb\xbf"), notices
+
+
+def _refuse_binary(data: bytes, label: str) -> None:
+    if len(_CONTROL_BYTE.findall(data, 0, 4096)) > 2 + len(data[:4096]) // 20:
         raise InputError(
-            f"{label} is not a table: it is not {options.encoding or 'Unicode or Western'} text.",
+            f"{label} is not a table: it does not read as text.",
             f"{_USE_A_TABLE} If it is one, name its --encoding.",
         )
-    if match.encoding == "cp1252" and not options.encoding:
-        return data, [f"{label} was read as Windows-1252. If letters look wrong, give --encoding."]
-    return data, []

@@ -60,7 +60,9 @@ class Table:
     is_padded: bool = False
     """Spaces around its text would be layout rather than content."""
     footer: range = range(0)
-    """The last rows, if they look like totals or notes."""
+    """The last rows, if they look like totals or notes. It counts those left out, too."""
+    doubt: InputError | None = None
+    """Why the header may be a row of data, unless the dataset knows its names."""
     proven: set[str] | None = None
     """The spellings that its values prove, once something has asked."""
     notices: list[str] = field(default_factory=list)
@@ -70,6 +72,11 @@ class Table:
 
     def place(self, index: int) -> str:
         return f"{self.label}, {self.unit} {self.numbers[index]}"
+
+    def keep(self, rows: pl.Series) -> None:
+        self.numbers = self.numbers.filter(rows)
+        for each in self.fields:
+            each.values = each.values.filter(rows)
 
     def name_fields(self) -> None:
         """Drop what has neither a name nor values, and give the rest names of their own."""

@@ -1,0 +1,92 @@
+"""Rows of a CSV file or sheet that sum up other rows, and so would be counted twice."""
+
+import dataclasses
+import math
+
+import polars as pl
+
+from holdover.datasets.reading import looks, numbers, tables
+from holdover.datasets.reading.clues import Clues, MisfitError, matches
+from holdover.datasets.reading.tables import Field, Table
+from holdover.model import wording
+from holdover.model.errors import InputError
+from holdover.model.read_options import ReadOptions
+
+_WORD = r"(?:sub-?|zwischen)?(?:totals?|totale|totaal|sum|summe|gesamt(?:summe)?)"
+_LABEL = rf"(?i)\s*(?:\w+ )?{_WORD} ?:?\s*"
+_NAMED_ROWS = 20
+
+
+def settle(table: Table, options: ReadOptions) -> None:
+    """Leave out a last total that adds up, refuse one that does not, and point out the others."""
+    last = table.footer.start - 1
+    if last < 1 or options.footer_rows == 0:
+        return
+    labels = _labels(table)
+    is_total = matches(labels, _LABEL).fill_null(False)
+    among = is_total[:last].arg_true().head(_NAMED_ROWS)
+    if rows := [table.numbers[index] for index in among if index and _amounts(table, index)]:
+        table.notices.append(
+            f"{table.label}: what looks like a subtotal in row {wording.listed(rows)} is loaded. "
+            f"--skip-row {rows[0]} leaves it out."
+        )
+
+    def adds_up() -> bool:
+        amounts = _amounts(table, last)
+        return bool(amounts) and all(_is_sum(each, is_total, table, options) for each in amounts)
+
+    leave_out = f"--footer-rows {len(table.footer) + 1 + (options.footer_rows or 0)}"
+    if is_total[last] and _amounts(table, last) and options.footer_rows is None:
+        if not adds_up():
+            raise InputError(
+                f"{table.place(last)} looks like a total, but is not the sum of the rows above it.",
+                f"Give {leave_out} to leave it out, or --footer-rows 0 to load it as a row.",
+            )
+        table.notices.append(f"{table.place(last)}: the total adds up, and is left out.")
+        table.keep(tables.counted(len(table), 0) != last)
+        table.footer = range(last, table.footer.stop - 1)
+    elif is_total[last] or (_may_be_total(table, labels[last : last + 1], last) and adds_up()):
+        table.footer = range(last, table.footer.stop)
+        table.notices.append(
+            f"{table.place(last)} looks like a total, but is loaded as a row. "
+            f"{leave_out} leaves it out."
+        )
+
+
+def _labels(table: Table) -> pl.Series:
+    """The first cell of each row that is not empty."""
+    labels = table.fields[0].values
+    for field in table.fields[1:]:
+        if not labels.has_nulls():
+            break
+        labels = labels.zip_with(labels.is_not_null(), field.values)
+    return labels
+
+
+def _may_be_total(table: Table, label: pl.Series, index: int) -> bool:
+    is_blank = not (table.fields[0].values[index] or "").strip()
+    return is_blank or bool(label.str.contains(rf"(?i)\b{_WORD}\b").any())
+
+
+def _amounts(table: Table, index: int) -> list[Field]:
+    cells = ((field, (field.values[index] or "").strip()) for field in table.fields)
+    return [field for field, cell in cells if looks.like(cell) == "number"]
+
+
+def _is_sum(field: Field, is_total: pl.Series, table: Table, options: ReadOptions) -> bool:
+    """Whether the last value is the sum of those above, with either decimal mark."""
+    last = table.footer.start - 1
+    above = field.values[:last].filter(~is_total[:last])
+    text = tables.trimmed(pl.concat([above, field.values[last : last + 1]]))
+    text = text.filter(matches(text, numbers.LOOKS))
+    for mark in ("point", "comma"):
+        clues = Clues(table, field, dataclasses.replace(options, decimal_mark=mark), set)
+        clues.forced = clues.expected = True
+        try:
+            *parts, total = numbers.read(text, clues).cast(pl.Float64)
+        except MisfitError:
+            continue
+        # A sheet's formula has added floats, so its last digits may differ.
+        if parts and math.isclose(sum(parts), total, rel_tol=1e-12, abs_tol=1e-9):
+            return True
+    return False
