@@ -52,8 +52,11 @@ def by_id(tx: Transaction, branch_id: int) -> Branch:
 
 def lock(tx: Transaction, branch: Branch) -> Branch:
     """Keep saves, outside changes and task starts apart. Returns the branch as it now stands."""
-    tx.rows("SELECT 1 FROM branches WHERE id = ? {for_update}", branch.id)
-    return by_id(tx, branch.id)
+    while not tx.rows("SELECT 1 FROM branches WHERE id = ? {for_update}", branch.id):
+        by_id(tx, branch.id)  # raises, unless a restore has put it back
+    locked = by_id(tx, branch.id)
+    # Another store's backup may have given the id to another branch.
+    return locked if locked.address == branch.address else get_locked(tx, branch.address)
 
 
 def get_locked(tx: Transaction, address: Address) -> Branch:

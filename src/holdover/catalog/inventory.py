@@ -3,6 +3,7 @@
 from typing import TypedDict
 
 from holdover.db.driver import Transaction
+from holdover.model import wording
 
 
 class Inventory(TypedDict):
@@ -24,3 +25,15 @@ def of(tx: Transaction) -> Inventory:
         "changes": count("changes"),
         "datasets": count("datasets"),
     }
+
+
+def described(holds: Inventory) -> str:
+    return ", ".join(
+        (
+            wording.count(holds["templates"], "template"),
+            wording.count(holds["slots"], "slot"),
+            wording.count(holds["tasks"], "task"),
+            wording.count(holds["changes"], "change"),
+            wording.count(holds["datasets"], "dataset"),
+        )
+    )

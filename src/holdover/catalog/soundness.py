@@ -55,6 +55,10 @@ _DOCUMENTS = {
 }
 
 
+STRAY_SLOTS = Flaw(None, "The database reports: rows of slots refer to missing boxes.")
+"""Copies made by 0.1.0 can have this. It loses nothing, and a copy leaves such slots out."""
+
+
 def in_structure(tx: Transaction) -> Iterator[Flaw]:
     """Nothing else is worth asking of a store that has one of these."""
     for report in tx.damage():

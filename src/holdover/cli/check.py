@@ -2,7 +2,7 @@
 
 import typer
 
-from holdover.catalog.inventory import Inventory
+from holdover.catalog.inventory import described
 from holdover.cli import failures, output
 from holdover.cli import options as o
 from holdover.cli.invocation import session
@@ -28,18 +28,6 @@ def check(as_json: o.AsJson = False) -> None:
     if not checkup["ok"]:
         output.error(
             f"Found {wording.count(len(checkup['damage']), 'problem')} in {checkup['store']}.",
-            "Nothing was changed. To restore a backup, run `holdover copy BACKUP NEW_STORE`.",
+            "Nothing was changed. To restore a backup, run `holdover copy BACKUP STORE --replace`.",
         )
         raise typer.Exit(failures.FAILED)
-
-
-def described(holds: Inventory) -> str:
-    return ", ".join(
-        (
-            wording.count(holds["templates"], "template"),
-            wording.count(holds["slots"], "slot"),
-            wording.count(holds["tasks"], "task"),
-            wording.count(holds["changes"], "change"),
-            wording.count(holds["datasets"], "dataset"),
-        )
-    )

@@ -1,12 +1,13 @@
 """`holdover copy`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
 
-from holdover.cli import invocation, output
+from holdover.catalog.inventory import described
+from holdover.cli import asking, invocation, output, stopping
 from holdover.cli import options as o
-from holdover.cli.check import described
 
 app = typer.Typer()
 
@@ -17,7 +18,7 @@ def copy(
         str, typer.Argument(metavar="SOURCE", help="A store's path or URL. It may be in use.")
     ],
     destination: Annotated[
-        str, typer.Argument(metavar="DEST", help="The path or URL of a new or empty store.")
+        str, typer.Argument(metavar="DEST", help="A store's path or URL, by default new or empty.")
     ],
     dataset_folder: Annotated[
         str | None,
@@ -25,14 +26,28 @@ def copy(
             metavar="FOLDER", help="Where DEST keeps datasets. On PostgreSQL, a shared folder."
         ),
     ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Restore in place: DEST loses all that it holds.")
+    ] = False,
+    yes: o.Yes = False,
+    wait: o.Wait = 0,
     as_json: o.AsJson = False,
 ) -> None:
-    """Copy a whole store: a backup, or a move between SQLite and PostgreSQL."""
+    """Copy a whole store: a backup, a restore, or a move between SQLite and PostgreSQL."""
     from holdover.ops import copying
 
     copying.require_named(source, "source")
     invocation.choose_store(source)
-    copied = copying.copy(invocation.session(), destination, dataset_folder=dataset_folder)
+    attempt = partial(
+        copying.copy,
+        invocation.session(),
+        destination,
+        dataset_folder=dataset_folder,
+        replace=replace,
+        wait=wait,
+    )
+    with stopping.tidily():
+        copied = asking.confirmed(attempt, yes)
     if as_json:
         output.json(copied)
     else:

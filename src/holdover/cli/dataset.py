@@ -6,7 +6,15 @@ from typing import Annotated
 
 import typer
 
-from holdover.cli import asking, dataset_progress, dataset_stdout, output, read_flags, reporting
+from holdover.cli import (
+    asking,
+    dataset_progress,
+    dataset_stdout,
+    output,
+    read_flags,
+    reporting,
+    stopping,
+)
 from holdover.cli import options as o
 from holdover.cli.invocation import session
 from holdover.model import files, wording
@@ -150,7 +158,7 @@ def export(
     """Write all rows, in stored order and not scrubbed."""
     write = partial(dataset_reading.export, session(), address, format=format, exact=exact)
     if file != files.STDIN:
-        with dataset_progress.shown("Exporting"):
+        with stopping.tidily(), dataset_progress.shown("Exporting"):
             exported = write(file)
     elif as_json:
         raise InputError(

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from holdover.cli import asking, output, reporting
+from holdover.cli import asking, output, reporting, stopping
 from holdover.cli import options as o
 from holdover.cli.invocation import session
 from holdover.cli.store import Create
@@ -35,7 +35,8 @@ def export(
     from holdover.ops import exporting
 
     file = None if file == files.STDIN else file
-    document = exporting.export_slots(session(), address, output=file, reveal=reveal)
+    with stopping.tidily():
+        document = exporting.export_slots(session(), address, output=file, reveal=reveal)
     if file is None:
         output.data(literal(export_format.text(document), keep="\n"))
         return

@@ -39,14 +39,19 @@ def check(session: Session) -> Checkup:
     try:
         require_store(session)
         with dataset_garbage.kept(session), session.db.read() as tx:
-            _note(tx, soundness.in_structure(tx), damage)
+            damage.extend(_listed(tx, soundness.in_structure(tx)))
             if not damage:
                 holds = inventory.of(tx)
-                _note(tx, _in_contents(tx), damage)
-                damage += [_damage(*found) for found in dataset_files.verify(session, tx)]
+                damage.extend(in_contents(session, tx))
     except DamagedError as error:
         damage.append(_damage(None, error.message))
     return {"store": session.label, "ok": not damage, "holds": holds, "damage": damage}
+
+
+def in_contents(session: Session, tx: Transaction) -> Iterator[Damage]:
+    """What is wrong with the rows and dataset files of a store whose structure is sound."""
+    yield from _listed(tx, _in_rows(tx))
+    yield from (_damage(*found) for found in dataset_files.verify(session, tx))
 
 
 def require_store(session: Session) -> None:
@@ -55,7 +60,7 @@ def require_store(session: Session) -> None:
         raise StoreError(f"There is no store at {session.label}.", "Check the path or URL.")
 
 
-def _in_contents(tx: Transaction) -> Iterator[Flaw]:
+def _in_rows(tx: Transaction) -> Iterator[Flaw]:
     yield from soundness.in_tables(tx)
     yield from soundness.in_slots(tx)
     yield from soundness.in_history(tx)
@@ -72,12 +77,12 @@ def _in_contents(tx: Transaction) -> Iterator[Flaw]:
                     yield Flaw(branch.address, f"The secret {secret.name} cannot be unsealed.")
 
 
-def _note(tx: Transaction, flaws: Iterator[Flaw], damage: list[Damage]) -> None:
-    for flaw in flaws:
-        if len(damage) == MOST_LISTED:
-            damage.append(_damage(None, "There is more, which is not listed."))
+def _listed(tx: Transaction, flaws: Iterator[Flaw]) -> Iterator[Damage]:
+    for count, flaw in enumerate(flaws):
+        if count == MOST_LISTED:
+            yield _damage(None, "There is more, which is not listed.")
             break
-        damage.append(_shown(tx, flaw))
+        yield _shown(tx, flaw)
 
 
 def _shown(tx: Transaction, flaw: Flaw) -> Damage:

@@ -1,18 +1,25 @@
 """Copying a whole store as it is at one moment: a backup, or a move to the other database."""
 
 import os
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, closing, contextmanager
 from typing import TypedDict
 
-from holdover.catalog import datasets, inventory, secrets, tasks
+from holdover.catalog import inventory, secrets, soundness, tasks, transfer
 from holdover.catalog.inventory import Inventory
-from holdover.db import layout, location, schema
+from holdover.db import location, schema
 from holdover.db.driver import Transaction
 from holdover.model import wording
 from holdover.model.errors import DamagedError, InputError
 from holdover.model.files import StrPath
-from holdover.ops import checking, dataset_files, dataset_folders, dataset_garbage, liveness
+from holdover.ops import (
+    checking,
+    dataset_copies,
+    dataset_folders,
+    dataset_garbage,
+    liveness,
+    restoring,
+)
 from holdover.ops.session import Session
 
 
@@ -25,26 +32,40 @@ class Copied(TypedDict):
 
 
 def copy(
-    session: Session, destination: StrPath, *, dataset_folder: StrPath | None = None
+    session: Session,
+    destination: StrPath,
+    *,
+    dataset_folder: StrPath | None = None,
+    replace: bool = False,
+    yes: bool = True,
+    wait: float = 0,
 ) -> Copied:
     """Copy the store, which may be in use, to one that is new or empty. All of it or nothing.
 
     `dataset_folder` is where the copy keeps dataset files, which PostgreSQL has to be told.
+    With `replace`, the destination loses what it holds, once it has no active task.
     """
     require_named(destination, "destination")
     checking.require_store(session)
     with closing(Session(destination)) as target:
-        folder = _prepare(session, target, dataset_folder)
+        if replace:
+            writing = restoring.prepare(session, target, yes=yes, wait=wait)
+        else:
+            writing = _prepare_new(target)
         with (
+            dataset_copies.tidying(target, dataset_folder),
             dataset_garbage.kept(session),
-            session.db.read() as old,
-            dataset_files.copying(session, old, target, folder) as meta,
-            target.db.write_alone() as new,
+            _sound_snapshot(session) as old,
+            dataset_copies.copied(session, old, target, dataset_folder) as meta,
+            writing as new,
         ):
-            _require_empty(target, new)
-            _copy_tables(old, new, meta)
+            _copy_meta(schema.all_meta(old), new, meta)
+            transfer.copy_rows(old, new)
             running = _fail_running(old, new)
+            if damage := list(checking.in_contents(target, new)):
+                raise _unsound(session, damage[0]["problem"])
             holds, has_secrets = inventory.of(new), bool(secrets.holders(new))
+        _read_back(target)
     if running:
         named = wording.listed(f"task {task}" for task in running)
         session.notify(f"The store is in use by {named}. Later writes are not in the copy.")
@@ -71,22 +92,47 @@ def require_named(store: StrPath, role: str) -> None:
         )
 
 
-def _prepare(source: Session, target: Session, folder: StrPath | None) -> StrPath | None:
-    """Refuse before any file is copied. Returns the folder given, or else the one recorded."""
+def _prepare_new(target: Session) -> AbstractContextManager[Transaction]:
+    """Refuse now, before any file is copied. Returns a write that finds `target` empty."""
+
+    @contextmanager
+    def writing() -> Iterator[Transaction]:
+        with target.db.write_alone() as tx:
+            _require_empty(target, tx)
+            yield tx
+
     try:
         with target.db.read() as tx:
             _require_empty(target, tx)
-            folder = folder or schema.read_meta(tx, dataset_folders.FOLDER_KEY)
     except DamagedError:
         raise _occupied(target, "exists and is not a sound store") from None
-    if not (folder or target.db.dataset_folder or os.environ.get(dataset_folders.FOLDER_VARIABLE)):
-        with source.db.read() as tx:
-            if datasets.ids(tx):
-                raise InputError(
-                    "The store has datasets, whose files PostgreSQL does not hold.",
-                    "Name a folder that all the machines share, with --dataset-folder.",
-                )
-    return folder
+    return writing()
+
+
+@contextmanager
+def _sound_snapshot(source: Session) -> Iterator[Transaction]:
+    """A damaged page can hide rows, and the copy would then look whole without them."""
+    with source.db.read() as tx:
+        for flaw in soundness.in_structure(tx):
+            if flaw != soundness.STRAY_SLOTS:
+                raise _unsound(source, flaw.problem)
+        yield tx
+
+
+def _unsound(source: Session, problem: str) -> DamagedError:
+    return DamagedError(
+        f"A copy of {source.label} would not be sound, so nothing was copied. {problem}",
+        f"See what is damaged with `{source.command('check')}`.",
+    )
+
+
+def _read_back(target: Session) -> None:
+    with target.db.read() as tx:
+        for flaw in soundness.in_structure(tx):
+            raise DamagedError(
+                f"The copy at {target.label} is damaged. {flaw.problem}",
+                "Do not rely on it. Check the disk, and copy again with --replace.",
+            )
 
 
 def _require_empty(target: Session, tx: Transaction) -> None:
@@ -97,27 +143,14 @@ def _require_empty(target: Session, tx: Transaction) -> None:
 def _occupied(target: Session, why: str) -> InputError:
     return InputError(
         f"{target.label} {why}, so nothing was copied.",
-        "Name a new store. A copy never overwrites.",
+        "Name a new store. A copy never overwrites, unless you add --replace.",
     )
-
-
-def _copy_tables(old: Transaction, new: Transaction, dataset_meta: Mapping[str, str]) -> None:
-    for table in layout.tables():
-        if table.name == "meta":
-            _copy_meta(schema.all_meta(old), new, dataset_meta)
-            continue
-        new.fill(table.name, table.columns, old.scan(table.select))
-        # Deleted tasks and changes leave no row, yet their ids are in logs and must not return.
-        if table.gives_ids and (last := max(old.last_id(table.name), new.last_id(table.name))):
-            new.set_last_id(table.name, last)
 
 
 def _copy_meta(meta: Mapping[str, str], new: Transaction, dataset_meta: Mapping[str, str]) -> None:
     for key in {*meta, *schema.all_meta(new), *dataset_meta}:
-        if key not in dataset_folders.META_KEYS:
-            schema.write_meta(new, key, meta.get(key))
-        elif dataset_meta:
-            schema.write_meta(new, key, dataset_meta.get(key))
+        given = dataset_meta if key in dataset_folders.META_KEYS else meta
+        schema.write_meta(new, key, given.get(key))
 
 
 def _fail_running(old: Transaction, new: Transaction) -> list[int]:

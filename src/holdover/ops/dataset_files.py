@@ -1,6 +1,5 @@
-"""All of a store's dataset files at once: checking them, and copying them."""
+"""All of a store's dataset files at once: checking them, and lending them to a sandbox."""
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -10,7 +9,6 @@ from holdover.datasets.folder import writing_in
 from holdover.datasets.manifest import NewerFormatError
 from holdover.db.driver import Transaction
 from holdover.model.errors import StoreError
-from holdover.model.files import StrPath
 from holdover.model.records import Branch
 from holdover.ops import dataset_folders, dataset_states
 from holdover.ops.dataset_garbage import kept
@@ -47,32 +45,6 @@ def verify(session: Session, tx: Transaction) -> list[Damage]:
                 with noting(str(address)):
                     folder.verify(part)
     return found
-
-
-@contextmanager
-def copying(
-    source: Session, tx: Transaction, target: Session, folder: StrPath | None = None
-) -> Iterator[dict[str, str]]:
-    """Copy the files that `tx` names, and give the `meta` entries by which `target` finds them.
-
-    Begin `tx` inside `kept`. If the block fails, the copies are deleted.
-    """
-    states = [dataset_states.of_record(tx, record) for record in datasets.every(tx)]
-    if not (folder or any(state.parts for state in states)):
-        yield {}
-        return
-    old_space = dataset_folders.find_space(source, tx)
-    space, meta = dataset_folders.new_space(target, folder)
-    try:
-        with writing_in(space):
-            for state in states:
-                for part in state.parts:
-                    state.folder(old_space).copy(part, state.folder(space))
-                state.folder(space).sync()
-        yield meta
-    except BaseException:
-        shutil.rmtree(space, ignore_errors=True)
-        raise
 
 
 def copy_branch(source: Session, branch: Branch, scratch: Session, twin: Branch) -> None:

@@ -50,7 +50,8 @@ def space_to_write(session: Session) -> Path:
     with session.db.read() as tx:
         space = find_space(session, tx)
     if space is None:
-        made, meta = new_space(session)
+        made = folder_for_new_space(session) / new_space_name()
+        meta = make_space(session, made)
         with session.db.write() as tx:
             if schema.claim_meta(tx, SPACE_KEY, made.name) == made.name:
                 schema.write_meta(tx, FOLDER_KEY, meta.get(FOLDER_KEY))
@@ -61,13 +62,15 @@ def space_to_write(session: Session) -> Path:
     return space
 
 
-def new_space(session: Session, folder: StrPath | None = None) -> tuple[Path, dict[str, str]]:
-    """An empty space for a store, and the `meta` entries that would record it."""
-    parent = folder_for_new_space(session, folder)
-    space = parent / os.urandom(8).hex()
+def new_space_name() -> str:
+    return os.urandom(8).hex()
+
+
+def make_space(session: Session, space: Path) -> dict[str, str]:
+    """Returns the `meta` entries that would record it."""
     _make(space)
-    recorded = {} if parent == session.db.dataset_folder else {FOLDER_KEY: str(parent)}
-    return space, {SPACE_KEY: space.name, **recorded}
+    recorded = {} if space.parent == session.db.dataset_folder else {FOLDER_KEY: str(space.parent)}
+    return {SPACE_KEY: space.name, **recorded}
 
 
 def folder_for_new_space(session: Session, folder: StrPath | None = None) -> Path:
@@ -97,7 +100,7 @@ def dataset_folder(session: Session, path: StrPath | None = None) -> FolderView:
 
 def _record(session: Session, folder: Path) -> None:
     with session.db.write(create=True) as tx:
-        space = folder / schema.claim_meta(tx, SPACE_KEY, os.urandom(8).hex())
+        space = folder / schema.claim_meta(tx, SPACE_KEY, new_space_name())
         has_files = any(dataset_states.of_record(tx, one).parts for one in datasets.every(tx))
         if has_files and not space.is_dir():
             raise InputError(
