@@ -1,7 +1,7 @@
 """What node code is given: `ctx` in a service, `context` in a script."""
 
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, MutableMapping
 from typing import Any, NamedTuple, NoReturn
 
 from holdover.model.errors import InputError
@@ -69,11 +69,12 @@ class Context:
         input: Any,
         configuration: dict[str, Any],
         store: NodeStore,
-        secrets: Mapping[str, str],
+        secrets: MutableMapping[str, str],
         task_id: int,
         debug: Debug,
         terminated: Terminated,
         resumed: bool = False,
+        is_new: bool = False,
     ) -> None:
         self.input = input
         self.configuration = configuration
@@ -86,6 +87,8 @@ class Context:
         """Whether the code has looked at `terminated`, and so may return with its work undone."""
         self.resumed = resumed
         """Whether this message was deferred, and `task resume` has brought it back."""
+        self.is_new = is_new
+        """Whether it comes of a yielded message, and so is an event, however like the last."""
         self.deferred: str | None = None
         """The reason given to `defer`, once that has been called."""
 

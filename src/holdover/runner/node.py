@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from holdover.model.errors import HoldoverError, TaskOverError
@@ -135,7 +134,6 @@ class Node:
         self.store = self.watched_store()
         self.configuration_store = self.watched_store(configuration=True)
         self._debug = Debug(self.log)
-        self._secrets = MappingProxyType(run.task.secrets)
 
     def log(self, text: str) -> None:
         """Show text now, scrubbed. Any thread may call it."""
@@ -169,7 +167,7 @@ class Node:
             input=given,
             configuration=configuration,
             store=self.store,
-            secrets=self._secrets,
+            secrets=self.run.task.secrets,
             task_id=self.run.task.id,
             debug=self._debug,
             terminated=self.run.terminated,
