@@ -142,7 +142,7 @@ def test_an_option_settles_it_now_or_afterwards(new_sink, column, written, optio
     afterwards = new_sink().load(column(written)).load(column(written), **options)
     assert now["v"] == afterwards["v"] == [value]
     for sink in (now, afterwards):  # and later files need no option
-        assert sink.load(column(written, written))["v"] == [value] * 3
+        assert sink.load(column(written, written), name="later.csv")["v"] == [value] * 3
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,16 @@
 
 import os
 import sys
-from datetime import datetime
+from collections import OrderedDict
+from datetime import date, datetime
+from decimal import Decimal
 
 import polars as pl
 import pytest
 
 from holdover import InputError
+from holdover.datasets import inputs
+from holdover.datasets.taken import Taken
 
 
 @pytest.fixture
@@ -141,3 +145,63 @@ def test_a_skip_does_not_import_polars(ledger, days, spawn):
     assert "unchanged" in said
     assert "holdover.ops.session" in said
     assert "polars" not in said
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("1.10", Decimal("1.10")),
+        ("2026-01-01", date(2026, 1, 1)),
+        (1, True),
+        (float("nan"), None),
+        ([float("nan")], [float("inf")]),
+    ],
+)
+@pytest.mark.parametrize("form", [list, pl.DataFrame])
+def test_a_value_of_another_type_is_a_change(ledger, form, first, second):
+    ledger.load(form([{"a": first}]), mode="replace")
+    assert not ledger.load(form([{"a": second}]))["skipped"]
+
+
+def test_how_values_are_held_is_no_change(ledger):
+    frame = pl.DataFrame({"n": [1], "s": ["a"], "t": [datetime(2026, 1, 1)]})
+    ledger.load(frame)
+    held = {"n": pl.Int8, "s": pl.Categorical, "t": pl.Datetime("ms")}
+    assert ledger.load(frame.cast(held).select("t", "s", "n"))["skipped"]
+    ledger.load([{"n": 2, "s": "b"}])
+    assert ledger.load([OrderedDict(s="b", n=2)])["skipped"]
+
+
+def test_a_replace_minds_the_order_of_columns(ledger):
+    ledger.load([{"a": 1, "b": 2}], mode="replace")
+    ledger.load([{"b": 2, "a": 1}])
+    assert ledger.scan().collect_schema().names() == ["b", "a"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "recorded"),
+    [
+        (
+            pl.DataFrame({"a": [1], "b": ["x"]}),
+            "bf2b971d47692a416c462746ff67ca72eb71855b552b951a98d257d3d575566f",
+        ),  # on Python 3.11
+        (
+            pl.DataFrame({"a": [1], "b": ["x"]}),
+            "cc0aca66390ee89f6e1ceac0523cf16960f54c3c371bbd54e9fbde072d16dea4",
+        ),  # on Python 3.13
+        ([{"a": 1, "b": "x"}], "44b362af9153e6c836dd0965585b4bbc931141a6e67ac01ce6ad04bf26584c97"),
+    ],
+)
+def test_the_last_load_of_release_0_1_is_known_again(ledger, monkeypatch, rows, recorded):
+    with monkeypatch.context() as patch:
+        patch.setattr(inputs, "fingerprint", lambda *_: recorded)
+        ledger.load(rows)
+    assert ledger.load(rows)["skipped"]
+
+
+def test_a_file_that_release_0_1_took_is_known_once_it_has_grown(ledger, monkeypatch, write):
+    with monkeypatch.context() as patch:
+        patch.setattr(Taken, "to_row", lambda _: (None, None, None))
+        ledger.load(write("log.csv", "n,v\n1,a\n"))
+    assert ledger.load(write("log.csv", "n,v\n1,a\n2,b\n"))["rows"] == 2
+    assert ledger.load(write("log.csv", "n,v\n1,a\n2,b\n3,c\n"))["rows"] == 3

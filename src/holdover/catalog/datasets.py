@@ -1,12 +1,26 @@
 """The catalog's row for each dataset. Its files are the business of `holdover.datasets`."""
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
+from holdover.db import schema
 from holdover.db.driver import Transaction
 from holdover.model.records import Branch
 
 _SELECT = "SELECT id, branch_id, node, row_count, manifest, previous FROM datasets "
+_INPUTS = " FROM dataset_inputs WHERE dataset_id = ? AND serial BETWEEN ? AND ? AND "
+_MOST_RELATIVES = 100
+
+InputRow: TypeAlias = tuple[str, int, str | None, str | None, str | None]
+"""A file's digest, the serial of its load, and its family, path and extent."""
+
+
+class Span(NamedTuple):
+    """A dataset's loads, from one serial to another."""
+
+    dataset_id: int
+    first: int
+    last: int
 
 
 class Record(NamedTuple):
@@ -83,23 +97,34 @@ def swap(
     return bool(changed)
 
 
-def has_taken(tx: Transaction, dataset_id: int, digest: str, first: int, last: int) -> bool:
-    """Whether a load with a serial from `first` to `last` took that file."""
-    sql = (
-        "SELECT 1 FROM dataset_inputs"
-        " WHERE dataset_id = ? AND digest = ? AND serial BETWEEN ? AND ?"
-    )
-    return bool(tx.rows(sql, dataset_id, digest, first, last))
+def has_taken(tx: Transaction, loads: Span, digest: str) -> bool:
+    return bool(tx.rows("SELECT 1" + _INPUTS + "digest = ?", *loads, digest))
 
 
-def taken(tx: Transaction, dataset_id: int) -> list[tuple[str, int]]:
-    """Each file's digest, with the serial of its load."""
-    return tx.rows("SELECT digest, serial FROM dataset_inputs WHERE dataset_id = ?", dataset_id)
+def taken_near(tx: Transaction, loads: Span, family: str, path: str) -> list[tuple[str, str, str]]:
+    """The digest, path and extent of the last file taken at a path, and of its latest relatives."""
+    sql = "SELECT digest, path, extent" + _INPUTS + "family = ? AND path "
+    latest = " ? ORDER BY serial DESC LIMIT ?"
+    own = tx.rows(sql + "=" + latest, *loads, family, path, 1)
+    return own + tx.rows(sql + "<>" + latest, *loads, family, path, _MOST_RELATIVES)
 
 
-def add_taken(tx: Transaction, dataset_id: int, files: Iterable[tuple[str, int]]) -> None:
+def taken_unplaced(tx: Transaction, loads: Span) -> frozenset[str]:
+    """The digests that were recorded under format 1, which kept nothing else of a file."""
+    rows = tx.rows("SELECT digest" + _INPUTS + "family IS NULL", *loads)
+    return frozenset(digest for (digest,) in rows)
+
+
+def taken(tx: Transaction, dataset_id: int) -> list[InputRow]:
+    rest = "family, path, extent" if schema.stored_format(tx) > 1 else "NULL, NULL, NULL"
+    sql = f"SELECT digest, serial, {rest} FROM dataset_inputs WHERE dataset_id = ?"
+    return tx.rows(sql, dataset_id)
+
+
+def add_taken(tx: Transaction, dataset_id: int, files: Iterable[InputRow]) -> None:
     tx.run_many(
-        "INSERT INTO dataset_inputs (dataset_id, digest, serial) VALUES (?, ?, ?)",
+        "INSERT INTO dataset_inputs (dataset_id, digest, serial, family, path, extent)"
+        " VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
         [(dataset_id, *file) for file in files],
     )
 

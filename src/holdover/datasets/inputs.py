@@ -12,13 +12,16 @@ from typing import IO, Any, NamedTuple, cast
 
 from pydantic_core import to_json
 
+from holdover.datasets import digests
 from holdover.datasets.columns import Column, find, folded
 from holdover.datasets.modes import Rule
+from holdover.datasets.taken import Past, Taken
 from holdover.model import files, jsontext, wording
 from holdover.model.errors import InputError
 from holdover.model.read_options import FILE_LIMIT, ReadOptions
 
 _ROW_OPTION = re.compile(r"--(header-row|footer-rows|skip-row|(no-)?trim|encoding|sheet)\b")
+_EDITION = "2:"  # starts a fingerprint, unless format 1 recorded it
 
 
 class Input(NamedTuple):
@@ -30,6 +33,12 @@ class Input(NamedTuple):
     is_file: bool = False
     stamp: tuple[int, ...] | None = None
     """Changes if the file is written to."""
+    path: Path | None = None
+    """Of a file that may grow."""
+    size: int = 0
+    past: Past = Past()
+    stands_for: tuple[Taken, ...] = ()
+    """The files that other nodes made these rows from."""
 
     def require_unchanged(self) -> None:
         """What was read has to be what the digest stands for."""
@@ -47,18 +56,17 @@ def of(data: Any, options: ReadOptions, label: str = "") -> Input:
         return _of_file(data, options, label or files.label(data))
     label = label or "the input"
     if isinstance(data, bytes):
-        return Input(data, label, options, _of_part(hashlib.sha256(data), options), is_file=True)
+        return Input(data, label, options, _of_part(digests.of_bytes(data), options), is_file=True)
     if _is_frame(data):
         from holdover.datasets import frame_digests
 
-        data, digest = frame_digests.settled(data, label)
-        return Input(data, label, options, digest)
+        data = frame_digests.collected(data, label)
+        return Input(data, label, options, frame_digests.of_columns(data.to_dict()))
     if isinstance(data, io.BufferedIOBase | io.RawIOBase):
         return of(files.drain(cast(IO[bytes], data), label, FILE_LIMIT), options, label)
     if isinstance(data, Iterable) and not isinstance(data, Mapping):
         data = list(data)
-        with suppress(ValueError):  # reading refuses what cannot be written as JSON
-            return Input(data, label, options, hashlib.sha256(to_json(data)).hexdigest())
+        return Input(data, label, options, digests.of_values(data))
     return Input(data, label, options, None)
 
 
@@ -82,18 +90,49 @@ def fingerprint(inputs: Sequence[Input], rule: Rule) -> str | None:
     """Equal for two loads only if the second has nothing to add."""
     if any(given.digest is None for given in inputs):
         return None
-    content = [(given.digest, given.options.to_json()) for given in inputs]
-    text = jsontext.dumps([content, rule.mode, sorted(map(folded, rule.keys))])
-    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
+    if any(given.stands_for for given in inputs):
+        return None  # new files may well give the same rows as the last did
+    is_ordered = rule.mode == "replace"  # which alone takes its input's order of columns
+    contents = [[given.digest, is_ordered and _first_names(given.data)] for given in inputs]
+    return _EDITION + _combined(contents, inputs, rule)
+
+
+def is_unchanged(inputs: Sequence[Input], rule: Rule, last: str | None) -> bool:
+    """Whether they are those of the load with that fingerprint."""
+    if last is None or any(given.digest is None for given in inputs):
+        return False
+    if last.startswith(_EDITION):
+        return last == fingerprint(inputs, rule)
+    by_python = zip(*map(_digests_of_format_1, inputs), strict=True)
+    return any(_combined(contents, inputs, rule) == last for contents in by_python)
+
+
+def _combined(contents: Sequence[object], inputs: Sequence[Input], rule: Rule) -> str:
+    read = [(one, given.options.to_json()) for one, given in zip(contents, inputs, strict=True)]
+    text = jsontext.dumps([read, rule.mode, sorted(map(folded, rule.keys))])
+    return digests.of_bytes(text.encode(errors="backslashreplace"))
+
+
+def _first_names(data: Any) -> list[str]:
+    if isinstance(data, list):
+        return list(map(str, data[0])) if data and isinstance(data[0], Mapping) else []
+    return data.columns if _is_frame(data) else []
+
+
+def _digests_of_format_1(given: Input) -> list[str | None]:
+    if _is_frame(given.data):
+        from holdover.datasets import frame_digests
+
+        return frame_digests.of_format_1(given.data)
+    if isinstance(given.data, list):
+        with suppress(ValueError):
+            return [digests.of_bytes(to_json(given.data))] * 2
+    return [given.digest] * 2
 
 
 def origin(inputs: Sequence[Input]) -> str:
     """What to call them all in a message."""
     return wording.listed(dict.fromkeys(given.label for given in inputs), most=3) or "the input"
-
-
-def file_digests(inputs: Sequence[Input]) -> list[str]:
-    return list({given.digest for given in inputs if given.is_file and given.digest})
 
 
 def not_yet_taken(
@@ -150,15 +189,16 @@ def _of_file(path: files.StrPath, options: ReadOptions, label: str) -> Input:
             if not stat.S_ISREG(status.st_mode):
                 return of(files.drain(file, label, FILE_LIMIT), options, label)
             FILE_LIMIT.check(status.st_size, label)
-            digest = _of_part(hashlib.file_digest(file, "sha256"), options)
-            return Input(path, label, options, digest, is_file=True, stamp=_stamp(status))
+            digest = _of_part(hashlib.file_digest(file, "sha256").hexdigest(), options)
+            place = Path(path).parent.resolve() / Path(path).name
+            return Input(path, label, options, digest, True, _stamp(status), place, status.st_size)
     except OSError as error:
         raise files.unreadable(label, error) from None
 
 
-def _of_part(content: "hashlib._Hash", options: ReadOptions) -> str:
+def _of_part(content: str, options: ReadOptions) -> str:
     """Another sheet holds other rows. Any other option only reads the same rows another way."""
-    return content.hexdigest() + (f":{str(options.sheet).casefold()}" if options.sheet else "")
+    return content + (f":{str(options.sheet).casefold()}" if options.sheet else "")
 
 
 def _stamp(status: os.stat_result) -> tuple[int, ...]:

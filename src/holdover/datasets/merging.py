@@ -6,13 +6,16 @@ from typing import NamedTuple
 
 import polars as pl
 
-from holdover.datasets import dtypes, inputs, keys, parts
+from holdover.datasets import dtypes, growth, inputs, keys, parts
 from holdover.datasets.folder import Folder
 from holdover.datasets.inputs import Input
 from holdover.datasets.manifest import Manifest
 from holdover.datasets.modes import Rule
 from holdover.datasets.parts import POSITION
 from holdover.datasets.reading.incoming import Incoming, Stored, read
+from holdover.datasets.reading.tables import Table
+from holdover.datasets.taken import Taken
+from holdover.model import wording
 from holdover.model.errors import InputError
 
 
@@ -20,6 +23,8 @@ class Admitted(NamedTuple):
     incoming: Incoming
     rule: Rule
     """With the keys as the dataset spells them."""
+    found: Sequence[growth.Found] = ()
+    """Each input of an Append."""
 
 
 class Merged(NamedTuple):
@@ -28,6 +33,8 @@ class Merged(NamedTuple):
     updated: int = 0
     repeated: int = 0
     """Incoming rows that a later one with the same key replaced."""
+    taken: Sequence[Taken] = ()
+    notices: Sequence[str] = ()
 
 
 def admit(
@@ -40,7 +47,13 @@ def admit(
     stored = None
     if folder and manifest and manifest.columns:
         stored = Stored(manifest.columns, partial(parts.scan, folder, manifest))
-    incoming = read(given, stored, rule.keys, replace=rule.mode == "replace")
+    found: list[growth.Found] = []
+
+    def look(source: Input, table: Table) -> None:
+        if rule.mode == "append":
+            found.append(growth.Found(source, table))
+
+    incoming = read(given, stored, rule.keys, replace=rule.mode == "replace", look=look)
     for one in given:
         one.require_unchanged()
     origin = inputs.origin(given)
@@ -51,15 +64,16 @@ def admit(
         )
     # No rows under no header lack nothing.
     wanted = rule.keys if rule.mode == "upsert" and (incoming.given or incoming.count) else ()
-    return Admitted(incoming, Rule(rule.mode, keys.required(incoming, wanted, origin)))
+    return Admitted(incoming, Rule(rule.mode, keys.required(incoming, wanted, origin)), found)
 
 
 def merge(admitted: Admitted, folder: Folder, stored: Manifest) -> Merged:
     with parts.reading(folder.address):
-        return _merge(admitted.incoming, admitted.rule, folder, stored)
+        return _merge(admitted, folder, stored)
 
 
-def _merge(incoming: Incoming, rule: Rule, folder: Folder, stored: Manifest) -> Merged:
+def _merge(admitted: Admitted, folder: Folder, stored: Manifest) -> Merged:
+    incoming, rule, found = admitted
     manifest = stored._replace(columns=tuple(incoming.columns))
     if rule.mode == "replace":
         manifest = manifest.without_rows()
@@ -69,7 +83,39 @@ def _merge(incoming: Incoming, rule: Rule, folder: Folder, stored: Manifest) -> 
         manifest = manifest.without_rows()._replace(segments=segments)
     if rule.keys:
         return _upsert(folder, manifest, incoming, rule.keys)
+    if any(each.source.is_file for each in found):
+        return _append_files(folder, manifest, incoming.rows, found)
     return _append(folder, manifest, incoming.rows, incoming.count)
+
+
+def _append_files(
+    folder: Folder, manifest: Manifest, rows: pl.LazyFrame, found: Sequence[growth.Found]
+) -> Merged:
+    """Of a file that has grown, only the new rows. One from a line that grew replaces its own."""
+    new, finished, taken, notices = [], {}, [], []
+    start = count = 0
+    for each in found:
+        old, is_unfinished, position = each.overlap(each.source.past)
+        if is_unfinished and position is not None:
+            finished[position] = rows.slice(start + old, 1)
+            old += 1
+        new.append(rows.slice(start + old, each.count - old))
+        start, count = start + each.count, count + each.count - old
+        if each.source.is_file:
+            taken.append(each.taken(manifest.rows + count - 1 if each.count > old else position))
+            each.source.require_unchanged()
+        if old:
+            had = wording.count(old, "row")
+            notices.append(f"{each.source.label} has grown: it had {had} when it was appended.")
+    if finished:
+        patch = pl.concat(
+            row.with_columns(pl.lit(position, pl.get_index_type()).alias(POSITION))
+            for position, row in sorted(finished.items())
+        )
+        patches = manifest.patches + parts.write(folder, patch, len(finished))
+        manifest = manifest._replace(patches=patches, patch_keys=())
+    merged = _append(folder, manifest, rows if count == start else pl.concat(new), count)
+    return merged._replace(updated=len(finished), taken=taken, notices=notices)
 
 
 def _append(folder: Folder, manifest: Manifest, rows: pl.LazyFrame, count: int) -> Merged:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypedDict
 
@@ -9,9 +10,16 @@ from holdover.catalog import branches, datasets
 from holdover.datasets import inputs
 from holdover.datasets.inputs import Input
 from holdover.datasets.modes import Rule
+from holdover.datasets.taken import Past, Taken, stored_path
 from holdover.db.driver import Transaction
 from holdover.model import wording
-from holdover.model.errors import HoldoverError, InputError, NotFoundError, TaskOverError
+from holdover.model.errors import (
+    BlockedError,
+    HoldoverError,
+    InputError,
+    NotFoundError,
+    TaskOverError,
+)
 from holdover.ops import dataset_folders, dataset_garbage, dataset_states, masking
 from holdover.ops.active_task import ActiveTask
 from holdover.ops.dataset_states import State
@@ -50,7 +58,7 @@ def describe(loaded: Loaded) -> str:
         return f"replaced with {total}"
     verb = "appended" if loaded["mode"] == "append" else "inserted"
     did = [f"{wording.count(loaded['inserted'], 'row')} {verb}"]
-    if loaded["mode"] == "upsert":
+    if loaded["mode"] == "upsert" or loaded["updated"]:
         did.append(f"{loaded['updated']:,} updated")
     if loaded["repeated"]:
         did.append(f"{wording.count(loaded['repeated'], 'repeated key')} (the last row wins)")
@@ -83,7 +91,37 @@ def load(task: ActiveTask, node: str, request: Request) -> Loaded:
                 work.compact()
             finally:
                 dataset_garbage.collect(session, space, before)
+        elif work.credited:
+            with session.db.write() as tx:
+                dataset_states.remember(tx, before, work.credited)
     return work.report(skipped=work.state is before)
+
+
+def not_yet_taken(task: ActiveTask, node: str, files: Sequence[Input]) -> list[Input]:
+    """The files that an Append to the node would read, each with its past."""
+    with task.session.db.read() as tx:
+        state = _state(tx, task, node)
+        if state.record is None:
+            return inputs.not_yet_taken(files, Rule(), lambda _digest: False)[0]
+        return _not_yet_taken(tx, state, files, Rule())[0]
+
+
+def _not_yet_taken(
+    tx: Transaction, state: State, given: Sequence[Input], rule: Rule
+) -> tuple[list[Input], list[str]]:
+    fresh, notices = inputs.not_yet_taken(given, rule, partial(datasets.has_taken, tx, state.loads))
+    if rule.mode != "append" or not any(one.path for one in fresh):
+        return fresh, notices
+    unplaced = datasets.taken_unplaced(tx, state.loads)
+
+    def with_past(one: Input) -> Input:
+        if not (one.path and one.digest):
+            return one
+        family = Taken(one.digest, one.path).family
+        rows = datasets.taken_near(tx, state.loads, family, stored_path(one.path))
+        return one._replace(past=Past(tuple(Taken.from_row(*row) for row in rows), unplaced))
+
+    return list(map(with_past, fresh)), notices
 
 
 def _dataset_id(task: ActiveTask, node: str) -> int:
@@ -117,6 +155,7 @@ class _Load:
         self.task, self.state, self.request = task, state, request
         self.folder = state.folder(space)
         self.fingerprint = inputs.fingerprint(request.inputs, request.rule)
+        self.credited = [file for one in request.inputs for file in one.stands_for]
         self.notices: list[str] = []
         self.only_converts = False
         self.inserted = self.updated = self.repeated = 0
@@ -128,14 +167,16 @@ class _Load:
             return given
         if not given:
             return given if rule.mode == "replace" else None
-        if self.fingerprint and self.fingerprint == stored.fingerprint:
+        if any(datasets.has_taken(tx, self.state.loads, file.digest) for file in self.credited):
+            raise BlockedError(
+                f"Another task has appended the same files to {self.state.address} meanwhile, "
+                "so nothing was stored.",
+                "Run it again.",
+            )
+        if inputs.is_unchanged(given, rule, stored.fingerprint):
             self.notices = [f"Skipped {inputs.origin(given)}: unchanged since the last load."]
             return None
-
-        def was_taken(digest: str) -> bool:
-            return datasets.has_taken(tx, self.state.id, digest, stored.emptied_at, stored.serial)
-
-        fresh, self.notices = inputs.not_yet_taken(given, rule, was_taken)
+        fresh, self.notices = _not_yet_taken(tx, self.state, given, rule)
         self.only_converts = not fresh
         return fresh or inputs.retyping(given, stored.columns) or None
 
@@ -147,26 +188,45 @@ class _Load:
         admitted = request.admitted
         if admitted is None or stored.columns:
             with self._guarding_stored_values():
-                admitted = merging.admit(fresh, request.rule, self.folder, stored)
+                admitted = self._admit(fresh)
         if self.only_converts and tuple(admitted.incoming.columns) == stored.columns:
             return
         request.progress(f"Storing {admitted.incoming.count:,} rows")
-        manifest, self.inserted, self.updated, self.repeated = merging.merge(
-            admitted, self.folder, stored
-        )
+        merged = merging.merge(admitted, self.folder, stored)
+        manifest, self.inserted, self.updated, self.repeated, taken, notices = merged
         manifest = manifest._replace(
             action=request.rule.mode,
             task=self.task.id,
             fingerprint=self.fingerprint,
         )
         self.folder.sync()
-        taken = inputs.file_digests(fresh) if request.rule.mode == "append" else []
         with self.task.session.db.write() as tx:
             self._require_active(tx)
-            state = dataset_states.advance(tx, self.state, manifest, taken)
+            state = dataset_states.advance(tx, self.state, manifest, [*taken, *self.credited])
         self.state = state
-        self.notices += admitted.incoming.notices
+        self.notices += [*notices, *admitted.incoming.notices]
         self.notices += inputs.undo_advice(admitted.incoming.notices, request.rule, state.address)
+
+    def _admit(self, fresh: Sequence[Input]) -> "Admitted":
+        """A growing file's last line may be unreadable only because it is not finished yet."""
+        from holdover.datasets import growth, merging
+
+        place = self.request.rule, self.folder, self.state.manifest
+        try:
+            return merging.admit(fresh, *place)
+        except InputError:
+            for one in fresh:
+                one.require_unchanged()
+            cuts = [growth.without_open_line(one) if one.past.files else None for one in fresh]
+            if not any(cuts):
+                raise
+        self.fingerprint = None
+        self.notices += [
+            f"The last line of {cut.label} has no end and does not fit yet, so it waits for the "
+            "next load."
+            for cut in filter(None, cuts)
+        ]
+        return merging.admit([cut or one for cut, one in zip(cuts, fresh, strict=True)], *place)
 
     def compact(self) -> None:
         """A commit of its own, so that the load stands even if the disk has no room for this."""

@@ -1,5 +1,6 @@
 """A dataset as the catalog has it, and moving it from one manifest to the next."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ from holdover.catalog.datasets import Record
 from holdover.datasets import manifest as manifests
 from holdover.datasets.folder import Folder
 from holdover.datasets.manifest import Manifest, Part
+from holdover.datasets.taken import Taken
 from holdover.db.driver import Transaction
 from holdover.model.addresses import Address
 from holdover.model.errors import BlockedError, InputError, NotFoundError, suggestion
@@ -33,6 +35,11 @@ class State(NamedTuple):
     def id(self) -> int:
         assert self.record is not None
         return self.record.id
+
+    @property
+    def loads(self) -> datasets.Span:
+        """Those whose rows it has."""
+        return datasets.Span(self.id, self.manifest.emptied_at, self.manifest.serial)
 
     @property
     def parts(self) -> set[Part]:
@@ -70,8 +77,8 @@ def address_of(tx: Transaction, record: Record) -> Address:
     return branches.by_id(tx, record.branch_id).address._replace(node=record.node)
 
 
-def advance(tx: Transaction, state: State, manifest: Manifest, taken: list[str]) -> State:
-    """Record a load or a clear, and the digests of the files that it appended."""
+def advance(tx: Transaction, state: State, manifest: Manifest, taken: Iterable[Taken]) -> State:
+    """Record a load or a clear, and the files that it appended."""
     before = state.manifest
     if state.other and state.other.serial > before.serial:
         datasets.forget_taken(tx, state.id, before.serial + 1, state.other.serial)
@@ -83,8 +90,14 @@ def advance(tx: Transaction, state: State, manifest: Manifest, taken: list[str])
     if state.other and state.other.emptied_at < before.emptied_at:
         datasets.forget_taken(tx, state.id, 0, before.emptied_at)
     state = put(tx, state, manifest, before)
-    datasets.add_taken(tx, state.id, [(digest, manifest.serial) for digest in taken])
+    remember(tx, state, taken)
     return state
+
+
+def remember(tx: Transaction, state: State, taken: Iterable[Taken]) -> None:
+    """Record files as taken by the last load."""
+    rows = [(file.digest, state.manifest.serial, *file.to_row()) for file in taken]
+    datasets.add_taken(tx, state.id, rows)
 
 
 def purge(tx: Transaction, state: State) -> State:

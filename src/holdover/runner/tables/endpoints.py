@@ -10,7 +10,7 @@ from holdover.model import files, wording
 from holdover.model.read_options import OPTIONS, ReadOptions
 from holdover.runner.context import Context
 from holdover.runner.node import Node
-from holdover.runner.tables import wires
+from holdover.runner.tables import lineage, wires
 from holdover.template.definition import DATA_STORAGE
 
 
@@ -38,6 +38,8 @@ class FileInput:
         table = wires.Unread(node, written, given, is_message=False)
         if self._reads_now:
             table.rows()
+        if "*" in written and (wire := lineage.through_code(node)):
+            return lineage.only_new(node, table, wire)
         return table
 
     def _paths(self) -> list[str]:

@@ -1,7 +1,7 @@
 """`operation`: SQL over a node's inputs, or a Python script on them as polars frames."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -26,17 +26,30 @@ class Operation:
 
     def __call__(self, context: Context) -> wires.Table:
         tables = wires.tables_of(self._node, context)
+        if "sql" not in self._node.definition:
+            return self._table(self._run_script(tables, context), tables)
+        table = self._table(self._query(tables), tables)
+        table.recipe = self._recipe(tables)
+        return table
+
+    def _recipe(self, tables: dict[str, wires.Table]) -> wires.Recipe | None:
+        recipes = {name: table.recipe for name, table in tables.items() if table.recipe}
+
+        def make(sources: Mapping[wires.Unread, wires.Table]) -> wires.Table:
+            others = {name: recipe.make(sources) for name, recipe in recipes.items()}
+            return self._table(self._query(others), others)
+
+        sources = dict.fromkeys(one for recipe in recipes.values() for one in recipe.sources)
+        return wires.Recipe(list(sources), make) if len(recipes) == len(tables) else None
+
+    def _table(self, result: Any, tables: dict[str, wires.Table]) -> wires.Table:
         is_message = any(table.is_message for table in tables.values())
         label = f"the output of {self._node.id}"
-        result: Any
-        if "sql" in self._node.definition:
-            result = self._query(tables)
-        else:
-            result = self._run_script(tables, context)
         if not hasattr(result, "lazy"):
             table = wires.as_table(self._node, result, label, is_message=is_message)
             if wires.takers(self._node) != {DATA_STORAGE}:
                 table.rows()  # so that a fault in them is this node's
+            table.recipe = None
             return table
         return wires.Table(label, result.lazy, is_message=is_message)
 

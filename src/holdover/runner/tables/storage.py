@@ -1,6 +1,6 @@
 """`data_storage`: takes its wires' rows, and passes on the whole stored dataset."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice, takewhile
 from typing import Any
 
@@ -12,7 +12,7 @@ from holdover.ops import dataset_loading, dataset_reading
 from holdover.ops.dataset_loading import Loaded, Request
 from holdover.runner.context import Context
 from holdover.runner.node import Node
-from holdover.runner.tables import wires
+from holdover.runner.tables import lineage, wires
 
 _MOST_IN_A_GROUP = 1000
 
@@ -63,11 +63,12 @@ class Storage:
         return _Stored(node, self._total, is_message=True)
 
     def _store(self, context: Context) -> wires.Table:
-        tables = wires.tables_of(self._node, context).values()
-        total = self._add(self._load(tables))
+        tables = wires.tables_of(self._node, context)
+        total = self._add(self._load(tables, is_new=getattr(context, "is_new", False)))
         if self._may_group and isinstance(context.input, dict):
             self._known_cells |= _cells(context.input)
-        return _Stored(self._node, total, is_message=any(table.is_message for table in tables))
+        is_message = any(table.is_message for table in tables.values())
+        return _Stored(self._node, total, is_message=is_message)
 
     def _group(self, first: object) -> list[object]:
         """This message and those queued behind it, or nothing if it has to go alone."""
@@ -83,7 +84,7 @@ class Storage:
 
     def _share(self, group: list[object]) -> bool:
         try:
-            loaded = self._load([wires.as_table(self._node, group, "the messages")])
+            loaded = self._load({"": wires.as_table(self._node, group, "the messages")})
         except InputError:
             self._to_take_singly = len(group)  # so that the fault falls on its own message
             return False
@@ -91,16 +92,25 @@ class Storage:
         self._stored_ahead = len(group) - 1
         return True
 
-    def _load(self, tables: Iterable[wires.Table]) -> Loaded:
-        request = Request([given for table in tables for given in self._inputs(table)], self._rule)
+    def _load(self, tables: Mapping[str, wires.Table], *, is_new: bool = False) -> Loaded:
+        given = [one for name in tables for one in self._inputs(name, tables[name], is_new)]
+        request = Request(given, self._rule)
         loaded = dataset_loading.load(self._node.run.task, self._node.id, request)
         for notice in loaded["notices"]:
             self._node.note(notice)
         return loaded
 
-    def _inputs(self, table: wires.Table) -> Iterator[Input]:
-        """Two messages of one task are two events, however alike. A file is still one file."""
-        is_new = self._total is not None or (self._node.run.streaming and table.is_message)
+    def _inputs(self, sender: str, table: wires.Table, is_new: bool) -> Iterator[Input]:
+        """Two messages are two events, however alike. A file is still one file."""
+        node = self._node
+        if self._rule.mode == "append":
+            new = lineage.new_inputs(node, table, lineage.Wire(sender, node.id))
+            if new is not None:
+                if not new:
+                    node.note(f"Skipped {table.label}: the files behind it are unchanged.")
+                yield from new
+                return
+        is_new |= self._total is not None or (node.run.streaming and table.is_message)
         for given in table.inputs():
             yield given._replace(digest=None) if is_new and not given.is_file else given
 

@@ -1,21 +1,36 @@
 """Rows on a wire, and a node's wires as rows."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from holdover.datasets import inputs
 from holdover.datasets.inputs import Input
 from holdover.model.errors import InputError
 from holdover.model.read_options import ReadOptions
 from holdover.runner.context import Context
-from holdover.runner.node import Node
+from holdover.runner.node import Node, Run
 from holdover.runner.payloads import Opaque
 from holdover.template.definition import sender_of
 
 if TYPE_CHECKING:
     import polars as pl
 
+    from holdover.datasets.growth import Found
+    from holdover.datasets.merging import Admitted
+
 RESULT_ROWS = 100
+
+
+class Recipe(NamedTuple):
+    """How a table follows from files and the template's own rows, and from nothing else."""
+
+    sources: Sequence["Unread"]
+    make: Callable[[Mapping["Unread", "Table"]], "Table"]
+    """Makes it again, from other tables in place of those."""
+
+    @property
+    def has_files(self) -> bool:
+        return any(given.is_file for source in self.sources for given in source.inputs())
 
 
 class Table(Opaque):
@@ -26,6 +41,7 @@ class Table(Opaque):
         self.rows = rows
         self.is_message = is_message
         """Whether some node's code sent them, rather than a file or the template."""
+        self.recipe: Recipe | None = None
 
     def inputs(self) -> Sequence[Input]:
         """As a load takes them."""
@@ -54,28 +70,50 @@ class Unread(Table):
     def __init__(self, node: Node, label: str, given: Sequence[Input], *, is_message: bool) -> None:
         super().__init__(label, self._read, is_message=is_message)
         self._node, self._given = node, given
-        self._typed: pl.LazyFrame | None = None
+        self._admitted: Admitted | None = None
+        if not is_message:
+            self.recipe = Recipe([self], lambda tables: tables[self])
 
     def inputs(self) -> Sequence[Input]:
         return self._given
 
     def summary(self) -> Any:
         """Reading them may be what has just failed, so it is not done here."""
-        return {"from": self.label} if self._typed is None else super().summary()
+        return {"from": self.label} if self._admitted is None else super().summary()
+
+    def found(self) -> Sequence["Found"]:
+        return self._admit().found
+
+    def sliced(self, parts: Sequence[slice]) -> Table:
+        """Those rows of each input, with the types that all of them have together."""
+        return _Sliced(self, parts)
 
     def _read(self) -> "pl.LazyFrame":
-        if self._typed is None:
-            self._typed = _typed(self._node, self._given)
-        return self._typed
+        return self._admit().incoming.rows
+
+    def _admit(self) -> "Admitted":
+        if self._admitted is None:
+            self._admitted = _admitted(self._node, self._given)
+        return self._admitted
+
+
+class _Sliced(Table):
+    def __init__(self, whole: Unread, parts: Sequence[slice]) -> None:
+        super().__init__(
+            whole.label, lambda: _rows(whole._admit(), parts), is_message=whole.is_message
+        )
+        self.whole, self.parts = whole, parts
+
+
+def taker_ids(run: Run, sender: str) -> list[str]:
+    """The nodes that one is wired to."""
+    nodes = run.definition["nodes"]
+    return [name for name in nodes if sender in map(sender_of, nodes[name].get("inputs", []))]
 
 
 def takers(node: Node) -> set[str]:
     """The kinds of the nodes that this one is wired to."""
-    return {
-        other["kind"]
-        for other in node.run.definition["nodes"].values()
-        if node.id in map(sender_of, other.get("inputs", []))
-    }
+    return {node.run.definition["nodes"][name]["kind"] for name in taker_ids(node.run, node.id)}
 
 
 def tables_of(node: Node, context: Context) -> dict[str, Table]:
@@ -110,14 +148,30 @@ def consolidated(node: Node, tables: Sequence[Table]) -> "pl.LazyFrame":
     """All their rows in wire order, with columns matched by name."""
     if len(tables) == 1:
         return tables[0].rows()
-    return _typed(node, [given for table in tables for given in table.inputs()])
+    given: list[Input] = []
+    parts: list[slice] = []
+    for table in tables:
+        whole = (table.whole if isinstance(table, _Sliced) else table).inputs()
+        given += whole
+        parts += table.parts if isinstance(table, _Sliced) else [slice(None)] * len(whole)
+    return _rows(_admitted(node, given), parts)
 
 
-def _typed(node: Node, given: Sequence[Input]) -> "pl.LazyFrame":
+def _rows(admitted: "Admitted", parts: Sequence[slice]) -> "pl.LazyFrame":
+    import polars as pl
+
+    rows, start, pieces = admitted.incoming.rows.collect(), 0, []
+    for found, part in zip(admitted.found, parts, strict=True):
+        pieces.append(rows.slice(start, found.count)[part])
+        start += found.count
+    return (pl.concat(pieces) if pieces else rows).lazy()
+
+
+def _admitted(node: Node, given: Sequence[Input]) -> "Admitted":
     from holdover.datasets import merging
     from holdover.datasets.modes import Rule
 
-    incoming = merging.admit(given, Rule()).incoming
-    for notice in incoming.notices:
+    admitted = merging.admit(given, Rule())
+    for notice in admitted.incoming.notices:
         node.note(notice)
-    return incoming.rows
+    return admitted
