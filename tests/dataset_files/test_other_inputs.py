@@ -113,6 +113,17 @@ def test_a_given_type_is_remembered(sink, kind, written, values):
     assert sink.load(later, name="in.jsonl")["id"] == values
 
 
+def test_a_json_key_whose_last_zero_may_count_replaces_no_other(new_sink):
+    sink = new_sink().load('{"v":1.1}\n{"v":1.2}\n', name="in.jsonl", keys="v")
+    assert "could match another key" in sink.refusal('{"v":1.10}', name="in.jsonl")
+    both = new_sink().load('{"v":1.1}\n{"v":1.10}\n', name="in.jsonl", keys="v")
+    assert both["v"] == ["1.1", "1.10"]
+
+
+def test_a_first_line_that_was_cut_off_can_be_skipped(sink):
+    assert sink.load('{"id":\n' + LINES, name="in.jsonl", skip_rows=[1]).rows == ROWS
+
+
 def test_json_numbers_keep_every_digit(sink, either_way):
     line = '{"id":12345678901234567890,"sum":1234567890123456.78,"rate":1.234}\n'
     assert sink.load(line, name="in.jsonl").exported("jsonl") == line.encode()

@@ -240,6 +240,14 @@ def test_a_total_that_adds_up_is_left_out(sink, content, items):
     assert "the total adds up, and is left out" in sink.said
 
 
+def test_a_total_above_a_footer_is_left_out_with_it(sink):
+    assert sink.load("item,amt\nx,1\ny,2\nTotal,3\nend,\n", footer_rows=1)["amt"] == [1, 2]
+
+
+def test_a_total_with_its_label_on_the_right_is_named(sink):
+    assert "row 4 looks like a total" in sink.load("amt,item\n1,x\n2,y\n3,Total\n").said
+
+
 def test_a_sheets_total_is_left_out(sink, workbook):
     sheet = workbook(a=[["item", "amt"], ["x", 0.1], ["y", 0.2], ["Total", 0.1 + 0.2]])
     assert sink.load(sheet)["item"] == ["x", "y"]

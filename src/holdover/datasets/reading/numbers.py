@@ -191,13 +191,18 @@ def _refuse_codes(text: pl.Series, bare: pl.Series, mark: str) -> None:
 
 def _refuse_unsafe_keys(text: pl.Series, mark: str, clues: Clues) -> None:
     """Codes such as 1.1 and 1.10, or 1200 and 12E2, would replace each other's rows as numbers."""
-    if not clues.is_key or clues.source.has_numerals:
+    if not clues.is_key or (clues.source.has_numerals and not clues.table.is_file):
         return
-    stored, unsafe = clues.stored, ~matches(text, "0|-?[1-9][0-9]*")
-    if stored and (stored.scale or stored.storage == "float" or stored.spellings & _SIGNS.keys()):
+    stored, most = clues.stored, dtypes.MAX_DIGITS
+    if stored and stored.storage != "float":
+        most = stored.scale
+    if clues.source.has_numerals:
+        unsafe = _odd_zeros(text, mark, most)
+    elif stored and (most or stored.spellings & _SIGNS.keys()):
         # It matches by value already, so only what it cannot have held before is in doubt.
-        most = dtypes.MAX_DIGITS if stored.storage == "float" else stored.scale
         unsafe = text.str.contains("[eE+(]") | _odd_zeros(text, mark, most)
+    else:
+        unsafe = ~matches(text, "0|-?[1-9][0-9]*")
     if (index := tables.first(unsafe)) is not None:
         is_converted = stored is not None and stored.type == "text"
         if not (clues.forced or is_converted or clues.earlier & {GIVEN, "like codes"}):

@@ -61,7 +61,7 @@ def read_json(
 ) -> Table:
     if named != "json" and (not data or data.isspace()):
         return Table(label, [], tables.counted(0), notices=[f"{label} is empty."])
-    if options.rows_under is None and _is_lines(data, named):
+    if options.rows_under is None and _is_lines(data, named, options):
         return _gather(_lines(data, label, options.skip_rows), label, "line")
     document = _parse(data.decode(), label)
     rows, notices = envelopes.rows_of(document, label, options, named, known)
@@ -72,7 +72,7 @@ def read_json(
     return table
 
 
-def _is_lines(data: bytes, named: str | None) -> bool:
+def _is_lines(data: bytes, named: str | None, options: ReadOptions) -> bool:
     """A document of several lines leaves its first one open."""
     first = re.match(rb"\s*([^\r\n]*)\s*", data)
     assert first is not None
@@ -82,7 +82,7 @@ def _is_lines(data: bytes, named: str | None) -> bool:
     try:
         _DECODER.raw_decode(line)
     except json.JSONDecodeError as error:
-        return named == "jsonl" and error.pos < len(line)
+        return 1 in options.skip_rows or (named == "jsonl" and error.pos < len(line))
     except (ValueError, RecursionError):
         pass  # reading says what is wrong
     return True

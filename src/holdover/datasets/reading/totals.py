@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 
 import polars as pl
 
@@ -22,8 +23,7 @@ def settle(table: Table, options: ReadOptions) -> None:
     last = table.footer.start - 1
     if last < 1 or options.footer_rows == 0:
         return
-    labels = _labels(table)
-    is_total = matches(labels, _LABEL).fill_null(False)
+    is_total = matches(_labels(table), _LABEL).fill_null(False)
     among = is_total[:last].arg_true().head(_NAMED_ROWS)
     if rows := [table.numbers[index] for index in among if index and _amounts(table, index)]:
         table.notices.append(
@@ -31,21 +31,21 @@ def settle(table: Table, options: ReadOptions) -> None:
             f"--skip-row {rows[0]} leaves it out."
         )
 
-    def adds_up() -> bool:
-        amounts = _amounts(table, last)
-        return bool(amounts) and all(_is_sum(each, is_total, table, options) for each in amounts)
-
+    if not (is_total[last] or _may_be_total(table, last)):
+        return
+    amounts = _amounts(table, last)
+    adds_up = amounts and all(_is_sum(each, is_total, table, options) for each in amounts)
     leave_out = f"--footer-rows {len(table.footer) + 1 + (options.footer_rows or 0)}"
-    if is_total[last] and _amounts(table, last) and options.footer_rows is None:
-        if not adds_up():
-            raise InputError(
-                f"{table.place(last)} looks like a total, but is not the sum of the rows above it.",
-                f"Give {leave_out} to leave it out, or --footer-rows 0 to load it as a row.",
-            )
+    if is_total[last] and adds_up:
         table.notices.append(f"{table.place(last)}: the total adds up, and is left out.")
         table.keep(tables.counted(len(table), 0) != last)
         table.footer = range(last, table.footer.stop - 1)
-    elif is_total[last] or (_may_be_total(table, labels[last : last + 1], last) and adds_up()):
+    elif is_total[last] and amounts and options.footer_rows is None:
+        raise InputError(
+            f"{table.place(last)} looks like a total, but is not the sum of the rows above it.",
+            f"Give {leave_out} to leave it out, or --footer-rows 0 to load it as a row.",
+        )
+    elif is_total[last] or adds_up:
         table.footer = range(last, table.footer.stop)
         table.notices.append(
             f"{table.place(last)} looks like a total, but is loaded as a row. "
@@ -63,9 +63,10 @@ def _labels(table: Table) -> pl.Series:
     return labels
 
 
-def _may_be_total(table: Table, label: pl.Series, index: int) -> bool:
-    is_blank = not (table.fields[0].values[index] or "").strip()
-    return is_blank or bool(label.str.contains(rf"(?i)\b{_WORD}\b").any())
+def _may_be_total(table: Table, index: int) -> bool:
+    """Whether the row has no label, or the word somewhere in it."""
+    cells = [(field.values[index] or "").strip() for field in table.fields]
+    return not cells[0] or any(re.search(rf"(?i)\b{_WORD}\b", cell) for cell in cells)
 
 
 def _amounts(table: Table, index: int) -> list[Field]:
