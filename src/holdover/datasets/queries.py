@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 import polars as pl
 
+from holdover.datasets import arithmetic
 from holdover.datasets.parts import FAULTS, summary
 from holdover.model import wording
 from holdover.model.errors import InputError
@@ -34,9 +35,11 @@ def run(sql: str, tables: Mapping[str, pl.LazyFrame], limit: int | None = None) 
             "The SQL is not a query, and only a query can run here.", "Start it with SELECT."
         )
     with _explained(tables):
-        context = pl.SQLContext(tables, allow_file_reads=False, allow_file_writes=False)
-        rows = context.execute(sql)
-        return (rows if limit is None else rows.head(limit)).collect()
+        return arithmetic.collect(_plan, sql, tables, limit)
+
+
+def _plan(sql: str, tables: Mapping[str, pl.LazyFrame]) -> pl.LazyFrame:
+    return pl.SQLContext(tables, allow_file_reads=False, allow_file_writes=False).execute(sql)
 
 
 def type_name(dtype: pl.DataType) -> str:
