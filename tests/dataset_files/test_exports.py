@@ -144,3 +144,10 @@ def test_a_replaced_file_keeps_its_mode(sink):
 def test_a_bad_target_is_refused(main, sink, arguments, message):
     sink.load([{"n": 1}])
     assert message in main("dataset", "export", sink.dataset.address, *arguments, code=2).stderr
+
+
+def test_a_workbook_keeps_every_digit_of_a_float(hold):
+    floats = hold.dataset("files/floats")
+    floats.load(pl.DataFrame({"v": [0.1 + 0.2, 1e-300, 2**0.5]}))
+    floats.export("floats.xlsx")
+    assert pl.read_excel("floats.xlsx")["v"].to_list() == [0.1 + 0.2, 1e-300, 2**0.5]
