@@ -169,3 +169,7 @@ def test_converting_a_stored_column_keeps_patched_rows_and_their_order(ledger, r
     assert [tuple(row.values()) for row in rows()] == list(
         zip("0123A", ["0", "11", "x", "3", "y"], strict=True)
     )
+
+
+def test_keys_of_none_are_no_keys(ledger):
+    assert ledger.load([{"id": 1}], keys=None)["mode"] == "append"

@@ -45,7 +45,7 @@ class Dataset:
         self,
         *sources: Any,
         mode: str | None = None,
-        keys: str | Iterable[str] = (),
+        keys: str | Iterable[str] | None = None,
         force: bool = False,
         yes: bool = True,
         wait: float = 0,

@@ -6,7 +6,7 @@ from contextlib import suppress
 import typer
 
 from holdover.cli import invocation, output
-from holdover.model import errors
+from holdover.model import errors, shortages
 from holdover.ops import masking
 from holdover.scrub.scrubber import Scrubber
 
@@ -28,6 +28,7 @@ _EXIT_CODES: dict[type[errors.HoldoverError], int] = {
 
 def report(error: Exception) -> int:
     """Say what went wrong, scrubbed, and return the exit code."""
+    error = shortages.behind(error) or error
     if isinstance(error, typer.Abort):
         output.notice("Nothing was changed.")
         return FAILED

@@ -7,7 +7,7 @@ from typing import IO, Any, cast
 
 import polars as pl
 
-from holdover.datasets import digests, dtypes
+from holdover.datasets import digests, dtypes, forks
 from holdover.datasets.parts import FAULTS, summary
 from holdover.model.errors import InputError
 
@@ -23,6 +23,7 @@ class _Hashing(io.RawIOBase):
 
 def collected(data: Any, label: str) -> pl.DataFrame:
     """A query or an Arrow stream may give its rows only once."""
+    forks.require_threads()
     try:
         return data.collect() if isinstance(data, pl.LazyFrame) else pl.DataFrame(data)
     except (*FAULTS, OSError, TypeError, ValueError) as error:

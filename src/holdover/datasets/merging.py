@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from holdover.datasets import dtypes, growth, inputs, keys, parts
+from holdover.datasets import dtypes, forks, growth, inputs, keys, parts
 from holdover.datasets.folder import Folder
 from holdover.datasets.inputs import Input
 from holdover.datasets.manifest import Manifest
@@ -44,6 +44,7 @@ def admit(
     manifest: Manifest | None = None,
 ) -> Admitted:
     """Read the inputs, guided by what is stored, and refuse rows that the mode cannot take."""
+    forks.require_threads()
     stored = None
     if folder and manifest and manifest.columns:
         stored = Stored(manifest.columns, partial(parts.scan, folder, manifest))

@@ -21,9 +21,9 @@ class Rule(NamedTuple):
         settings = {"mode": self.mode, "keys": list(self.keys)}
         return {key: value for key, value in settings.items() if value not in ("append", [])}
 
-    def overridden(self, mode: str | None, keys: str | Iterable[str]) -> "Rule":
+    def overridden(self, mode: str | None, keys: str | Iterable[str] | None) -> "Rule":
         """The rule for one load that was given this mode and these keys."""
-        given = tuple(dict.fromkeys([keys] if isinstance(keys, str) else keys))
+        given = tuple(dict.fromkeys([keys] if isinstance(keys, str) else keys or ()))
         mode = mode.strip().lower() if mode is not None else "upsert" if given else self.mode
         if mode not in MODES:
             raise InputError(

@@ -11,6 +11,7 @@ from holdover.datasets import dtypes
 from holdover.datasets.columns import RESERVED_PREFIX, Column
 from holdover.datasets.folder import Folder, writing_in
 from holdover.datasets.manifest import FORMAT, Manifest, Part, require_format
+from holdover.model import shortages
 from holdover.model.errors import DamagedError, InputError
 
 POSITION = f"{RESERVED_PREFIX}_position"
@@ -106,8 +107,8 @@ def _system_errors() -> Iterator[None]:
     try:
         yield
     except FAULTS as error:
-        if code := re.search(r"\(os error (\d+)\)", str(error)):
-            raise OSError(int(code[1]), os.strerror(int(code[1]))) from None
+        if code := shortages.system_code(error):
+            raise OSError(code, os.strerror(code)) from None
         raise
 
 

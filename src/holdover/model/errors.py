@@ -89,6 +89,10 @@ class DamagedError(StoreError):
     """The store can be reached, but does not hold what Holdover wrote."""
 
 
+class ShortageError(StoreError):
+    """The machine lacks memory, file descriptors or a time zone database."""
+
+
 def suggestion(wanted: str, known: Iterable[str]) -> str:
     """`Did you mean …? ` for the nearest known word, or nothing if none is near."""
     from difflib import get_close_matches

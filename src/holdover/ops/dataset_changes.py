@@ -45,7 +45,7 @@ def load(
     sources: Sequence[Any],
     *,
     mode: str | None = None,
-    keys: str | Iterable[str] = (),
+    keys: str | Iterable[str] | None = None,
     options: ReadOptions | None = None,
     force: bool = False,
     yes: bool = True,

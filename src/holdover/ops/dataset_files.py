@@ -8,6 +8,7 @@ from holdover.catalog import datasets
 from holdover.datasets.folder import writing_in
 from holdover.datasets.manifest import NewerFormatError
 from holdover.db.driver import Transaction
+from holdover.model import shortages
 from holdover.model.errors import StoreError
 from holdover.model.records import Branch
 from holdover.ops import dataset_folders, dataset_states
@@ -32,6 +33,8 @@ def verify(session: Session, tx: Transaction) -> list[Damage]:
         except NewerFormatError:
             raise
         except StoreError as error:
+            if shortages.behind(error):
+                raise
             found.append(Damage(address, error.message))
 
     for record in datasets.every(tx):

@@ -3,6 +3,7 @@
 from typing import IO, TYPE_CHECKING, NamedTuple, NotRequired, TypedDict, cast
 
 from holdover.catalog import branches, nodes
+from holdover.datasets import forks
 from holdover.datasets.manifest import Manifest
 from holdover.model import addresses
 from holdover.model.addresses import Address
@@ -57,6 +58,7 @@ class Snapshot(NamedTuple):
 
 
 def snapshot(session: Session, target: Address, *, head: int | None = None) -> Snapshot:
+    forks.require_threads()
     failed = None
     while True:
         with session.db.read() as tx:

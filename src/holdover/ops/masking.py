@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from holdover.catalog import branches, secrets
 from holdover.db import location, schema
 from holdover.db.driver import Transaction
+from holdover.model import shortages
 from holdover.model.errors import HoldoverError, SecretError, StoreError
 from holdover.model.records import Branch, SealedSecret
 from holdover.ops import config
@@ -104,6 +105,9 @@ def masked_errors(session: Session) -> Iterator[None]:
     """Every front end calls operations inside this."""
     try:
         yield
-    except HoldoverError as error:
-        mask_error(error, scrubber_for_error(session, error))
+    except Exception as error:
+        if shortage := shortages.behind(error):
+            raise shortage from None
+        if isinstance(error, HoldoverError):
+            mask_error(error, scrubber_for_error(session, error))
         raise

@@ -5,6 +5,7 @@ import sysconfig
 from pathlib import Path
 from traceback import FrameSummary, StackSummary, TracebackException
 
+from holdover.model import shortages
 from holdover.model.errors import HoldoverError
 from holdover.runner.context import Abort
 from holdover.runner.node import NodeError
@@ -29,6 +30,7 @@ def explain(error: BaseException) -> NodeError:
     if isinstance(error, Abort):
         return NodeError(f"Aborted{place}" + (f": {error}" if str(error) else "."))
     if isinstance(error, HoldoverError):
+        error = shortages.behind(error) or error
         return NodeError(f"{error.message}{place}", error.remedy)
     if isinstance(error, SyntaxError) and error.filename:
         what = f"{type(error).__name__}: {error.msg}"

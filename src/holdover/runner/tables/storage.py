@@ -64,7 +64,7 @@ class Storage:
 
     def _store(self, context: Context) -> wires.Table:
         tables = wires.tables_of(self._node, context)
-        total = self._add(self._load(tables, is_new=getattr(context, "is_new", False)))
+        total = self._add(self._load(tables, is_new=context.is_new))
         if self._may_group and isinstance(context.input, dict):
             self._known_cells |= _cells(context.input)
         is_message = any(table.is_message for table in tables.values())
