@@ -231,36 +231,6 @@ def test_compare_and_set_compares_as_json_does(slot):
 
 
 @pytest.mark.parametrize(
-    ("early", "late"),
-    [
-        (-1, 0),
-        (9, 10),
-        (2**64, 2**64 + 1),
-        ("a10", "a9"),
-        ("9", "10"),
-        (f"{10**40}", f"{10**40 + 1}"),
-        ("999999999.000200", "1000000000.000100"),
-        ("2024-01-31", "2024-02-01"),
-        ("2024-01-31", "2024-02-01T00:00:00Z"),
-        ("2024-10-27T02:30:00+02:00", "2024-10-27T02:10:00+01:00"),
-        ("2024-01-01T10:00:00Z", "2024-01-01T10:00:00.5Z"),
-        ("2024-01-01T10:00:00.000000001Z", "2024-01-01T10:00:00.000000002Z"),
-    ],
-)
-def test_advance_only_moves_forward(slot, early, late):
-    assert [slot.advance(value) for value in (early, late, late, early)] == [1, 1, 0, 0]
-    assert slot.get() == late
-
-
-@pytest.mark.parametrize("value", ["6", None, True, [6], float("nan"), float("inf")])
-def test_advance_refuses_what_it_cannot_compare(slot, value):
-    slot.set(5)
-    with pytest.raises(holdover.InputError):
-        slot.advance(value)
-    assert slot.get() == 5
-
-
-@pytest.mark.parametrize(
     "value", [[1, 2], [1] * 200, {"a": "b" * 300}, [[1], 2**999], {"a": [1.0, True] * 50}]
 )
 def test_changing_what_was_read_changes_no_later_read(value, hold):

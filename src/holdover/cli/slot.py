@@ -1,6 +1,6 @@
 """`holdover slot`."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -96,11 +96,15 @@ def advance(
     shared: Shared = False,
     binding: Lifetime = "task",
     as_string: o.AsString = False,
+    by: Annotated[
+        Literal["text"] | None,
+        typer.Option(metavar="text", help="Order strings by character, whatever they spell."),
+    ] = None,
 ) -> None:
     """Move a cursor forward atomically, and never back.
 
-    Exits with 1 if it is already there or past it. Strings compare as numbers or ISO 8601
-    times if both are, and otherwise character by character.
+    Exits with 1 if it is already there or past it. It orders numbers, times, ids of one length
+    and lists of these, and exits with 2 if the order is not sure.
     """
-    if not _slot(name, shared, binding).advance(o.given_value(value, as_string=as_string)):
+    if not _slot(name, shared, binding).advance(o.given_value(value, as_string=as_string), by):
         raise typer.Exit(failures.FAILED)

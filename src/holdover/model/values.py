@@ -109,20 +109,6 @@ def same(left: Any, right: Any) -> bool:
     return bool(left == right) and isinstance(left, bool) == isinstance(right, bool)
 
 
-def is_past(new: Any, old: Any) -> bool:
-    """The order of two numbers, or of two strings: by the number or time that both spell, if so."""
-    if isinstance(new, str):
-        from datetime import datetime
-        from decimal import Decimal
-
-        if all(re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", text) for text in (new, old)):
-            return Decimal(new) > Decimal(old)
-        with suppress(ValueError, TypeError):  # no times, or only one of them has an offset
-            # The text settles what lies beyond microseconds.
-            return (datetime.fromisoformat(new), new) > (datetime.fromisoformat(old), old)
-    return not old >= new  # not `new > old`: NaN has to reach the write, which refuses it
-
-
 class _PartError(Exception):
     def __init__(self, problem: str, remedy: str) -> None:
         self.problem, self.remedy = problem, remedy

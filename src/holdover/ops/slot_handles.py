@@ -1,7 +1,7 @@
 """What node code holds: `ctx.store` and its slots. Values here are raw, not scrubbed."""
 
 from collections.abc import Callable
-from typing import Any, Generic, Protocol, TypeAlias, TypeVar
+from typing import Any, Generic, Literal, Protocol, TypeAlias, TypeVar
 
 from holdover.model import values
 from holdover.model.addresses import Binding, Scope
@@ -78,20 +78,17 @@ class StoreSlot(Generic[T]):
         """Atomically write `new` if the value is `expected`, and say whether it was."""
         return self._write_if(lambda current: values.same(current, expected), new)
 
-    def advance(self, value: T) -> bool:
-        """Atomically write a number or string if it is past the stored one, and say whether."""
+    def advance(self, value: T, by: Literal["text"] | None = None) -> bool:
+        """Atomically write `value` if it is past the stored one, and say whether it was.
 
-        def is_behind(current: Any) -> bool:
-            if _kind(value) not in ("a number", "a string"):
-                raise InputError(f"Cannot advance to {_kind(value)}.", "Use a number or a string.")
-            if current is not None and _kind(current) != _kind(value):
-                raise InputError(
-                    f"Cannot advance from {_kind(current)} to {_kind(value)}.",
-                    "Keep to one type, or replace the value with set.",
-                )
-            return current is None or values.is_past(value, current)
+        Values with no sure order are an `InputError`. `by="text"` orders strings by character.
+        """
+        from holdover.model import ordering
 
-        return self._write_if(is_behind, value)
+        ordering.check(value, by)
+        return self._write_if(
+            lambda now: now is None or ordering.compare(now, value, by_text=bool(by)) > 0, value
+        )
 
     def _write_if(self, condition: Callable[[Any], bool], new: object) -> bool:
         written = self._box.update(self._name, lambda now: new if condition(now) else UNCHANGED)

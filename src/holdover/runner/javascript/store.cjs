@@ -36,8 +36,10 @@ class StoreSlot {
     return this.#call('compare_and_set', expected, value)
   }
 
-  advance(value) {
-    return this.#call('advance', value)
+  advance(value, options = {}) {
+    // What is no object goes on as the order, so that it is judged and not ignored.
+    const by = typeof options === 'object' ? options?.by : options
+    return this.#call('advance', value, by ?? null)
   }
 
   /** Starts again if another writer came between, so that no lock waits on the script. */

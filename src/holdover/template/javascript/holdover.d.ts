@@ -10,6 +10,9 @@ type JSONValue =
 /** `task` forgets the value with the task. `taskTemplate` keeps it for the next run. */
 type StoreBinding = 'task' | 'taskTemplate'
 
+/** What `advance` orders. A list is ordered member by member. */
+type StoreCursor = number | bigint | string | StoreCursor[]
+
 /** One named value. Its calls are made in order, and all end before the activation does. */
 interface StoreSlot<T = JSONValue> {
   /** The latest confirmed value from any process, or null if there is none. */
@@ -24,8 +27,11 @@ interface StoreSlot<T = JSONValue> {
   increment(by?: T & (number | bigint)): Promise<T & (number | bigint)>
   /** Atomically writes `value` if the slot holds `expected`, and says whether it did. */
   compareAndSet(expected: T | null, value: T | null): Promise<boolean>
-  /** Atomically writes a number or string if it is past the stored one, and says whether it did. */
-  advance(value: T & (number | bigint | string)): Promise<boolean>
+  /**
+   * Atomically writes `value` if it is past the stored one, and says whether it did.
+   * Values with no sure order are refused. `{ by: 'text' }` orders strings by character.
+   */
+  advance(value: T & StoreCursor, options?: { by?: 'text' }): Promise<boolean>
 }
 
 /** The verb says who can read a slot, and the binding how long it lives. Asking costs nothing. */
