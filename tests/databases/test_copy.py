@@ -38,6 +38,7 @@ def dataset_files(tmp_path):
 def test_a_copy_is_whole_and_stands_alone(store, fill, sql, main, destination, copied, tmp_path):
     fill(store)
     sql("INSERT INTO messages (task_id, node, reason, body) VALUES (4, 'node', 'deferred', '1')")
+    sql("INSERT INTO task_secrets SELECT 4, 1, name, sealed FROM secrets")
     original, original_files = everything(store), dataset_files(tmp_path)
     assert all(original.values()), "`fill` has to put a row in every table"
 
@@ -144,6 +145,55 @@ def test_a_running_task_stays_with_the_source(hold, destination, copied):
     left = copied.show_task(ctx.task_id)
     assert (left["status"], left["edits"][0]["after"]) == ("failed", 2)
     assert copied.get("job/node", "cursor") == 2
+
+
+def test_a_copy_is_sound_while_a_task_of_an_old_version_runs(hold, remember, destination, copied):
+    with holdover.task("job/node", version="1") as ctx:
+        ctx.store.private("cursor", "taskTemplate").set("old")
+        remember("job/node", {"cursor": "new"}, version="2")
+        assert hold.copy(destination)["holds"]["slots"] == 1
+    assert copied.check()["damage"] == []
+    assert copied.get("job/node", "cursor") == "new"
+
+
+@pytest.mark.sqlite_only
+def test_a_backup_with_slots_of_a_deleted_box_can_be_restored(hold, sql, destination, copied):
+    hold.set("job/node", "cursor", 1, create=True)
+    sql("INSERT INTO slots VALUES (99, CAST('cursor' AS BLOB), 0, NULL, '0')")
+    hold.copy(destination)
+    assert copied.check()["damage"] == []
+    assert copied.get("job/node", "cursor") == 1
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "UPDATE slots SET value = '{'",
+        "DELETE FROM boxes WHERE scope = 'config'",
+        "UPDATE datasets SET row_count = 7",
+        "DROP INDEX tasks_active",
+    ],
+)
+def test_a_damaged_store_makes_no_backup(
+    store, fill, sql, main, destination, copied, tmp_path, statement
+):
+    fill(store)
+    sql(statement)
+    before = dataset_files(tmp_path)
+    assert "would not be sound" in main("copy", store, destination, code=6).stderr
+    assert not copied.info()["exists"]
+    assert dataset_files(tmp_path) == before
+
+
+@pytest.mark.postgresql_only
+def test_rows_that_do_not_arrive_fail_the_copy(store, hold, sql, main, new_sqlite_store):
+    hold.set("job/node", "cursor", 1, create=True)
+    hold.copy(backup := new_sqlite_store())
+    hold.delete_template("job")
+    sql("CREATE FUNCTION lose() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END'")
+    sql("CREATE TRIGGER lose BEFORE INSERT ON slots FOR EACH ROW EXECUTE FUNCTION lose()")
+    assert "does not read back" in main("copy", backup, store, code=6).stderr
+    assert hold.check()["holds"]["templates"] == 0
 
 
 def test_a_copy_of_a_busy_store_is_of_one_moment(hold, spawn_python, new_sqlite_store, destination):
