@@ -1,11 +1,15 @@
 """`holdover copy BACKUP STORE --replace`, from each database to each."""
 
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
 import holdover
+from holdover.model.errors import UnauthorizedError
+from holdover.ops import starting
+from holdover.ops.session import Session
 
 
 @pytest.fixture(params=["sqlite", "postgresql"], ids="from-{}".format)
@@ -84,6 +88,36 @@ def test_a_stopped_task_cannot_write_into_the_restored_store(hold, store, new_st
         with pytest.raises(holdover.TaskOverError):
             cursor.set(3)
     assert hold.get("job/node", "cursor") == 1
+
+
+def test_the_signature_of_a_task_that_has_ended_stays_void(hold, store, new_store):
+    hold.set("job/node", "cursor", 1, create=True)
+    started = hold.start_task("job")
+    backup = hold.copy(new_store())["destination"]
+    hold.stop_task(started["task"])
+    restore(backup, store)
+    assert hold.show_task(started["task"])["status"] == "running"
+    with closing(Session(store)) as session, pytest.raises(UnauthorizedError):
+        starting.join(session, started["task"], started["signature"], "node")
+
+
+def test_tasks_that_start_meanwhile_run_before_it_or_after(hold, store, new_store, spawn_python):
+    hold.set("job/node", "count", 0, create=True)
+    backup = hold.copy(new_store())["destination"]
+    job = spawn_python("""
+        import time, holdover
+        while True:
+            with holdover.task("job/node") as ctx:
+                count = ctx.store.private("count", "taskTemplate")
+                assert count.increment() + 1 == count.increment()
+            print(flush=True)
+            time.sleep(0.03)
+    """)
+    for _ in range(10):
+        assert job.stdout.readline(), job.stderr.read()
+        restore(backup, store, wait=45)
+    assert hold.check()["damage"] == []
+    assert job.poll() is None, job.stderr.read()
 
 
 def test_a_revoked_token_stays_revoked(hold, store, new_store):

@@ -25,9 +25,13 @@ def template_ids(tx: Transaction) -> set[int]:
     return {number for (number,) in tx.rows("SELECT id FROM templates")}
 
 
-def lock_branches(tx: Transaction) -> None:
-    """Keep task starts and outside changes away from the whole store."""
-    tx.rows("SELECT 1 FROM branches ORDER BY id {for_update}")
+def try_to_lock_branches(tx: Transaction) -> bool:
+    """Keep task starts and outside changes away from the whole store, if none is under way.
+
+    It does not wait, since a branch's holder may be waiting for the templates that `tx` holds.
+    """
+    locked = tx.rows("SELECT 1 FROM branches {skip_locked}")
+    return len(locked) == len(tx.rows("SELECT 1 FROM branches"))
 
 
 def delete_rows(tx: Transaction) -> None:
