@@ -66,7 +66,7 @@ def test_csv_cells_do_not_run_as_formulas(sink):
     assert [text for text, _ in guarded] == ["'=v", *(f"'{each}" for each in FORMULAS), *harmless]
     assert {number for _, number in guarded[1:]} == {"-1"}
     assert "8 cells" in sink.said
-    assert "--exact" in sink.said
+    assert "exact=True" in sink.said
     exact = csv.reader(io.StringIO(sink.exported("csv", exact=True).decode()))
     assert [text for text, _ in exact] == ["=v", *FORMULAS, *harmless]
     assert not sink.said

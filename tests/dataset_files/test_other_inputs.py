@@ -81,7 +81,7 @@ def test_an_envelope_on_standard_input(main, sink):
     ],
 )
 def test_an_envelope_in_doubt_is_refused(sink, name, content):
-    assert "--rows-under" in sink.refusal(content, name=name)
+    assert "rows_under=" in sink.refusal(content, name=name)
 
 
 def test_rows_under_names_the_list(sink):
@@ -92,7 +92,7 @@ def test_rows_under_names_the_list(sink):
 
 
 def test_one_row_that_holds_a_list_is_not_lost(sink):
-    assert "--format jsonl" in sink.refusal('{"id":1,"parts":[]}', name="download")
+    assert 'format="jsonl"' in sink.refusal('{"id":1,"parts":[]}', name="download")
     sink.load('{"id":1,"parts":[]}', name="download", format="jsonl")
     sink.load('{"id":2,"parts":[{"n":7}]}', name="download")
     assert "ambiguous" in sink.refusal('{"id":3,"parts":[{"n":8}],"new":1}', name="download")
@@ -138,7 +138,7 @@ def test_nested_json_is_kept_as_text(sink):
 def test_json_strings_are_text_or_dates(sink, either_way):
     sink.load('{"n":"1","b":"true","e":"","s":" x","day":"2024-01-31"}\n', name="in.jsonl")
     assert sink.rows == [{"n": "1", "b": "true", "e": "", "s": " x", "day": date(2024, 1, 31)}]
-    assert "--type n=number" in sink.said
+    assert 'types={"n": "number"}' in sink.said
 
 
 def test_a_file_of_mixed_json_types_is_text_and_stays_open_to_them(sink, either_way):
@@ -242,7 +242,7 @@ def test_an_error_cell_is_not_read_as_empty(sink, workbook):
 def test_text_cells_are_not_guessed_at(sink, workbook):
     book = workbook(Sheet=[["qty", "code"], [10, "NULL"], ["1.000", "NA"]])
     assert sink.load(book, name="in.xlsx").frame.rows() == [("10", "NULL"), ("1.000", "NA")]
-    assert "--decimal-mark" in sink.said
+    assert "decimal_mark=" in sink.said
 
 
 def test_a_formula_with_no_value_is_refused(sink, workbook):

@@ -70,7 +70,7 @@ def test_a_file_gives_the_rows_of_a_clean_one(sink, content):
         ("title", "row 3 is taken as the header"),
         ("notes", "row 5: the notes below the table are left out"),
         ("joined files", "repeat in row 3"),
-        ("padded cells", "--no-trim"),
+        ("padded cells", "trim=False"),
         ("cp1252", "Windows-1252"),
     ],
 )
@@ -148,13 +148,13 @@ def test_a_later_file_with_no_header_is_refused_with_ways_on(new_sink, workbook)
         for options in ({}, {"keys": "name"}):
             sink = new_sink().load("name,city\nAnn,Rome\n", **options)
             assert "shares no column" in sink.refusal(later)
-            assert "--header-row 0" in sink.refusal("name,city\nDi,Riga\n", later)
+            assert "header_row=0" in sink.refusal("name,city\nDi,Riga\n", later)
             assert sink.load(later, header_row=0)["city"] == ["Rome", "Oslo", "Bern"]
 
 
 def test_other_columns_are_added_when_they_are_meant(sink):
     sink.load("a,b\n1,2\n", "c,d\n3,4\n").load("a\n5\n", "e\n6\n").load([{"f": 7}])
-    assert "--header-row 0" not in sink.refusal("g\n8\n")
+    assert "header_row=0" not in sink.refusal("g\n8\n")
     assert "shares no column" in sink.refusal("8\n", header_row=0)
     assert sink.load("g\n8\n", header_row=1).frame.columns == list("abcdefg")
 
@@ -165,7 +165,7 @@ def test_other_columns_are_added_when_they_are_meant(sink):
 )
 def test_one_column_with_bare_commas_is_not_taken_for_a_titled_table(sink, names):
     content = "\n".join(["Name", *names, ""])
-    assert "--separator tab" in sink.refusal(content)
+    assert 'separator="tab"' in sink.refusal(content)
     assert sink.load(content, separator="tab")["Name"] == names
 
 
@@ -256,7 +256,7 @@ def test_a_sheets_total_is_left_out(sink, workbook):
 def test_a_total_that_does_not_add_up_is_refused_with_both_ways_on(new_sink):
     content = "firm,staff\nShell,1\nEni,2\nTotal,4\n"
     refusal = new_sink().refusal(content)
-    assert all(part in refusal for part in ("row 4", "--footer-rows 1", "--footer-rows 0"))
+    assert all(part in refusal for part in ("row 4", "footer_rows=1", "footer_rows=0"))
     assert new_sink().load(content, footer_rows=1)["staff"] == [1, 2]
     kept = new_sink().load(content, footer_rows=0)
     assert (kept["staff"], kept.said) == ([1, 2, 4], "")
@@ -288,7 +288,7 @@ def test_text_after_a_closing_quote_is_refused(sink):
 
 def test_short_rows_are_padded_on_request(sink):
     content = "a,b,note\n1,2,x\n3,4\n5\n"
-    assert "--pad-rows" in sink.refusal(content)
+    assert "pad_rows=True" in sink.refusal(content)
     assert "row 5 has 4 cells" in sink.refusal(content + "6,7,y,z\n", pad_rows=True)
     sink.load(content, pad_rows=True)
     assert sink.frame.rows() == [(1, 2, "x"), (3, 4, None), (5, None, None)]
@@ -298,7 +298,7 @@ def test_a_header_with_nameless_columns_is_not_taken_for_a_title(new_sink, workb
     rows = [["ann", "red", "cat"], ["bo", "blue", "dog"]]
     for content in ("name,,\nann,red,cat\nbo,blue,dog\n", workbook(a=[["name"], *rows])):
         sink = new_sink()
-        assert "--header-row 1 or --header-row 2" in sink.refusal(content)
+        assert "header_row=1 or header_row=2" in sink.refusal(content)
         assert sink.load(content, header_row=1)["name"] == ["ann", "bo"]
 
 
@@ -320,7 +320,7 @@ def test_the_stored_names_tell_a_title_from_the_header(sink):
 )
 def test_another_encoding_has_to_be_named(sink, name, encoding):
     content = f"id,name\n1,{name}\n".encode(encoding)
-    assert "--encoding" in sink.refusal(content)
+    assert "encoding=" in sink.refusal(content)
     assert sink.load(content, encoding=encoding)["name"] == [name]
 
 
@@ -404,7 +404,7 @@ def test_spaces_in_quotes_are_content(new_sink):
 def test_text_that_only_looks_the_same_is_kept_and_pointed_out(new_sink, column, written, tidy):
     sink = new_sink().load(column(written))
     assert sink["v"] == [written]
-    assert "--trim" in sink.said
+    assert "trim=True" in sink.said
     assert new_sink().load(column(written), trim=True)["v"] == [tidy]
 
 

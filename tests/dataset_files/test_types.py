@@ -68,26 +68,26 @@ def test_spellings(sink, column, written, values):
         (["NA", "null", "None", "n/a"], ""),
         (["yes", "no"], ""),
         (["10:30", "2024-01"], ""),
-        (["1", "NA"], "--null NA"),
+        (["1", "NA"], 'nulls=["NA"]'),
         (["1"] * 3000 + ["x"], 'row 3002: "v" is kept as text'),
         (["+4915112345678"], "may be a code"),
         (["12E3", "1"], "may be a code"),
         (["192.168.100.200"], "may be a code"),
         (["555 123 456"], "may be a code"),
-        (["12-31-56"], "--date-order"),
+        (["12-31-56"], "date_order="),
         (["1.2.3", "1.5"], "not a number"),
         (["1.5", "1,5"], "not a number"),
         (["9" * 39], "more digits"),
-        (["$20.00"], "--type v=number"),
-        (["5%"], "--type v=number"),
-        (["12,426", "8"], "--decimal-mark"),
-        (["01/02/2024"], "--date-order dmy or mdy"),
+        (["$20.00"], 'types={"v": "number"}'),
+        (["5%"], 'types={"v": "number"}'),
+        (["12,426", "8"], "decimal_mark="),
+        (["01/02/2024"], 'date_order="dmy" or "mdy"'),
         (["31/01/2024", "01/31/2024"], "not in the order"),
         (["2024-01-31", "2024-02-30"], "no day of the calendar"),
         (["2024-01-31 23:59:60"], "no such time"),
         (["2024-01-31T10:00:00Z", "2024-01-31T10:00:00"], "no time zone"),
         (["9999-01-31T10:00:00.000000001"], "nanoseconds"),
-        (["", "nan"], "--null nan"),
+        (["", "nan"], 'nulls=["nan"]'),
     ],
     ids=lambda value: value[-1] if isinstance(value, list) else "",
 )
@@ -189,13 +189,13 @@ def test_a_column_is_1_then_empty_then_a_decimal_then_text(sink, column):
     ("first", "later", "message"),
     [
         ("601", "00601", "leading zero"),
-        ("1", "12,426", "--decimal-mark"),
-        ("2024-01-31", "01/02/2024", "--date-order"),
-        ("1", "$5", "--type v=number"),
+        ("1", "12,426", "decimal_mark="),
+        ("2024-01-31", "01/02/2024", "date_order="),
+        ("1", "$5", 'types={"v": "number"}'),
         ("1", "true", 'number, but "true" is a boolean'),
-        ("true", "yes", "--type v=boolean"),
-        ("2024-01-31", "45322", "--type v=date"),
-        ("2024-01-31", "2024-01-31 10:00", "--type v=timestamp"),
+        ("true", "yes", 'types={"v": "boolean"}'),
+        ("2024-01-31", "45322", 'types={"v": "date"}'),
+        ("2024-01-31", "2024-01-31 10:00", 'types={"v": "timestamp"}'),
         ("2024-01-31 10:00", "2024-01-31 10:00Z", "has a time zone"),
         ("1234567890123456.78", "1e300", "cannot be held exactly"),
         ("9" * 38, "0.5", "cannot be held exactly"),
@@ -213,12 +213,12 @@ def test_a_conflict_names_the_value_and_the_way_out(sink, column, first, later, 
 def test_earlier_files_of_another_kind_settle_nothing(sink, column):
     sink.load(column("1,5", separator=";"))
     assert sink.load(column("1.234"))["v"] == numbers("1.5", "1.234")
-    assert "--decimal-mark" in sink.refusal('v;w\n"1.234";0.5\n')
+    assert "decimal_mark=" in sink.refusal('v;w\n"1.234";0.5\n')
 
 
 def test_a_change_of_date_order_is_said_and_not_guessed_at_again(sink, column):
     assert "unlike in earlier" in sink.load(column("31/01/2024")).load(column("01/31/2024")).said
-    assert "--date-order" in sink.refusal(column("01/02/2024"))
+    assert "date_order=" in sink.refusal(column("01/02/2024"))
 
 
 def test_currencies_are_not_mixed(sink, column):
@@ -242,7 +242,7 @@ def test_type_names_a_column_that_exists(sink, column):
 
 
 def test_counts_of_days_are_pointed_out(sink):
-    assert "--type 'Trade date=date'" in sink.load("Trade date,qty\n45322,45322\n").said
+    assert 'types={"Trade date": "date"}' in sink.load("Trade date,qty\n45322,45322\n").said
     assert "qty" not in sink.said
 
 
@@ -280,7 +280,7 @@ def test_a_bad_key_is_named_by_its_file_and_row(sink):
 @pytest.mark.parametrize("keys", [["1.1", "1.10"], ["1.9", "1.10"], ["250.00", "250.1"]])
 def test_keys_whose_last_zero_may_count_stay_text(sink, column, keys):
     assert sink.load(column(*keys), keys=["v"])["v"] == keys
-    assert "--type v=number" in sink.said
+    assert 'types={"v": "number"}' in sink.said
 
 
 @pytest.mark.parametrize(
@@ -293,7 +293,7 @@ def test_a_key_is_matched_as_written(sink, column, keys):
 
 def test_a_key_of_whole_numbers_takes_no_other_unasked(sink, column):
     sink.load(column("1", "2"), keys="v")
-    assert "--type v=text" in sink.refusal(column("1.1"))
+    assert 'types={"v": "text"}' in sink.refusal(column("1.1"))
     sink.load(column("1.1"), types={"v": "text"}).load(column("1.10", "2"))
     assert sink["v"] == ["1", "2", "1.1", "1.10"]
 
@@ -338,7 +338,7 @@ def test_a_key_like_a_code_does_not_replace_the_row_of_a_number(sink, column, ke
 def test_a_key_that_has_lost_its_spelling_does_not_become_text(sink, column, keys):
     sink.load(column(*keys), keys=["v"], types={"v": "number"} if "." in keys[0] else {})
     later, as_text = column(*keys, "V70"), {"v": "text"}
-    assert "--mode replace" in sink.refusal(later, types=as_text)
+    assert 'mode="replace"' in sink.refusal(later, types=as_text)
     assert sink.load(later, types=as_text, mode="replace").load(later)["v"] == [*keys, "V70"]
 
 
@@ -363,18 +363,18 @@ def test_a_plainly_written_key_becomes_text(sink, column, key):
 def test_an_ambiguous_key_is_not_doubled_by_another_spelling(
     new_sink, column, workbook, written, value, respelled, options
 ):
-    flag = "--" + next(iter(options)).replace("_", "-")
+    keyword = f"{next(iter(options))}="
     sheet, frame = workbook(a=[["n", "v"], [1, value]]), pl.DataFrame({"v": [value]})
     for later in (column(respelled), sheet, frame):
         sink = new_sink().load(column(written), keys="v")
-        assert flag in sink.refusal(later)
+        assert keyword in sink.refusal(later)
         assert sink.load(later, **options)["v"] == [value]
 
 
 def test_keys_of_one_load_and_untidy_dates_are_not_doubled(sink, column):
     iso = column("2024-02-01")
-    assert "--date-order" in sink.refusal(column("01/02/2024"), iso, keys="v")
-    assert "--type v=text" in sink.load(column("01/02/2024", "TBD"), keys="v").refusal(iso)
+    assert "date_order=" in sink.refusal(column("01/02/2024"), iso, keys="v")
+    assert 'types={"v": "text"}' in sink.load(column("01/02/2024", "TBD"), keys="v").refusal(iso)
 
 
 @pytest.mark.parametrize(
@@ -386,7 +386,7 @@ def test_an_ambiguous_key_matches_its_own_spelling(sink, column, keys):
 
 def test_an_ambiguous_key_can_be_declared_text(sink, column):
     sink.load(column("01/02/2024"), keys="v").load(column("TBD"))
-    assert "--type v=date" in sink.refusal(column("2024-02-01"), date_order="dmy")
+    assert 'types={"v": "date"}' in sink.refusal(column("2024-02-01"), date_order="dmy")
     sink.load(column("2024-02-01"), types={"v": "text"}).load(column("1/2/2024"))
     assert len(sink.rows) == 4
 
@@ -396,7 +396,7 @@ def test_an_ambiguous_key_can_be_declared_text(sink, column):
     ("written", "value"), [("5", 5), ("31/01/2024", date(2024, 1, 31)), ("true", True)]
 )
 def test_null_converts_the_column_that_it_was_advised_for(sink, column, options, written, value):
-    assert "--null NA" in sink.load(column(written, "NA"), **options).said
+    assert 'nulls=["NA"]' in sink.load(column(written, "NA"), **options).said
     assert sink.load(column(written, "NA"), nulls="NA")["v"] == [value, None]
 
 

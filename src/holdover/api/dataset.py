@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from holdover.api.calls import from_python
 from holdover.model import addresses
 from holdover.model.read_options import ReadOptions
-from holdover.ops import dataset_changes, dataset_reading, masking
+from holdover.ops import dataset_changes, dataset_reading
 from holdover.ops.dataset_loading import Loaded, Progress, quiet
 from holdover.ops.session import Session
 
@@ -20,7 +21,7 @@ def _method(
 ) -> Callable[Concatenate["Dataset", P], R]:
     @wraps(operation)
     def method(self: "Dataset", /, *args: P.args, **kwargs: P.kwargs) -> R:
-        with masking.masked_errors(self._session):
+        with from_python(self._session):
             return operation(self._session, self.address, *args, **kwargs)
 
     # Otherwise `help` would list the address, which the handle gives, as the first argument.
@@ -35,7 +36,7 @@ class Dataset:
 
     def __init__(self, session: Session, address: str) -> None:
         self._session = session
-        with masking.masked_errors(session):
+        with from_python(session):
             self.address = str(addresses.parse_node(address))
 
     def __repr__(self) -> str:
@@ -58,7 +59,7 @@ class Dataset:
         alone. Unchanged input is skipped, unless you `force` it. The other keywords are the
         reading options of `holdover dataset load`, such as `types` and `encoding`.
         """
-        with masking.masked_errors(self._session):
+        with from_python(self._session):
             loaded = dataset_changes.load(
                 self._session,
                 self.address,

@@ -4,7 +4,9 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
+from holdover.api.calls import from_python
 from holdover.api.dataset import Dataset
+from holdover.model import options
 from holdover.model.files import StrPath
 from holdover.ops import (
     branching,
@@ -20,7 +22,6 @@ from holdover.ops import (
     exporting,
     importing,
     info,
-    masking,
     reading,
     retention,
     secrets,
@@ -41,7 +42,7 @@ def _method(
 ) -> Callable[Concatenate["Holdover", P], R]:
     @wraps(operation)
     def method(self: "Holdover", /, *args: P.args, **kwargs: P.kwargs) -> R:
-        with masking.masked_errors(self._session):
+        with from_python(self._session):
             return operation(self._session, *args, **kwargs)
 
     return method
@@ -51,7 +52,8 @@ class Holdover:
     """A store, seen from outside. Results have the shapes that `--json` prints."""
 
     def __init__(self, store: StrPath | None = None) -> None:
-        self._session = Session(store)
+        with options.spelled(options.as_keyword):
+            self._session = Session(store)
 
     def close(self) -> None:
         """Let go of the store's connections."""

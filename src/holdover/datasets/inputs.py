@@ -3,7 +3,6 @@
 import hashlib
 import io
 import os
-import re
 import stat
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -20,7 +19,6 @@ from holdover.model import files, jsontext, wording
 from holdover.model.errors import InputError
 from holdover.model.read_options import FILE_LIMIT, ReadOptions
 
-_ROW_OPTION = re.compile(r"--(header-row|footer-rows|skip-row|(no-)?trim|encoding|sheet)\b")
 _EDITION = "2:"  # starts a fingerprint, unless format 1 recorded it
 
 
@@ -167,13 +165,6 @@ def retyping(skipped: Sequence[Input], stored: Sequence[Column]) -> list[Input]:
         return any(types.get(find(name, types) or name) != to for name, to in options.types.items())
 
     return [Input([], one.label, one.options, None) for one in skipped if may_convert(one.options)]
-
-
-def undo_advice(notices: Sequence[str], rule: Rule, address: object) -> list[str]:
-    """Some options that notices name cannot mend rows that are already stored."""
-    if rule.mode == "replace" or not any(map(_ROW_OPTION.search, notices)):
-        return []
-    return [f"To read it another way, first run `holdover dataset undo {address}`."]
 
 
 def _changes_rows(options: ReadOptions) -> bool:

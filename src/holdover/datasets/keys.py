@@ -10,6 +10,7 @@ from holdover.datasets.parts import POSITION
 from holdover.datasets.reading.incoming import Incoming
 from holdover.model import wording
 from holdover.model.errors import InputError, suggestion
+from holdover.model.options import option
 
 INDEX = f"{RESERVED_PREFIX}_index"
 
@@ -81,7 +82,9 @@ def _within(key: pl.Series) -> pl.Expr:
 def _column(key: str, incoming: Incoming, origin: str) -> str:
     if name := columns.find(key, incoming.given):
         return name
-    hint = "Give each key its own --key. " if "," in key else suggestion(key, incoming.given)
+    hint = suggestion(key, incoming.given)
+    if "," in key:
+        hint = f"Give each key on its own: {option('keys', key.split(','))}. "
     raise InputError(
         f"The key column {key} is missing from {origin}.",
         f"{hint}The columns there are {wording.listed(incoming.given, most=30)}.",

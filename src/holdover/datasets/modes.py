@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from holdover.model.errors import InputError, suggestion
+from holdover.model.options import Blank, option
 from holdover.model.tabular import MODES
 
 
@@ -34,11 +35,12 @@ class Rule(NamedTuple):
             if given:
                 raise InputError(
                     f"Only an upsert has keys, and the mode is {mode}.",
-                    "Leave out --key, or give --mode upsert.",
+                    f"Leave out {option('keys')}, or give {option('mode', 'upsert')}.",
                 )
             return Rule(mode)
         if not (given or self.keys):
             raise InputError(
-                "An upsert needs at least one key column.", "Name each with --key COLUMN."
+                "An upsert needs at least one key column.",
+                f"Name each with {option('keys', [Blank('COLUMN')])}.",
             )
         return Rule(mode, given or self.keys)

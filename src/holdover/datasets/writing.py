@@ -13,6 +13,7 @@ import polars as pl
 from holdover.datasets import dtypes
 from holdover.model import files, jsontext, wording
 from holdover.model.errors import InputError, suggestion
+from holdover.model.options import option
 from holdover.model.tabular import FORMATS
 
 _SUFFIXES = {**{name: name for name in FORMATS}, "ndjson": "jsonl", "txt": "csv", "": "csv"}
@@ -145,7 +146,7 @@ def _csv(
         count += batch.height
     notice = (
         f"A ' is put before {wording.count(guarded, 'cell')} that a spreadsheet would run as a "
-        "formula. --exact writes every cell as it is."
+        f"formula. {option('exact', True)} writes every cell as it is."
     )
     return Written(count, [notice] if guarded else [])
 

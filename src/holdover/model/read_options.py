@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from holdover.model.errors import InputError, suggestion
 from holdover.model.files import SizeLimit
+from holdover.model.options import option
 from holdover.model.tabular import (
     DATE_ORDERS,
     DECIMAL_MARKS,
@@ -92,7 +93,8 @@ class ReadOptions:
             settle("encoding", _encoding(self.encoding))
         if min(self.header_row or 0, self.footer_rows or 0) < 0:
             raise InputError(
-                "--header-row and --footer-rows cannot be negative.", "Give 0 or more."
+                f"{option('header_row')} and {option('footer_rows')} cannot be negative.",
+                "Give 0 or more.",
             )
 
     def to_json(self) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from holdover.catalog import datasets
 from holdover.db.driver import Transaction
 from holdover.model import files, wording
 from holdover.model.errors import InputError, NotFoundError, SecretError, suggestion
+from holdover.model.options import option
 from holdover.model.records import Branch, Edit, Node
 from holdover.ops import masking
 from holdover.ops.migrating import Migrate, Migration
@@ -55,13 +56,14 @@ class Carry(NamedTuple):
                 continue
             if source != target and (source in new or target in saved):
                 raise InputError(
-                    f"--carry {request} is not a rename: {source} must go, and {target} be new.",
+                    f"{option('carry', [request])} is not a rename: "
+                    f"{source} must go, and {target} be new.",
                     "To copy data between nodes, use `store export` and `store import`.",
                 )
             if origins.get(target, source) != source or (
                 target not in origins and source in origins.values()
             ):
-                raise InputError(f"--carry {request} clashes with another --carry.", "Drop one.")
+                raise InputError(f"{option('carry', [request])} clashes with another.", "Drop one.")
             origins[target] = source
         return origins
 
@@ -79,15 +81,16 @@ def _require_harmless(
         raise _no_node(request, source, old, "the saved template")
     if leaving := [name for name in old if name not in new]:
         raise InputError(
-            f"--carry {request}: {target} is new, and this save removes {wording.listed(leaving)}.",
-            f"For a rename, write --carry {leaving[0]}={target}.",
+            f"{option('carry', [request])}: {target} is new, "
+            f"and this save removes {wording.listed(leaving)}.",
+            f"For a rename, write {option('carry', [leaving[0] + '=' + target])}.",
         )
 
 
 def _no_node(request: str, node: str, known: Iterable[str], where: str) -> NotFoundError:
     return NotFoundError(
-        f"--carry {request}: there is no node {node} in {where}.",
-        f"{suggestion(node, known)}For a rename, write --carry OLD=NEW.",
+        f"{option('carry', [request])}: there is no node {node} in {where}.",
+        f"{suggestion(node, known)}For a rename, write {option('carry', ['OLD=NEW'])}.",
     )
 
 

@@ -12,6 +12,7 @@ from holdover.db.driver import Transaction
 from holdover.model import wording
 from holdover.model.errors import DamagedError, InputError
 from holdover.model.files import StrPath
+from holdover.model.options import option
 from holdover.ops import (
     checking,
     dataset_copies,
@@ -131,7 +132,7 @@ def _read_back(target: Session) -> None:
         for flaw in soundness.in_structure(tx):
             raise DamagedError(
                 f"The copy at {target.label} is damaged. {flaw.problem}",
-                "Do not rely on it. Check the disk, and copy again with --replace.",
+                f"Do not rely on it. Check the disk, then copy with {option('replace', True)}.",
             )
 
 
@@ -143,7 +144,7 @@ def _require_empty(target: Session, tx: Transaction) -> None:
 def _occupied(target: Session, why: str) -> InputError:
     return InputError(
         f"{target.label} {why}, so nothing was copied.",
-        "Name a new store. A copy never overwrites, unless you add --replace.",
+        f"Name a new store. A copy never overwrites, unless you add {option('replace', True)}.",
     )
 
 

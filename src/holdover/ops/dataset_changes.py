@@ -12,6 +12,7 @@ from holdover.db.driver import Transaction
 from holdover.model import addresses, wording
 from holdover.model.addresses import Address
 from holdover.model.errors import InputError, NotFoundError
+from holdover.model.options import option
 from holdover.model.read_options import ReadOptions
 from holdover.ops import (
     dataset_folders,
@@ -147,10 +148,12 @@ def undo(
 
 def _nothing_to_undo(state: State, redo: bool) -> NotFoundError:
     if redo:
-        return NotFoundError(f"{state.address} has no undo to take back.", "Leave out --redo.")
+        return NotFoundError(
+            f"{state.address} has no undo to take back.", f"Leave out {option('redo', True)}."
+        )
     remedy = "Only the last load or clear is kept."
     if state.other:
-        remedy += " That has been taken back already; --redo restores it."
+        remedy += f" That has been taken back already; {option('redo', True)} restores it."
     return NotFoundError(f"{state.address} has no load or clear to take back.", remedy)
 
 

@@ -205,7 +205,9 @@ class _Load:
             state = dataset_states.advance(tx, self.state, manifest, [*taken, *self.credited])
         self.state = state
         self.notices += [*notices, *admitted.incoming.notices]
-        self.notices += inputs.undo_advice(admitted.incoming.notices, request.rule, state.address)
+        if admitted.incoming.has_doubts and request.rule.mode != "replace":
+            undo = f"holdover dataset undo {state.address}"
+            self.notices.append(f"To read it another way, first run `{undo}`.")
 
     def _admit(self, fresh: Sequence[Input]) -> "Admitted":
         """A growing file's last line may be unreadable only because it is not finished yet."""

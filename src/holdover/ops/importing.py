@@ -7,6 +7,7 @@ from holdover.db.driver import Transaction
 from holdover.model import addresses, values, wording
 from holdover.model.addresses import Address
 from holdover.model.errors import InputError
+from holdover.model.options import option
 from holdover.model.records import Box, Edit
 from holdover.ops import (
     bundled_secrets,
@@ -61,7 +62,7 @@ def import_slots(
         if given.sealed and not (
             bundled_secrets.keep_sealed(tx, place.branch, given.sealed) or reveal
         ):
-            raise bundled_secrets.cannot_mask(" To let them show, add --reveal.")
+            raise bundled_secrets.cannot_mask(f" To let them show, add {option('reveal', True)}.")
         asking = replace and bool(edits) and not (yes or dry_run)
         outcome = outcomes.conclude(
             tx,

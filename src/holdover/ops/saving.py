@@ -7,6 +7,7 @@ from holdover.db.driver import Transaction
 from holdover.model import jsontext, wording
 from holdover.model.addresses import SHARED
 from holdover.model.errors import InputError
+from holdover.model.options import option
 from holdover.model.records import Branch, Edit, Node
 from holdover.ops import carrying, liveness, masking, outcomes, secrets
 from holdover.ops.carrying import NOTHING_CARRIED, Carry
@@ -206,7 +207,8 @@ def admit_unsaved(tx: Transaction, branch: Branch, edited: Definition) -> None:
             raise InputError(
                 f"The file changes the program of {name} ({change}), so it cannot use the data "
                 f"of {branch.address}.",
-                "Save it first with `holdover template save`, or run it with --sandbox.",
+                "Save it first with `holdover template save`, "
+                f"or run it with {option('sandbox', True)}.",
             )
     agent_edits.refuse_bypass(branches.definition(tx, branch), edited)
     if added := {name: node for name, node in wanted.items() if name not in saved}:

@@ -7,6 +7,7 @@ from functools import cached_property
 from holdover.db import location
 from holdover.model.errors import InputError
 from holdover.model.files import StrPath
+from holdover.model.options import option
 from holdover.model.terminal_text import literal
 from holdover.ops import config
 
@@ -59,8 +60,9 @@ class Session:
             if given is None:
                 continue
             if not os.fspath(given).strip():
+                named = option("store") if store is not None else source
                 raise InputError(
-                    f"{source} is empty, so it is not clear which store is meant.",
+                    f"{named} is empty, so it is not clear which store is meant.",
                     "Give a path or URL, or leave it out to use the default store.",
                 )
             return location.normalise(os.fspath(given)), source

@@ -12,6 +12,7 @@ from typing import TypeAlias
 from holdover.model import files, jsontext, wording
 from holdover.model.errors import InputError, TooLargeError
 from holdover.model.files import StrPath
+from holdover.model.options import option
 from holdover.runner import payloads
 from holdover.runner.payloads import MAX_MESSAGE_BYTES
 
@@ -27,7 +28,9 @@ def of(given: object, messages: StrPath | Iterable[object] | None, most: int | N
     if messages is None:
         return one(given)
     if given is not None:
-        raise InputError("Both --input and --messages are given.", "Leave one out.")
+        raise InputError(
+            f"Both {option('input')} and {option('messages')} are given.", "Leave one out."
+        )
     if not isinstance(messages, (str, os.PathLike)):
         return islice((one(value, f"Message {n}") for n, value in enumerate(messages, 1)), most)
     is_a_stream = messages == files.STDIN or _is_pipe_or_device(Path(messages))

@@ -8,6 +8,7 @@ from typing import Any
 
 from holdover.model import jsontext
 from holdover.model.errors import InputError
+from holdover.model.options import option
 from holdover.template.definition import AGENT, Definition, NodeDefinition
 
 DEFAULTS: dict[str, Any] = {"mode": "append", "keys": [], "inputs": [], "label": None}
@@ -39,7 +40,8 @@ def refuse_bypass(saved: Definition, edited: Definition) -> None:
             raise InputError(
                 f"The file lacks an agent's change to {name} ({change}), so it cannot run on "
                 "that node's rows.",
-                "Put the change in the file, or save the file to undo it, or use --sandbox.",
+                "Put the change in the file, or save the file to undo it, "
+                f"or use {option('sandbox', True)}.",
             )
 
 

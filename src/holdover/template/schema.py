@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, create_model, model_validator
 
 from holdover.model.addresses import ID_PATTERN
+from holdover.model.options import as_key, spelled
 from holdover.model.read_options import OPTIONS, ReadOptions
 from holdover.model.tabular import FileFormat, Mode
 from holdover.model.values import MAX_TEXT_LENGTH, SECRET_NAME_PATTERN
@@ -98,7 +99,8 @@ class _FileInput(_Node):
 
     @model_validator(mode="after")
     def _has_sound_options(self) -> Self:
-        ReadOptions(**{name: getattr(self, name) for name in OPTIONS})
+        with spelled(as_key):
+            ReadOptions(**{name: getattr(self, name) for name in OPTIONS})
         return self
 
 

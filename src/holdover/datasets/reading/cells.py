@@ -10,7 +10,8 @@ import polars as pl
 from holdover.datasets import dtypes
 from holdover.datasets.reading import dates, looks, numbers, tables
 from holdover.datasets.reading.clues import Clues, ConvertibleError, MisfitError, matches, refuse
-from holdover.datasets.reading.tables import Field, Table
+from holdover.datasets.reading.tables import Doubt, Field, Table
+from holdover.model.options import option
 from holdover.model.read_options import ReadOptions
 from holdover.model.tabular import ColumnType
 
@@ -22,8 +23,6 @@ _DATE_NAME = re.compile(r"(?i)dat(e|um)|fecha|time|(day|[_ ]at|^at)$")
 _LIKELY_DAYS = (30_000, 60_000)  # 1982 to 2064
 _RECENT_DAYS = (42_005, 49_309)  # 2015 to 2034
 _LOOK_ALIKES = "[\u00a0\u0300-\u036f\u1161-\u1175\u3099\u309a]"
-_TRIMMED = "has spaces around text, which are dropped. --no-trim keeps them."
-_TIDYING = "so values that look the same may not match. --trim tidies them."
 _SAMPLE = 20
 _PROOF_SAMPLE = 1_000
 
@@ -132,15 +131,17 @@ class Cells:
             if is_padded := self._is_padded(clues):
                 text = stripped.set(stripped == "", None)
             if index is not None and is_padded:
-                clues.notice(_TRIMMED, index=index)
+                advice = f"{option('trim', False)} keeps them."
+                trimmed = Doubt(f"has spaces around text, which are dropped. {advice}")
+                clues.notice(trimmed, index=index)
                 clues.spellings.add("trimmed")
             elif index is not None:
-                clues.notice(f"has spaces around text, {_TIDYING}", once="padding", index=index)
+                clues.notice(_untidy("has spaces around text"), once="padding", index=index)
         if self.table.is_ascii or "look-alikes" in clues.earlier:
             return text
         if (index := tables.first(text.str.contains(_LOOK_ALIKES))) is not None:
             what = "has a no-break space or an accent as a separate character"
-            clues.notice(f"{what}, {_TIDYING}", once="look-alikes", index=index)
+            clues.notice(_untidy(what), once="look-alikes", index=index)
         return text
 
     def _is_padded(self, clues: Clues) -> bool:
@@ -175,3 +176,8 @@ def _booleans(text: pl.Series, clues: Clues) -> pl.Series:
         raise ConvertibleError(index, "is not true or false")
     clues.spellings.add("other words")
     return words.is_in(_TRUE)
+
+
+def _untidy(what: str) -> Doubt:
+    advice = f"{option('trim', True)} tidies them."
+    return Doubt(f"{what}, so values that look the same may not match. {advice}")

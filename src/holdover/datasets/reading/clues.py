@@ -70,9 +70,8 @@ class Clues:
             self.spellings.add(once)
         if once not in self.earlier:
             place = self.table.label if index is None else self.table.place(index)
-            self.notices.append(
-                Notice(self.source.name, f'{place}: "{self.source.name}" {text}', text)
-            )
+            placed = type(text)(f'{place}: "{self.source.name}" {text}')  # a doubt stays one
+            self.notices.append(Notice(self.source.name, placed, text))
 
     def verdict(self, readings: set[str], earlier: set[str], otherwise: set[str]) -> str | None:
         """The one reading that this input's other columns and the column's earlier files allow."""

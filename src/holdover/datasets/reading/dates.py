@@ -15,6 +15,7 @@ from holdover.datasets.reading.clues import (
     matches,
     refuse,
 )
+from holdover.model.options import either
 from holdover.model.tabular import DATE_ORDERS
 
 _MONTH_NAMES = (
@@ -157,7 +158,7 @@ def _days(text: pl.Series, clues: Clues) -> pl.Series:
             why = f"is not in the order {given or 'of the dates before it'}"
         raise MisfitError(index_of(day), why)
     short = next((day for day in days if not re.search("[0-9]{4}", day)), "")
-    options = f"--date-order {' or '.join(fitting)}"
+    options = either("date_order", fitting)
     if short in open_days and "/" not in short and not (given or clues.expected):
         raise AmbiguityError(index_of(short), "may be a date or a code", options)
     order: str | None = fitting[0]

@@ -17,6 +17,7 @@ from holdover.datasets.reading.layout import Batch
 from holdover.datasets.reading.tables import Table
 from holdover.model import wording
 from holdover.model.errors import InputError, TooLargeError
+from holdover.model.options import Blank, option
 from holdover.model.read_options import ReadOptions
 
 BLOCK_BYTES = 16 << 20
@@ -46,8 +47,8 @@ def read(data: bytes, label: str, options: ReadOptions, named: str | None) -> Ta
         raise InputError(
             f'{label} may be one column whose values hold "{dialect.separator}", or a table '
             "under a title.",
-            f"Give --separator tab to read each line whole, or --header-row {number} if that row "
-            "has the names.",
+            f"Give {option('separator', 'tab')} to read each line whole, or "
+            f"{option('header_row', number)} if that row has the names.",
         )
     for _ in _careful_rows(data[: ends[number]], 1, dialect, label):
         pass  # a quote left open in the header would swallow the table
@@ -105,7 +106,7 @@ def _refuse_prose(header: list[str], label: str, *, most_words: int) -> None:
     if is_sentence or (len(header) == 1 and len(words) > most_words):
         raise InputError(
             f"{label} is not a table: its first row is not a list of column names.",
-            "If it is one, give its --separator, or --header-row 1.",
+            f"If it is one, give its {option('separator')}, or {option('header_row', 1)}.",
         )
 
 
@@ -220,16 +221,17 @@ class _Body:
 
     def ragged(self, number: int, row: list[str]) -> InputError:
         found = f"only {tables.quoted(row[0])}" if len(row) == 1 else f"{len(row):,} cells"
-        remedy = "Complete it, read what it lacks as empty with --pad-rows"
+        remedy = f"Complete it, read what it lacks as empty with {option('pad_rows', True)}"
         if len(row) > self.named_width:
             remedy = "Put quotes around a value that holds the separator"
         if self.named_width == 1:
-            remedy += ", read each line whole with --separator tab"
+            remedy += f", read each line whole with {option('separator', 'tab')}"
         return InputError(
             f"{self.label}, row {number} has {found}, but the header has "
             f"{wording.count(self.named_width, 'column')}.",
-            f"{remedy}, leave it out with --skip-row {number} or --footer-rows N, or give "
-            "--separator or --header-row if the header was misread.",
+            f"{remedy}, leave it out with {option('skip_rows', [number])} or "
+            f"{option('footer_rows', Blank('N'))}, or give {option('separator')} or "
+            f"{option('header_row')} if the header was misread.",
         )
 
 

@@ -1,13 +1,14 @@
 """Finding the rows in a JSON object, such as a page from an API."""
 
 import re
-import shlex
 from collections.abc import Collection
 from typing import Any
 
 from holdover.datasets.columns import folded
+from holdover.datasets.reading.tables import Doubt
 from holdover.model import wording
 from holdover.model.errors import InputError
+from holdover.model.options import Blank, option
 from holdover.model.read_options import ReadOptions
 
 # Only its names tell `{"data": [{…}], "errors": []}` from `{"data": [], "errors": [{…}]}`.
@@ -34,15 +35,15 @@ def rows_of(
     key = _clearest(lists, is_page=not may_be_row or bool(known and not stored))
     if key is None or (may_be_row and key in stored):
         places = wording.listed(f'"{name}"' for name in lists)
-        likely = shlex.quote(next(filter(_ROWS.fullmatch, lists), "KEY"))
+        likely = next(filter(_ROWS.fullmatch, lists), Blank("KEY"))
         raise InputError(
             f"{label} is ambiguous: nothing says that its rows are those of a list ({places}).",
-            f"Name the list, as in --rows-under {likely}, or give --format jsonl if the object "
-            "is one row.",
+            f"Name the list, as in {option('rows_under', likely)}, or give "
+            f"{option('format', 'jsonl')} if the object is one row.",
         )
     if may_be_row:
-        advice = "--format jsonl reads the object as one row."
-        return lists[key], [f'{label}: the rows are those under "{key}". {advice}']
+        advice = f"{option('format', 'jsonl')} reads the object as one row."
+        return lists[key], [Doubt(f'{label}: the rows are those under "{key}". {advice}')]
     return lists[key], [f'{label}: the rows are those under "{key}".'] if lists[key] else []
 
 
@@ -63,6 +64,8 @@ def _may_be_rows(value: object) -> bool:
 def _under(document: Any, path: str, label: str) -> Any:
     for key in [path] if isinstance(document, dict) and path in document else path.split("."):
         if not (isinstance(document, dict) and key in document):
-            raise InputError(f'{label} has nothing under "{path}".', "Check --rows-under.")
+            raise InputError(
+                f'{label} has nothing under "{path}".', f"Check {option('rows_under')}."
+            )
         document = document[key]
     return document

@@ -13,8 +13,9 @@ from holdover.datasets.reading import holding, numbers, tables, undecided
 from holdover.datasets.reading.cells import TIMES, Cells
 from holdover.datasets.reading.clues import GIVEN, AmbiguityError, Clues, MisfitError, Notice
 from holdover.datasets.reading.tables import Field, Table
-from holdover.datasets.reading.unfit import UnfitError, type_flag
+from holdover.datasets.reading.unfit import UnfitError, type_option
 from holdover.model.errors import InputError
+from holdover.model.options import option
 from holdover.model.read_options import ReadOptions
 from holdover.model.tabular import TYPES, ColumnType
 
@@ -88,7 +89,7 @@ class Fitting:
         except UnfitError:  # its value is not quoted: a stored one may be a secret
             name = self.column.name
             why = f"stays text, as not every value is plainly a {kind}"
-            advice = f"{type_flag(name, kind)} converts it, or says why not."
+            advice = f"{type_option(name, kind)} converts it, or says why not."
             self.notices.append(Notice(name, f'The stored column "{name}" {why}. {advice}', why))
             return False
         return True
@@ -99,10 +100,14 @@ class Fitting:
             return
         name = self.column.name
         if kind := self._meant(_UNDECIDED):
-            way = type_flag(name, kind) if self._has_option(kind) else undecided.OPTIONS[kind]
+            way = (
+                type_option(name, kind)
+                if self._has_option(kind)
+                else undecided.settling_option(kind)
+            )
             undecided.require_one_spelling(name, kind, sources(), way)
         elif self._meant(_UNTIDY) == "date":
-            undecided.require_one_spelling(name, "date", sources(), type_flag(name, "date"))
+            undecided.require_one_spelling(name, "date", sources(), type_option(name, "date"))
 
     def _convert(self, kind: ColumnType, filled: list[Cells], *, expected: bool = True) -> None:
         stored, before = self._stored, self.column.type
@@ -111,8 +116,8 @@ class Fitting:
             raise InputError(
                 f'The key "{self.column.name}" cannot become text: each stored {before} has lost '
                 "the spelling of its file, so rows would be doubled.",
-                "Load all the files again, with --mode replace and "
-                f"{type_flag(self.column.name, 'text')}.",
+                f"Load all the files again, with {option('mode', 'replace')} and "
+                f"{type_option(self.column.name, 'text')}.",
             )
         self._fit(kind, filled if stored.is_empty else [stored, *filled], expected=expected)
         empty = tables.nulls(len(stored.table), dtypes.dtype(self.column))
@@ -142,7 +147,7 @@ class Fitting:
             return
         if not self.replaced and (other := filled[0].other_meaning(self.values[filled[0]])):
             meant, sign = other
-            advice = f"{type_flag(name, meant)} reads it as a {meant}."
+            advice = f"{type_option(name, meant)} reads it as a {meant}."
             text = f'{filled[0].table.label}: "{name}" {sign}. {advice}'
             self.notices.append(Notice(name, text, sign))
 

@@ -1,5 +1,6 @@
 """The rows of one load: every input, typed and consolidated by column name."""
 
+import contextvars
 import dataclasses
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -17,9 +18,10 @@ from holdover.datasets.reading.cells import Cells
 from holdover.datasets.reading.clues import Notice
 from holdover.datasets.reading.fitting import Fitting
 from holdover.datasets.reading.sources import open_table
-from holdover.datasets.reading.tables import Table
+from holdover.datasets.reading.tables import Doubt, Table
 from holdover.model import wording
 from holdover.model.errors import InputError, suggestion
+from holdover.model.options import option
 from holdover.model.read_options import ReadOptions
 
 _ROWS_WORTH_THREADS = 50_000
@@ -45,6 +47,8 @@ class Incoming:
     converted: pl.LazyFrame | None
     """The stored rows, if a column changed type. Other changes are left to `dtypes.conform`."""
     inputs: Sequence[Table] = field(default=(), repr=False)
+    has_doubts: bool = False
+    """Whether a notice says that the inputs might be read another way."""
 
     def place(self, index: int) -> str:
         """The input and row that the row at this index came from."""
@@ -104,7 +108,9 @@ def _run_all(fittings: Collection[Fitting], rows: int) -> None:
             each.run()
         return
     with ThreadPoolExecutor(min(pl.thread_pool_size(), _MOST_THREADS)) as pool:
-        list(pool.map(Fitting.run, fittings))
+        runs = [pool.submit(contextvars.copy_context().run, each.run) for each in fittings]
+        for run in runs:
+            run.result()
 
 
 def _opened(source: Input, known: Collection[str]) -> Table:
@@ -140,12 +146,14 @@ def _require_header(
             each.name = name
         table.notices.append(f"{table.label} has no header, so its columns are taken as {columns}.")
     elif lines_up or is_alone:  # among several inputs, one of another width is another table
-        by_place = ", give --header-row 0 if it has them in that order" if lines_up else ""
+        by_place = (
+            f", give {option('header_row', 0)} if it has them in that order" if lines_up else ""
+        )
         raise InputError(
             f"{table.label} shares no column with the dataset, which has {columns}. "
             "It may lack its header, or belong to another dataset.",
             f"Put those names above its columns{by_place}, or give the row of its own names, "
-            "such as --header-row 1, to add them as new columns.",
+            f"such as {option('header_row', 1)}, to add them as new columns.",
         )
 
 
@@ -181,7 +189,7 @@ def _matched(table: Table, known: Collection[str]) -> list[str]:
 def _known(name: str, known: Collection[str]) -> str:
     if (found := find(name, known)) is None:
         raise InputError(
-            f'--type names the column "{name}", but there is none.',
+            f'{option("types")} names the column "{name}", but there is none.',
             f"{suggestion(name, known)}The columns are {wording.listed(known, 20)}.",
         )
     return found
@@ -191,7 +199,9 @@ def _consolidated(inputs: list[Table], fittings: list[Fitting], stored: Stored |
     columns = [each.column for each in fittings]
     rows = {each.column.name: _joined(each, inputs) for each in fittings}
     notices = [notice for table in inputs for notice in table.notices]
-    notices += _grouped(notice for each in fittings for notice in each.notices)
+    of_columns = [notice for each in fittings for notice in each.notices]
+    has_doubts = any(isinstance(text, Doubt) for text in notices + [n.text for n in of_columns])
+    notices += _grouped(of_columns)
     changed = {each.column.name: each.converted for each in fittings if each.converted is not None}
     converted = None
     if stored and changed:
@@ -207,6 +217,7 @@ def _consolidated(inputs: list[Table], fittings: list[Fitting], stored: Stored |
         list(map(wording.sentence, notices)),
         converted,
         inputs,
+        has_doubts,
     )
 
 

@@ -8,9 +8,10 @@ from typing import NamedTuple
 import polars as pl
 
 from holdover.datasets.reading import looks, tables
-from holdover.datasets.reading.tables import Field, Table
+from holdover.datasets.reading.tables import Doubt, Field, Table
 from holdover.model import wording
 from holdover.model.errors import InputError
+from holdover.model.options import option
 from holdover.model.read_options import ReadOptions
 
 SEARCHED_ROWS = 100
@@ -121,7 +122,9 @@ def choose_header(
     if options.header_row is not None:
         number = options.header_row
         if number and (number > len(rows) or not extent(rows[number - 1])):
-            raise InputError(f"Row {number} of {label} is empty.", "Give another --header-row.")
+            raise InputError(
+                f"Row {number} of {label} is empty.", f"Give another {option('header_row')}."
+            )
         return number, []
     index = find_header(rows)
     if index is None:
@@ -131,9 +134,9 @@ def choose_header(
     if titles := sum(bool(extent(row)) for row in rows[:index]):
         notices.append(
             f"{label}: row {index + 1} is taken as the header, and {wording.count(titles, 'row')} "
-            "above it left out. --header-row chooses another."
+            f"above it left out. {option('header_row')} chooses another."
         )
-    return index + 1, notices
+    return index + 1, list(map(Doubt, notices))
 
 
 def _doubts(header: _Shape, below: _Shape, label: str, number: int) -> list[str]:
@@ -145,7 +148,10 @@ def _doubts(header: _Shape, below: _Shape, label: str, number: int) -> list[str]
     ]
     if not data:
         return []
-    either = f"Give --header-row 0 if it has none, or --header-row {number} if those are names."
+    either = (
+        f"Give {option('header_row', 0)} if it has none, "
+        f"or {option('header_row', number)} if those are names."
+    )
     first_is_data = data[0] == header.cells[0]
     if first_is_data or not all(map(str.isdecimal, data)):
         raise InputError(f"{label} seems to have no header: row {number} holds values.", either)
@@ -175,7 +181,8 @@ def doubt(
         return None
     return InputError(
         f"{label}: row {number - 1} may be a title, or the header.",
-        f"Give --header-row {number - 1} or --header-row {number}, whichever row has the names.",
+        f"Give {option('header_row', number - 1)} or {option('header_row', number)}, "
+        "whichever row has the names.",
     )
 
 
@@ -249,10 +256,9 @@ def _find_footer(table: Table, undivided: Container[int]) -> None:
         _keep(table, 0, end)
     table.footer = range(start, count)
     if start < end:
-        table.notices.append(
-            f"{table.place(start)} looks like a note, but is loaded as a row. "
-            f"--footer-rows {len(table.footer)} leaves it out."
-        )
+        found = f"{table.place(start)} looks like a note, but is loaded as a row."
+        advice = f"{option('footer_rows', len(table.footer))} leaves it out."
+        table.notices.append(Doubt(f"{found} {advice}"))
 
 
 def _notes(table: Table) -> tuple[int, int]:

@@ -16,6 +16,8 @@ from holdover.datasets.reading.clues import (
     matches,
     refuse,
 )
+from holdover.model.options import either, option
+from holdover.model.tabular import DECIMAL_MARKS
 
 _MINUS, _FIXED_SPACES, _APOSTROPHES = "\u2212", "\u00a0\u202f\u2009", "'\u2019"
 _GAPS = f" {_FIXED_SPACES}{_APOSTROPHES}"
@@ -118,7 +120,7 @@ def _decimal_mark(text: pl.Series, clues: Clues) -> str:
     if (index := tables.first(text.str.contains("[.,]"))) is None:
         return fitting[0]
     if fitting == ["comma"] and not given and _may_be_lists(text, clues):
-        raise AmbiguityError(index, "may be a decimal or a list", "--decimal-mark comma")
+        raise AmbiguityError(index, "may be a decimal or a list", option("decimal_mark", "comma"))
     if len(fitting) == 1:
         _note_mark(fitting[0], clues)
         return fitting[0]
@@ -127,7 +129,9 @@ def _decimal_mark(text: pl.Series, clues: Clues) -> str:
         _note_mark(mark, clues)
         return mark
     raise AmbiguityError(
-        index, "may be a decimal or a number in the thousands", "--decimal-mark point or comma"
+        index,
+        "may be a decimal or a number in the thousands",
+        either("decimal_mark", DECIMAL_MARKS),
     )
 
 
@@ -263,5 +267,6 @@ def _floats(text: pl.Series, clues: Clues) -> pl.Series:
     if shortened:
         clues.notice("holds floats printed with surplus digits, which exports will not repeat.")
     if not clues.source.declared and (odd := tables.first(~floats.is_finite())) is not None:
-        clues.notice(f"holds {text[odd]}, which spoils sums. --null {text[odd]} reads it as empty.")
+        advice = f"{option('nulls', [text[odd]])} reads it as empty."
+        clues.notice(f"holds {text[odd]}, which spoils sums. {advice}")
     return floats

@@ -9,9 +9,10 @@ import polars as pl
 from holdover.datasets import columns
 from holdover.datasets.reading import layout, sheet_xml, tables
 from holdover.datasets.reading.layout import Batch
-from holdover.datasets.reading.tables import Table
+from holdover.datasets.reading.tables import Doubt, Table
 from holdover.model import wording
 from holdover.model.errors import InputError
+from holdover.model.options import option
 from holdover.model.read_options import ReadOptions
 
 _MIDNIGHT = r"^(\d{4}-\d\d-\d\d) 00:00:00$"
@@ -111,10 +112,8 @@ def _choose(
     first = next(sheets)
     sheet = first if first.is_table() else next(filter(_Sheet.is_table, sheets), first)
     if others := [f'"{name}"' for name in filled if name != sheet.name]:
-        return sheet, [
-            f'{label}: sheet "{sheet.name}" is read, not {wording.listed(others)}. '
-            "--sheet chooses another."
-        ]
+        found = f'{label}: sheet "{sheet.name}" is read, not {wording.listed(others)}.'
+        return sheet, [Doubt(f"{found} {option('sheet')} chooses another.")]
     return sheet, []
 
 

@@ -10,9 +10,10 @@ import polars as pl
 from charset_normalizer import from_bytes
 
 from holdover.datasets.reading import delimited, frames, records, totals
-from holdover.datasets.reading.tables import Table
+from holdover.datasets.reading.tables import Doubt, Table
 from holdover.model import files
 from holdover.model.errors import InputError
+from holdover.model.options import option
 from holdover.model.read_options import FILE_LIMIT, ReadOptions
 from holdover.model.tabular import FORMATS
 
@@ -74,7 +75,7 @@ def _file(
             raise InputError(f"{label} {problem}.", remedy)
     if named in ("parquet", "xlsx"):
         problem = f"not in the {named} format" if data else "empty"
-        raise InputError(f"{label} is {problem}.", "Export it again, or give --format.")
+        raise InputError(f"{label} is {problem}.", f"Export it again, or give {option('format')}.")
 
     data, notices = _as_utf8(data, label, options)
     if data.startswith(b"```"):  # copied from a page or a chat; the rows keep their numbers
@@ -89,7 +90,7 @@ def _file(
 
 
 def _as_utf8(data: bytes, label: str, options: ReadOptions) -> tuple[bytes, list[str]]:
-    notices = []
+    notices: list[str] = []
     try:
         text = data.decode(options.encoding or "utf-8")
         data = text.encode() if options.encoding else data
@@ -100,11 +101,12 @@ def _as_utf8(data: bytes, label: str, options: ReadOptions) -> tuple[bytes, list
             _refuse_binary(data, label)
             raise InputError(
                 f"{label} is not {options.encoding or 'plainly UTF-8, UTF-16 or Windows-1252'}.",
-                "Name its --encoding, such as cp1252, latin-1, cp1251 or gbk.",
+                f"Name its {option('encoding')}, such as cp1252, latin-1, cp1251 or gbk.",
             ) from None
         data = str(found).encode()
         if found.encoding == "cp1252":
-            notices = [f"{label} was read as Windows-1252. If letters look wrong, give --encoding."]
+            advice = f"If letters look wrong, give {option('encoding')}."
+            notices = [Doubt(f"{label} was read as Windows-1252. {advice}")]
     _refuse_binary(data, label)
     return data.removeprefix(b"\xef\xbb\xbf"), notices
 
@@ -113,5 +115,5 @@ def _refuse_binary(data: bytes, label: str) -> None:
     if len(_CONTROL_BYTE.findall(data, 0, 4096)) > 2 + len(data[:4096]) // 20:
         raise InputError(
             f"{label} is not a table: it does not read as text.",
-            f"{_USE_A_TABLE} If it is one, name its --encoding.",
+            f"{_USE_A_TABLE} If it is one, name its {option('encoding')}.",
         )

@@ -15,6 +15,10 @@ SHEET = "sheet"
 PADDING = " \t\u00a0"
 
 
+class Doubt(str):
+    """A notice that the input might be read another way, which stored rows cannot follow."""
+
+
 @dataclass
 class Field:
     name: str

@@ -8,9 +8,10 @@ import polars as pl
 
 from holdover.datasets.reading import looks, numbers, tables
 from holdover.datasets.reading.clues import Clues, MisfitError, matches
-from holdover.datasets.reading.tables import Field, Table
+from holdover.datasets.reading.tables import Doubt, Field, Table
 from holdover.model import wording
 from holdover.model.errors import InputError
+from holdover.model.options import option
 from holdover.model.read_options import ReadOptions
 
 _WORD = r"(?:sub-?|zwischen)?(?:totals?|totale|totaal|sum|summe|gesamt(?:summe)?)"
@@ -26,16 +27,15 @@ def settle(table: Table, options: ReadOptions) -> None:
     is_total = matches(_labels(table), _LABEL).fill_null(False)
     among = is_total[:last].arg_true().head(_NAMED_ROWS)
     if rows := [table.numbers[index] for index in among if index and _amounts(table, index)]:
-        table.notices.append(
-            f"{table.label}: what looks like a subtotal in row {wording.listed(rows)} is loaded. "
-            f"--skip-row {rows[0]} leaves it out."
-        )
+        what = f"what looks like a subtotal in row {wording.listed(rows)} is loaded"
+        advice = f"{option('skip_rows', rows[:1])} leaves it out."
+        table.notices.append(Doubt(f"{table.label}: {what}. {advice}"))
 
     if not (is_total[last] or _may_be_total(table, last)):
         return
     amounts = _amounts(table, last)
     adds_up = amounts and all(_is_sum(each, is_total, table, options) for each in amounts)
-    leave_out = f"--footer-rows {len(table.footer) + 1 + (options.footer_rows or 0)}"
+    leave_out = option("footer_rows", len(table.footer) + 1 + (options.footer_rows or 0))
     if is_total[last] and adds_up:
         table.notices.append(f"{table.place(last)}: the total adds up, and is left out.")
         table.keep(tables.counted(len(table), 0) != last)
@@ -43,14 +43,12 @@ def settle(table: Table, options: ReadOptions) -> None:
     elif is_total[last] and amounts and options.footer_rows is None:
         raise InputError(
             f"{table.place(last)} looks like a total, but is not the sum of the rows above it.",
-            f"Give {leave_out} to leave it out, or --footer-rows 0 to load it as a row.",
+            f"Give {leave_out} to leave it out, or {option('footer_rows', 0)} to load it as a row.",
         )
     elif is_total[last] or adds_up:
         table.footer = range(last, table.footer.stop)
-        table.notices.append(
-            f"{table.place(last)} looks like a total, but is loaded as a row. "
-            f"{leave_out} leaves it out."
-        )
+        found = f"{table.place(last)} looks like a total, but is loaded as a row."
+        table.notices.append(Doubt(f"{found} {leave_out} leaves it out."))
 
 
 def _labels(table: Table) -> pl.Series:

@@ -7,15 +7,19 @@ import polars as pl
 from holdover.datasets.reading import looks, tables
 from holdover.datasets.reading.cells import Cells
 from holdover.datasets.reading.clues import matches
-from holdover.datasets.reading.unfit import type_flag
+from holdover.datasets.reading.unfit import type_option
 from holdover.model.errors import InputError
-from holdover.model.tabular import ColumnType
+from holdover.model.options import either
+from holdover.model.tabular import DATE_ORDERS, DECIMAL_MARKS, ColumnType
 
-OPTIONS = {
-    "date": "--date-order dmy, mdy or ymd",
-    "number": "--decimal-mark point or comma (to the earlier file first, if its mark differs)",
-}
 _IDLE_ZEROS = r"[.,]000$|\b0"
+
+
+def settling_option(kind: ColumnType) -> str:
+    if kind == "date":
+        return either("date_order", DATE_ORDERS)
+    marks = either("decimal_mark", DECIMAL_MARKS)
+    return f"{marks} (to the earlier file first, if its mark differs)"
 
 
 def require_one_spelling(name: str, kind: ColumnType, sources: Sequence[Cells], way: str) -> None:
@@ -29,7 +33,7 @@ def require_one_spelling(name: str, kind: ColumnType, sources: Sequence[Cells], 
                 f'{cells.table.place(tables.first(cells.bare == key) or 0)}: the key "{name}" is '
                 f"text, because its {kind}s had no one clear reading. {tables.quoted(key)} is "
                 "spelled unlike them, so its row might be doubled.",
-                f"Give {way} to read them all as {kind}s, or {type_flag(name, 'text')} to match "
+                f"Give {way} to read them all as {kind}s, or {type_option(name, 'text')} to match "
                 "them as written.",
             )
         known = pl.concat([known, keys])

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+from holdover.model import options
 from holdover.runner.context import Context
 from holdover.runner.node import Body, Node
 from holdover.runner.tables import endpoints, operation, storage
@@ -17,6 +18,18 @@ _BLOCKING: dict[str, Callable[[Node], Callable[[Context], object]]] = {
 
 
 def build(node: Node) -> Body:
+    """What the node says of an option, it says of its key in the template."""
+    with options.spelled(options.as_key):
+        body = _body(node)
+
+    async def activate(context: Context) -> object:
+        with options.spelled(options.as_key):
+            return await body(context)
+
+    return activate
+
+
+def _body(node: Node) -> Body:
     kind = node.definition["kind"]
     if kind == DATA_STORAGE:
         return storage.Storage(node).activate
