@@ -1,9 +1,12 @@
 """Finding a secret in text and in values, however it is written."""
 
 import base64
+import hashlib
+import itertools
 import json
 import re
 import string
+import textwrap
 from urllib.parse import quote, quote_plus
 
 import pytest
@@ -11,6 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from holdover.scrub.scrubber import Scrubber
+from holdover.scrub.stream import Stream
 
 MASK = "[secret:KEY]"
 SECRETS = st.text(string.printable + "é密😀", min_size=8, max_size=150).filter(
@@ -135,3 +139,92 @@ def test_keys_that_mask_alike_stay_apart():
 )
 def test_a_secret_that_a_program_took_apart_is_masked(secret, value, shown):
     assert scrubbed(secret, value) == shown
+
+
+WEBHOOK = "https://hooks.example.org/services/T024BE7LD/B01/x8Kq2LmZ7pRt4VwY9aBc3DeF"
+
+
+@pytest.mark.parametrize(
+    ("secret", "credential"),
+    [
+        (WEBHOOK, "x8Kq2LmZ7pRt4VwY9aBc3DeF"),
+        ("https://example.org/api/webhooks/12/XXXXXXXXXXXXXXXXXXXXXXXX", "X" * 24),
+        ("https://example.org/bot123456:AAHdqTcvCH1vGWJx/sendMessage", "AAHdqTcvCH1vGWJx"),
+        (
+            "https://example.org/ping/5f1c9a7e-1234-4567-8901-123456789012",
+            "5f1c9a7e-1234-4567-8901-123456789012",
+        ),
+        ("https://example.org/my-quiet-topic", "/my-quiet-topic"),
+        ("https://example.org/feed?format=json&api_key=correcthorse", "correcthorse"),
+        ("https://example.org/run?code=Blue7Horse41&v=2", "Blue7Horse41"),
+        ("https://example.org/c?sv=2024-01-01&sig=ab%2Bcd%2Fefgh%3D", "ab+cd/efgh="),
+        ("https://5f1c9a7e2b4d@errors.example.org/12", "5f1c9a7e2b4d"),
+        ("Server=db;Password=Blue7Horse42;", "Blue7Horse42"),
+        ("Server=db; Pwd = blue horse 42 ;Database=shop", "blue horse 42"),
+        ("Driver={SQL};PWD={blue;}}horse};UID=app", "blue;}horse"),
+        ('Server=db;Password="blue;horse";', "blue;horse"),
+        ("AccountName=shop;AccountKey=Ymx1ZWhvcnNl==;Suffix=x", "Ymx1ZWhvcnNl=="),
+        ("host=db password=bluehorse dbname=shop", "bluehorse"),
+        (r"host=db password='blue \'horse' dbname=shop", "blue 'horse"),
+        ("cache:6380,password=bluehorse,ssl=True", "bluehorse"),
+        ("jdbc:mysql://db/shop?user=app&password=bluehorse&ssl=true", "bluehorse"),
+        ("jdbc:oracle:thin:app/bluehorse@db:1521:shop", "bluehorse"),
+        ("app:bluehorse@tcp(db:3306)/shop", "bluehorse"),
+        ("redis://:hunter2@cache/0", "hunter2"),
+        ("amqp://app:blue/horse@queue", "blue/horse"),
+        ("app:Blue7Horse45", "Blue7Horse45"),
+        ("Bearer Blue7Horse46", "Blue7Horse46"),
+        ("Authorization: token bluehorse", "bluehorse"),
+        ("Klaviyo-API-Key Blue7Horse47", "Blue7Horse47"),
+        ("X-Api-Key: bluehorse", "bluehorse"),
+        ("Basic YXBwOmJsdWVob3JzZQ==", "bluehorse"),
+        ("'bluehorse'", "bluehorse"),
+        ('"Bearer bluehorse"\n', "bluehorse"),
+        ('{"url": "postgresql://app:bluehorse@db/shop"}', "bluehorse"),
+    ],
+)
+def test_a_part_that_is_itself_a_credential_is_masked_alone(secret, credential):
+    assert scrubbed(secret, f"<{credential}>") == f"<{MASK}>"
+
+
+@pytest.mark.parametrize(
+    ("secret", "ordinary"),
+    [
+        (WEBHOOK, "https://hooks.example.org/services"),
+        ("https://example.org/api/webhooks/Blue7Horse41/sendMessage", "webhooks sendMessage"),
+        (
+            "https://example.org/v1/customers?region=eu-west-1&token=bluehorse",
+            "/v1/customers eu-west-1",
+        ),
+        (
+            "postgresql://reporting:bluehorse@db01.example.org/warehouse2024?sslmode=verify-full",
+            "reporting db01.example.org warehouse2024 verify-full",
+        ),
+        ("Server=database01;User Id=reporting;Password=bluehorse", "database01 reporting Password"),
+        ("SharedAccessKeyName=RootManager;SharedAccessKey=bluehorse", "RootManager"),
+        ("mongodb://app:bluehorse@db/?authSource=administration", "administration"),
+        ("Authorization: Bearer bluehorse", "Authorization: Bearer"),
+        ("host=db password=admin", "admin"),
+        ("correct horsebattery", "horsebattery"),
+    ],
+)
+def test_the_ordinary_parts_of_a_secret_are_left(secret, ordinary):
+    assert scrubbed(secret, ordinary) == ordinary
+
+
+@pytest.mark.parametrize("width", [8, 20, 60, 64, 76])
+@pytest.mark.parametrize("label", ["", "INFO root: "])
+def test_wrapped_base64_is_masked_a_line_at_a_time(width, label):
+    secret = hashlib.sha512(b"seed").hexdigest()[:115]
+    stream = Stream(Scrubber([("KEY", secret)]))
+    for line in textwrap.wrap(base64.b64encode(secret.encode()).decode(), width):
+        assert stream.lines(label + line) == label + MASK
+    assert stream.lines("done") == "done"
+
+
+@given(cuts=st.lists(st.integers(0, 60), max_size=6))
+def test_a_stream_masks_a_secret_wherever_its_writes_end(cuts):
+    text = "one blue horse 42 and\nYmx1ZSBob3JzZSA0Mg==\nblue hors"
+    stream, edges = Stream(Scrubber([("KEY", "blue horse 42")])), [0, *sorted(cuts), 60]
+    shown = [stream.write(text[start:end]) for start, end in itertools.pairwise(edges)]
+    assert "".join(shown) + stream.close() == f"one {MASK} and\n{MASK}\nblue hors"

@@ -4,9 +4,10 @@ import json
 import re
 from base64 import b64encode
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any, NamedTuple
-from urllib.parse import quote, quote_plus, unquote
+from typing import NamedTuple
+from urllib.parse import quote, quote_plus
+
+from holdover.scrub.parts import parts_of
 
 WHOLE_WORD_BELOW = 6
 ENCODED_FROM = 8
@@ -16,7 +17,7 @@ _URL_UNESCAPED = ("", "/", "!*'()", "!#$&'()*+,/:;=?@")  # those of the common e
 _HTML_SAFE_JSON = str.maketrans({c: f"\\u{ord(c):04x}" for c in "<>&"})  # as Go writes it
 _BASE64_EDGE = re.compile(r"[A-Za-z0-9+/_-]={0,2}")
 _UNRESERVED = re.compile(r"[A-Za-z0-9._-]+")
-_URL_PASSWORD = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://[^:/@\s]*:([^/\s]+)@")
+_BUFFER_BYTES_SHOWN = 50
 
 
 class Form(NamedTuple):
@@ -41,6 +42,13 @@ class Form(NamedTuple):
                 yield start, end
             found = text.find(self.text, found + 1)
 
+    def is_begun_by(self, text: str) -> bool:
+        """Whether the text ends with the start of it, or with all of it."""
+        start = text.find(self.text[0], -len(self.text))
+        while start >= 0 and not self.text.startswith(text[start:]):
+            start = text.find(self.text[0], start + 1)
+        return start >= 0
+
 
 def _joins(text: str, position: int) -> bool:
     """Whether a word runs through this position."""
@@ -49,34 +57,11 @@ def _joins(text: str, position: int) -> bool:
 
 def forms_of(secret: str) -> set[Form]:
     found = set(_forms(secret))
-    for part in _parts(secret):
-        if len(part) >= ENCODED_FROM and part != secret:
-            found.update(_forms(part))
+    for part in parts_of(secret):
+        found.update(_forms(part))
     if trimmed := secret.strip():
         found.add(Form(trimmed, whole_word=len(trimmed) < WHOLE_WORD_BELOW))
     return found
-
-
-def _parts(secret: str) -> Iterator[str]:
-    """What logs and programs take a secret apart into: lines, a URL's password, JSON's strings."""
-    # A variable that has to be one line spells a key's line breaks out.
-    for text in {secret, secret.replace("\\n", "\n")}:
-        yield from (line.strip() for line in text.splitlines())
-    if url := _URL_PASSWORD.match(secret):
-        yield from (url[1], unquote(url[1]))
-    if secret.lstrip().startswith(("{", "[")):
-        with suppress(ValueError, RecursionError):
-            parsed = json.loads(secret)
-            yield json.dumps(parsed, ensure_ascii=False, separators=(",", ":"))
-            yield from _strings(parsed)
-
-
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, (dict, list)):
-        for member in value.values() if isinstance(value, dict) else value:
-            yield from _strings(member)
 
 
 def _forms(secret: str) -> Iterator[Form]:
@@ -86,7 +71,8 @@ def _forms(secret: str) -> Iterator[Form]:
         yield Form(text, whole_word=len(secret) < WHOLE_WORD_BELOW)
     if len(secret) >= ENCODED_FROM:
         yield from (Form(text, wraps=True) for text in (data.hex(), data.hex().upper()))
-        yield Form(data.hex(" "))  # as Node.js prints a Buffer
+        # As Node.js prints a Buffer.
+        yield from (Form(shown.hex(" ")) for shown in (data, data[:_BUFFER_BYTES_SHOWN]))
         yield from _base64(data)
         if not needs_no_escape:
             yield from map(Form, _url_escaped(data))

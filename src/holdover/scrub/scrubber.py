@@ -58,6 +58,8 @@ class Scrubber:
     def __init__(self, secrets: Iterable[tuple[str, str]] = ()) -> None:
         self.news: Callable[[], None] | None = None
         """Called before each use, to teach it the secrets that have been declared elsewhere."""
+        self.wrapped_text = ""
+        """Every form that may be wrapped over lines, for a quick search."""
         self._secrets: list[tuple[str, str]] = []
         self._targets: list[tuple[str, Form, str]] = []
         self._punctuated: list[tuple[str, Form]] = []
@@ -68,6 +70,10 @@ class Scrubber:
     def secrets(self) -> list[tuple[str, str]]:
         self.catch_up()
         return self._secrets
+
+    @property
+    def forms(self) -> "Iterator[tuple[str, Form]]":
+        return ((name, form) for name, form, _ in self._targets)
 
     def catch_up(self) -> None:
         if news := self.news:
@@ -83,6 +89,7 @@ class Scrubber:
         with self._learning:
             self._targets += [(n, f, jsontext.dumps(f.text)[1:-1]) for n, f in forms]
             self._punctuated += [(n, f) for n, f in forms if _is_punctuated(f)]
+            self.wrapped_text += "".join(f"{form.text}\n" for _, form in forms if form.wraps)
             self._secrets = sorted({*self._secrets, *new})
 
     def including(self, secrets: Iterable[tuple[str, str]]) -> "Scrubber":
@@ -111,10 +118,10 @@ class Scrubber:
         """As `within`, for texts that are not JSON."""
         return self.within(map(jsontext.dumps, texts))
 
-    def text(self, text: str) -> SafeText:
-        """The text with its secrets masked. A mask is never masked again."""
+    def text(self, text: str, also: Iterable[tuple[int, int, str]] = ()) -> SafeText:
+        """The text with its secrets masked, and `also` those spans. No mask is masked again."""
         self.catch_up()
-        if not (spans := list(self._spans(text))):
+        if not (spans := [*self._spans(text), *also]):
             return SafeText(text)
         # A mask that is there already covers what was found in its own letters.
         spans += (
