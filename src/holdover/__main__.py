@@ -15,6 +15,8 @@ def main() -> None:
     from holdover.cli import app
 
     code = app.main(sys.argv[1:])
+    if capture := sys.modules.get("holdover.runner.capture"):  # node code has run
+        capture.until_exit()
     gc.freeze()  # nor need the interpreter collect on its way out
     sys.exit(code)
 

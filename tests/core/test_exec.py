@@ -96,7 +96,7 @@ def test_the_programs_streams_and_arguments_pass_untouched(cli):
         env={"TOKEN": "hunter22"},
     )
     assert result.stdout == "\x1b[1mhunter22<--><--help><a b><*><>"
-    assert result.stderr.endswith("hunter22\n")
+    assert result.stderr.endswith("[secret:TOKEN]\n")
 
 
 def test_options_after_the_program_are_its_own_even_without_the_dashes(main, hold, remember):

@@ -173,3 +173,35 @@ def test_whatever_a_script_prints_is_scrubbed(run, monkeypatch, secret):
         assert f"{start}[secret:TOKEN]" in shown
     assert secret[:5] not in shown
     assert secret[-5:] not in shown
+
+
+def test_a_script_declares_a_secret_by_assigning_it(run, hold):
+    script = """
+        context.secrets.T = 'tok-' + context.input
+        console.log('got', context.secrets.T)
+        await context.store.private('t', 'taskTemplate').set(context.secrets.T)
+    """
+    after = python("print('then', context.secrets['T'])", inputs=["main"])
+    ran = run(script, given="5f1c9a7e2b", nodes={"after": after})
+    assert "got [secret:T]" in ran.output
+    assert "then [secret:T]" in ran.output
+    assert "tok-5f1c9a7e2b" not in ran.output + str(hold.ls("t"))
+
+
+def test_a_script_stores_nothing_after_a_secret_that_was_refused(run, hold):
+    script = """
+        context.secrets['no name'] = 'tok-' + context.input
+        await context.store.private('t', 'taskTemplate').set('tok-' + context.input)
+    """
+    assert "Give a name such as" in run(script, given="5f1c9a7e2b", code=1).output
+    assert hold.get("t/main", "t") is None
+
+
+def test_a_long_secret_in_a_buffer_is_masked(run, monkeypatch):
+    monkeypatch.setenv("TOKEN", "".join(map(str, range(10, 39))))
+    script = (
+        "for (const start of ['', '!']) console.log(Buffer.from(start + context.secrets.TOKEN))"
+    )
+    shown = run(script, settings={"secrets": ["TOKEN"]}).output
+    assert "<Buffer [secret:TOKEN]>" in shown
+    assert "<Buffer 21 [secret:TOKEN]>" in shown

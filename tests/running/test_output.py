@@ -213,3 +213,96 @@ def test_a_thread_that_outlives_the_run_is_still_scrubbed(cli, template):
     """
     shown = cli("run", template(secrets=["TOKEN"], node={"handler": source}))
     assert "late [secret:TOKEN]" in shown.output
+
+
+WRAPS = """
+    import base64, os
+    for line in base64.encodebytes(os.environb[b"TOKEN"]).decode().split():
+        {}(line)
+"""
+
+
+@pytest.mark.parametrize(
+    "node",
+    [
+        WRAPS.format("print"),
+        WRAPS.format("context.debug"),
+        {
+            "command": [
+                "sh",
+                "-c",
+                "printf $TOKEN | base64 | while read x; do echo $x; sleep 0.05; done >&2; exit 1",
+            ]
+        },
+    ],
+)
+def test_wrapped_base64_that_is_printed_a_line_at_a_time(main, template, monkeypatch, node):
+    monkeypatch.setenv("TOKEN", secret := (SECRET + SECRET[::-1] + SECRET.upper())[:70])
+    shown = main("run", template(secrets=["TOKEN"], node=node), code=None).output
+    shown += main("task", "show", 1).output
+    assert shown.count("node | [secret:TOKEN]\n") == 2
+    assert not [
+        line for line in base64.encodebytes(secret.encode()).decode().split() if line in shown
+    ]
+
+
+def test_what_is_printed_as_the_process_exits_is_scrubbed(cli, template):
+    source = """
+        import atexit, builtins, os, subprocess, threading
+
+        TOKEN = os.environ["TOKEN"]
+
+        class Client:
+            def __del__(self, token=TOKEN, write=os.write):
+                print("finaliser", token)
+                write(2, token.encode())
+
+        builtins.client = Client()
+
+        def handler(ctx):
+            def later():
+                threading.main_thread().join()
+                subprocess.run(["echo", "orphan", TOKEN])
+
+            threading.Thread(target=later, daemon=False).start()
+            atexit.register(subprocess.run, ["echo", "hook", TOKEN])
+    """
+    shown = cli("run", template(secrets=["TOKEN"], node={"handler": source})).output
+    for way in ("finaliser", "orphan", "hook"):
+        assert f"{way} [secret:TOKEN]" in shown
+    assert_no_fragment(shown)
+
+
+def test_the_python_api_scrubs_a_child_process_and_not_its_callers_data(template, spawn_python):
+    node = """
+        import __main__, subprocess
+        subprocess.run("echo out $TOKEN; echo err $TOKEN >&2", shell=True)
+        __main__.running.set()
+        __main__.bystander.join()
+    """
+    program = """
+        import holdover, os, sys, threading
+        running = threading.Event()
+        bystander = threading.Thread(target=lambda: running.wait() and print(os.environ["TOKEN"]))
+        bystander.start()
+        holdover.open().run(sys.argv[1])
+        os.system("echo after $TOKEN")
+    """
+    out, err = spawn_python(program, template(secrets=["TOKEN"], node=node)).communicate()
+    assert sorted(out.splitlines()) == [SECRET, f"after {SECRET}", "out [secret:TOKEN]"]
+    assert err == "Saved t.\nerr [secret:TOKEN]\n"
+
+
+DECLARES = 'holdover slot set t $TOKEN --string --secret T; echo got $TOKEN >&2; echo \\"$TOKEN\\"'
+
+
+@pytest.mark.parametrize("flags", [[], ["--sandbox"]])
+def test_a_run_masks_what_a_command_declares(main, template, flags):
+    path = template(
+        node={"command": ["sh", "-c", DECLARES]},
+        after={"inputs": ["node"], "code": "print(context.input)\nreturn context.input"},
+    )
+    shown = main("run", path, *flags).output
+    assert "node | got [secret:T]\nafter | [secret:T]\n" in shown
+    assert_no_fragment(shown if flags else shown + main("task", "show", 1).output)
+    assert config.key_file().exists() == (not flags)

@@ -1,6 +1,6 @@
 """`holdover.task`: a block of your own program, run as one node in a task of its own."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, MutableMapping
 from contextlib import closing, contextmanager
 
 from holdover.model import addresses
@@ -19,7 +19,8 @@ class TaskContext:
         self._task = task
         self.task_id: int = task.id
         self.store: NodeStore = task.store(node)
-        self.secrets: Mapping[str, str] = task.secrets
+        self.secrets: MutableMapping[str, str] = task.secrets
+        """Assign to it to declare a secret that the task has obtained."""
 
     @property
     def terminated(self) -> bool:
@@ -55,5 +56,14 @@ def task(
                 exclusive=exclusive,
                 wait=wait,
             )
-        with active:
+        with _masking_tracebacks(active), active:
             yield TaskContext(active, target.node_id)
+
+
+@contextmanager
+def _masking_tracebacks(active: ActiveTask) -> Iterator[None]:
+    try:
+        yield
+    except BaseException as error:
+        active.secrets.mask(error)
+        raise

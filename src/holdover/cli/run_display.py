@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -15,6 +16,7 @@ from holdover.model.terminal_text import literal
 from holdover.ops import runs
 from holdover.ops.run_outcomes import RunOutcome
 from holdover.ops.run_reports import Tally
+from holdover.runner.pipes import Outlet
 from holdover.runner.watching import Watcher, labelled
 from holdover.scrub.scrubber import SafeText
 
@@ -29,8 +31,8 @@ class Display(Watcher):
     def __init__(self) -> None:
         super().__init__()
         # The run takes over descriptor 2, so this keeps its own way to the terminal.
-        self._file = os.fdopen(os.dup(2), "wb")
-        self._is_live = self._file.isatty() and os.environ.get("TERM") != "dumb"
+        self._outlet = Outlet(2, lambda: self.is_stopped())
+        self._is_live = os.isatty(2) and os.environ.get("TERM") != "dumb"
         self._progress = ""
         self._began = time.monotonic()
         self._next_line = float(_FIRST_LINE_SECONDS)
@@ -41,8 +43,6 @@ class Display(Watcher):
 
     def __exit__(self, *_error: object) -> None:
         self._draw("", progress="")
-        with self._writing, suppress(OSError):
-            self._file.close()
 
     def begin(self, task: int | None, address: str) -> None:
         self._began = time.monotonic()
@@ -64,16 +64,19 @@ class Display(Watcher):
         self._signal = number
 
     def _draw(self, lines: str, progress: str | None = None) -> None:
-        with self._writing, suppress(OSError, ValueError):  # nobody reading is no failure
+        with self._writing, suppress(OSError):  # nobody reading is no failure
             erase = _ERASE_LINE if self._progress else ""
             if progress is not None:
-                width = os.get_terminal_size(self._file.fileno()).columns if progress else 0
+                width = os.get_terminal_size(self._outlet.descriptor).columns if progress else 0
                 self._progress = progress[: (width or 80) - 1]
-            self._file.write((erase + lines + self._progress).encode(errors="backslashreplace"))
-            self._file.flush()
+            self._outlet.write((erase + lines + self._progress).encode(errors="backslashreplace"))
 
     def conclude(self, outcome: RunOutcome, *, as_json: bool) -> None:
         """Print the summary, and exit as the task ended."""
+        if outcome["status"] == "stopped":
+            for number, stream in ((1, sys.stdout), (2, sys.stderr)):
+                if not Outlet(number, is_stopped=lambda: True).has_room():
+                    output.discard(stream)
         if as_json:
             output.json(outcome)
         else:

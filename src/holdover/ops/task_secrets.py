@@ -63,6 +63,17 @@ class TaskSecrets(MutableMapping[str, str]):
             catalog.add_to_task(tx, task.id, name, self._key.seal(value))
         self._stored.add((name, value))
 
+    def mask(self, error: BaseException) -> None:
+        """Mask an error that is leaving the task. It may be that the store has failed."""
+        try:
+            scrubber = self.scrubber
+        except StoreError:
+            scrubber = Scrubber([*self._stored, *self._task.session.own_secrets()])
+        if scrubber.secrets:
+            from holdover.scrub import tracebacks
+
+            tracebacks.mask(error, scrubber)
+
     def listen(self) -> None:
         """From now on, also mask what the task's other processes declare."""
         self.scrubber.news = self._news

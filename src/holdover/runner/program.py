@@ -1,9 +1,10 @@
 """`holdover exec`: any program, run as one node in a task of its own."""
 
+import os
 import shutil
 import subprocess
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from holdover.model import addresses
@@ -12,6 +13,7 @@ from holdover.ops import node_environment, starting
 from holdover.ops.active_task import ActiveTask
 from holdover.ops.secrets import Declared
 from holdover.ops.session import Session
+from holdover.runner.pipes import Outlet, ScrubbedPipe, share_a_log
 from holdover.runner.program_signals import Relay, end_family
 
 _POLL_SECONDS = 0.2
@@ -41,8 +43,15 @@ def exec_program(
         wait=wait,
     )
     relay = Relay()
+
+    def is_stopped() -> bool:
+        with suppress(StoreError):
+            return relay.is_told_to_stop() or task.is_over()
+        return False
+
     with relay.listening(), task:
-        code = _wait(task, _spawn(command, task, target.node_id), relay)
+        with closing(ScrubbedPipe(Outlet(2, is_stopped), task.scrubber)) as errors:
+            code = _wait(task, _spawn(command, task, target.node_id, errors.entrance), relay)
         if relay.was_told_to_stop:
             task.finish("stopped")
         elif code:
@@ -71,11 +80,22 @@ def _check_runnable(command: Sequence[str]) -> None:
     raise InputError(f"Cannot run {program}: it is not executable.", f"Run `chmod +x {program}`.")
 
 
-def _spawn(command: Sequence[str], task: ActiveTask, node: str) -> subprocess.Popen[bytes]:
+def _spawn(
+    command: Sequence[str], task: ActiveTask, node: str, errors: int
+) -> subprocess.Popen[bytes]:
+    """Even a task with no secret has its standard error scrubbed, since it may obtain one."""
+    # The lines of a log made with 2>&1 stay in order only if they all go the same way.
+    is_one_log = share_a_log() and not (os.isatty(1) or task.scrubber.secrets)
     try:
         # Descriptors that the caller opened for the program, as with 3<file, stay open.
         environment = node_environment.for_child(task, node)
-        return subprocess.Popen(command, env=environment, close_fds=False)
+        return subprocess.Popen(
+            command,
+            env=environment,
+            close_fds=False,
+            stdout=errors if is_one_log else None,
+            stderr=errors,
+        )
     except OSError as error:
         raise InputError(
             f"Cannot run {command[0]}: {error.strerror}.",
@@ -90,6 +110,9 @@ def _wait(task: ActiveTask, child: subprocess.Popen[bytes], relay: Relay) -> int
             return code if code >= 0 else 128 - code  # as a shell reports death by a signal
         with suppress(StoreError):  # the program meets that itself, if it uses the store
             if task.is_over():
-                task.session.notify(f"Task {task.id} was stopped, so its program is being ended.")
+                if Outlet(2, is_stopped=lambda: True).has_room():
+                    task.session.notify(
+                        f"Task {task.id} was stopped, so its program is being ended."
+                    )
                 end_family(child, _GRACE_SECONDS)
                 child.wait()

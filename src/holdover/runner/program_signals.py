@@ -4,8 +4,8 @@ import os
 import signal
 import subprocess
 import sys
-from collections import defaultdict
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from holdover.runner import signals
 _STOPPING = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT")
 _FORWARDED = (*_STOPPING, "SIGUSR1", "SIGUSR2")
 _TYPED_AT_TERMINAL = ("SIGINT", "SIGQUIT")
+_POLL_SECONDS = 0.05
 _SENT_BY_KERNEL = 0x80  # Linux's SI_KERNEL
 
 
@@ -54,6 +55,14 @@ class Relay:
         while self._waiting:
             child.send_signal(self._waiting.pop(0))
 
+    def is_told_to_stop(self) -> bool:
+        """For any thread, also while nobody is in `wait` to take a signal that has come."""
+        if sys.platform == "linux" and any(
+            signal.Signals[name] in signal.sigpending() for name in _STOPPING
+        ):
+            return True
+        return self.was_told_to_stop
+
     def _handle(self, number: int, _frame: object) -> None:
         self._note(number, from_terminal=sys.platform != "linux" and _owns_terminal())
 
@@ -74,23 +83,28 @@ def _owns_terminal() -> bool:
 
 
 def end_family(child: subprocess.Popen[bytes], grace_seconds: float) -> None:
-    """Terminate the child and its descendants: a shell would leave its command running."""
-    _signal_family(child, signal.SIGTERM)
-    try:
-        child.wait(grace_seconds)
-    except subprocess.TimeoutExpired:
-        _signal_family(child, getattr(signal, "SIGKILL", signal.SIGTERM))
+    """Terminate the child and its descendants, and kill those that outlast the grace."""
+    import psutil
 
+    def living(members: Iterable[psutil.Process]) -> set[psutil.Process]:
+        """With their descendants. Each is remembered, since an orphan cannot be found again."""
+        found = set()
+        for member in members:
+            with suppress(psutil.Error):
+                if member.is_running() and member.status() != psutil.STATUS_ZOMBIE:
+                    found.update([member, *member.children(recursive=True)])
+        return found
 
-def _signal_family(child: subprocess.Popen[bytes], number: int) -> None:
+    def signal_each(family: set[psutil.Process], send: Callable[[psutil.Process], None]) -> None:
+        # Parents first, or a shell would go on to its next command.
+        for member in sorted(family, key=lambda member: (member.create_time(), member.pid)):
+            with suppress(psutil.Error):
+                send(member)
+
     # A process group of its own would cut the child off from the terminal and from supervisors.
-    children = defaultdict(list)
-    for process in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError, IndexError):
-            parent = (process / "stat").read_bytes().rpartition(b")")[2].split()[1]
-            children[int(parent)].append(int(process.name))
-    family = [child.pid]
-    for member in family:
-        family += children.pop(member, [])
-        with suppress(OSError):
-            os.kill(member, number)
+    family = living([psutil.Process(child.pid)])
+    signal_each(family, psutil.Process.terminate)
+    deadline = time.monotonic() + grace_seconds
+    while (family := living(family)) and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+    signal_each(family, psutil.Process.kill)

@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
@@ -19,6 +20,7 @@ from holdover.runner.node import NO_LIMITS, Limits, Node, NodeError, Run
 from holdover.runner.scheduler import GRACE_SECONDS, Scheduler
 from holdover.runner.threads import Threads
 from holdover.runner.watching import Watcher
+from holdover.scrub.stream import Stream
 
 _TICK_SECONDS = 0.1
 _REPORT_SECONDS = 2
@@ -49,7 +51,8 @@ class Supervisor:
         self._scheduler = Scheduler(self._run, nodes)
         self._threads = Threads()
         self._events: SimpleQueue[signal.Signals | None] = SimpleQueue()  # None: the loop is done
-        self._is_parked = False
+        self._streams = {name: Stream(self._task.scrubber) for name in (None, *self._tallies)}
+        self._is_parked = self._was_signalled = False
         self.signal: signal.Signals | None = None
 
     def see_through(self, feed: Feed | None) -> RunOutcome:
@@ -63,6 +66,7 @@ class Supervisor:
                 "With the key, `holdover task show` has its result."
             )
         with signals.handled(_STOPPING, self._receive), runs.failing_on_error(task):
+            self._watcher.is_stopped = self._is_stopped
             self._watcher.begin(None if run.sandboxed else task.id, str(task.branch.address))
             self._supervise(feed)
             report = self._report(stations.last_outputs(self._scheduler.stations))
@@ -88,17 +92,19 @@ class Supervisor:
         thread = threading.Thread(
             target=self._turn, args=(loop, feed), name="holdover-loop", daemon=True
         )
-        scrubber = self._task.scrubber
+        scrubber, is_ours = self._task.scrubber, self._watcher.owns_the_process
+        listener = capture.Listener(
+            scrubber,
+            bystanders=set(threading.enumerate()),
+            is_stopped=self._is_stopped,
+            has_ended=lambda: loop.is_closed() and not self._threads.busy,
+        )
         with ExitStack() as stack:
-            if self._watcher.owns_the_process:
-                stray = capture.Lines(lambda text: self._log(None, text), scrubber)
+            stack.enter_context(capture.listening(listener, owns_the_process=is_ours))
+            if is_ours:
+                stray = capture.Lines(partial(self._log, None), scrubber)
                 stack.enter_context(capture.descriptors(stray))
-                stack.callback(capture.exit_hooks, scrubber)
-            stack.enter_context(
-                capture.python_streams(
-                    scrubber, lambda: loop.is_closed() and not self._threads.busy
-                )
-            )
+                stack.enter_context(capture.no_false_success(partial(self._log, None)))
             for station in self._scheduler.stations.values():
                 stack.callback(station.printed.close)
             stack.callback(self._threads.shutdown)
@@ -162,9 +168,17 @@ class Supervisor:
         if self._started.can_scrub:
             speaking = capture.speaker.set(None)  # the watcher's own printing is not the node's
             try:
-                self._watcher.show(node, self._task.scrubber.text(text))
+                self._watcher.show(node, self._streams[node].lines(text))
             finally:
                 capture.speaker.reset(speaking)
 
+    def _is_stopped(self) -> bool:
+        """For whoever is waiting to print, which may be the thread that would have noticed."""
+        with suppress(StoreError):
+            told = self._was_signalled or self._run.stopped
+            return told or (not self._task.closed and self._task.is_over())
+        return False
+
     def _receive(self, number: int, _frame: object) -> None:
+        self._was_signalled = True
         self._events.put(signal.Signals(number))

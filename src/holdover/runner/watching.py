@@ -3,7 +3,7 @@
 import signal
 import sys
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from holdover.ops.run_reports import Tally
 from holdover.scrub.scrubber import SafeText
@@ -13,11 +13,13 @@ class Watcher:
     """By default, what nodes print goes to standard error. Any thread may call `show`."""
 
     owns_the_process = False
-    """Whether the run may take over descriptors 1 and 2, to scrub what child processes write."""
+    """Whether the run is all that the process does, so that whatever is written is the run's."""
 
     def __init__(self) -> None:
         self._stream = sys.stderr
         self._writing = threading.Lock()
+        self.is_stopped: Callable[[], bool] = lambda: False
+        """Once so, output that nobody reads is not to hold the run up."""
 
     def begin(self, task: int | None, address: str) -> None:
         """The task has started. In a sandbox it has no id."""

@@ -48,8 +48,8 @@ interface HoldoverContext {
   /** The node's `config`, with its computed fields. */
   readonly configuration: Record<string, any>
   readonly store: NodeStore
-  /** The template's secrets, by the names of their environment variables. */
-  readonly secrets: Readonly<Record<string, string>>
+  /** The task's secrets by name. Assign to it to declare one that the script has obtained. */
+  readonly secrets: Record<string, string>
   readonly taskId: number
   /** Lines for whoever watches the run, scrubbed. */
   readonly debug: ((...data: unknown[]) => void) &
