@@ -118,3 +118,38 @@ def test_a_long_random_life_of_a_log_comes_out_whole(follow, log):
         log.append("")
         followed += follow()
     assert followed == "".join(lines)
+
+
+@pytest.mark.parametrize("days", [("2026-12-31", "2027-01-01"), ("20261231", "20270101")])
+def test_dated_files_are_read_in_order_across_new_year(follow, log, days):
+    log.append("one\n")
+    follow()
+    for day in days:
+        log.append(f"{day}\n")
+        log.path.rename(f"{log.path}.{day}")
+    log.append("last\n")
+    assert [follow().split(), follow()] == [[*days, "last"], ""]
+
+
+@pytest.mark.parametrize("first", ["one\n", ""])
+def test_lines_added_late_to_a_rotated_file_come_once(follow, log, first):
+    with log.path.open("a", buffering=1) as writer:
+        writer.write(first)
+        log.rotate()
+        log.append("two\n")
+        assert follow() == f"{first}two\n"
+        writer.write("late\nla")
+        assert [follow(), follow()] == ["late\n", ""]
+        writer.write("ter\n")
+    rotated = Path(f"{log.path}.1")
+    Path(f"{rotated}.gz").write_bytes(gzip.compress(rotated.read_bytes()))
+    rotated.unlink()
+    log.rotate()
+    log.append("three\n")
+    assert [follow(), follow()] == ["later\nthree\n", ""]
+
+
+def test_a_rotated_file_with_no_sure_place_is_an_error(follow, log):
+    log.append("one\n")
+    log.path.rename(f"{log.path}.31-12-2026")
+    assert follow(code=2) == ""
