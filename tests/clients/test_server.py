@@ -221,5 +221,20 @@ def test_a_bug_is_a_500_that_logs_no_credential(serve, edit):
 def test_a_missing_extra_gets_an_install_hint(spawn_python, command, module):
     code = f"import sys; sys.modules[{module!r}] = None; import holdover.__main__ as m; m.main()"
     process = spawn_python(code, command)
-    assert "pip install 'holdover[" in process.communicate()[1]
+    assert "pip install '.[" in process.communicate()[1]
     assert process.returncode == 2
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs ulimit")
+@pytest.mark.sqlite_only
+def test_more_idle_clients_than_open_files_get_503(serve, mail):
+    server = serve("sh", "-c", 'ulimit -n 256 && exec holdover "$@"', "sh")
+    clients = [server.connect() for _ in range(306)]
+    for client in clients:
+        client.connect()
+    assert server.call("POST /node/get", body={"key": "k"}).status == 503
+    clients[0].request("POST", "/node/get")
+    assert clients[0].getresponse().status == 401
+    for client in clients:
+        client.close()
+    assert "Traceback" not in server.stop()

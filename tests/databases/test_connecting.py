@@ -208,4 +208,4 @@ def test_a_missing_extra_is_named():
     command = [sys.executable, "-c", code, "info", "--store", "postgresql://127.0.0.1/jobs"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 2
-    assert "holdover[postgres]" in done.stderr
+    assert "pip install '.[postgres]'" in done.stderr

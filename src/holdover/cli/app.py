@@ -12,7 +12,7 @@ from typer.core import TyperGroup
 from typer.main import get_command_from_info
 from typer.models import CommandInfo
 
-from holdover.cli import failures, invocation, output
+from holdover.cli import failures, invocation, output, words
 from holdover.model.version import VERSION
 
 # Each module has a Typer `app`: a group if it has a name, else top-level commands.
@@ -54,7 +54,7 @@ class _Lazily(UserDict[str, Any]):
 
 
 def _group(loaders: dict[str, Callable[[], Any]], **settings: Any) -> Any:
-    group = TyperGroup(no_args_is_help=True, rich_markup_mode=None, **settings)
+    group = words.Group(no_args_is_help=True, rich_markup_mode=None, **settings)
     group.commands = _Lazily({name: cache(load) for name, load in loaders.items()})
     return _with_help_page(group)
 
@@ -104,6 +104,7 @@ def _global_options(
 
 
 def _leaf(info: CommandInfo, store_option: Any) -> Any:
+    info.cls = words.Command
     command = _build(info)
     command.params.append(store_option)  # people put it on either side of the command
     command.callback = partial(_after_start_up, command.callback)

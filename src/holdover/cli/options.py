@@ -8,8 +8,8 @@ from holdover.model import files, jsontext, values
 
 MAX_STDIN_BYTES = 16 * files.MIB
 
-# Lets a value such as -5 through as an argument. With -h, a text such as -hello would not pass.
-ALLOWS_NEGATIVE_NUMBERS = {"ignore_unknown_options": True, "help_option_names": ["--help"]}
+# Lets a value such as -5 through as an argument. `words.Command` refuses unknown options.
+ALLOWS_NEGATIVE_NUMBERS = {"ignore_unknown_options": True}
 
 Address = Annotated[
     str, typer.Argument(metavar="ADDRESS", help="Such as mail, mail@dev or mail/receiver.")

@@ -48,7 +48,7 @@ def get(
     context_settings=o.ALLOWS_NEGATIVE_NUMBERS,
     epilog="""
         holdover slot set offset 4096 --binding taskTemplate
-        holdover slot set etag "$etag" --string --binding taskTemplate
+        holdover slot set etag --string --binding taskTemplate -- "$etag"
         holdover slot set token - --string --secret TOKEN <token.txt
     """,
 )

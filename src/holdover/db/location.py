@@ -31,7 +31,24 @@ def normalise(location: str, relative_to: Path = Path()) -> str:
     path = str((relative_to / os.path.expanduser(location)).absolute())  # noqa: PTH111 - no error
     if not path.isprintable() and re.search("[\0\ud800-\udfff]", path):
         raise InputError(f"The store's path {path!a} is not UTF-8 text.", "Choose another.")
+    ends = location[:1] + location[-1:]
+    if " " in ends or not ends.isprintable() or ends in ('""', "''"):
+        raise _stray(location)
+    return without_controls(path)
+
+
+def without_controls(path: str) -> str:
+    """Refuse a path that looks like another, where it would make a second, empty store."""
+    if re.search(r"[\x00-\x1f\x7f-\x9f]", path):
+        raise _stray(path)
     return path
+
+
+def _stray(path: str) -> InputError:
+    return InputError(
+        f"The path {path!a} has a stray space, quote or invisible character.",
+        "Remove it where the path is set. A file with Windows line ends leaves a \\r.",
+    )
 
 
 def _unambiguous(url: str) -> str:

@@ -15,5 +15,6 @@ def requiring(extra: str) -> Iterator[None]:
         if (error.name or "").partition(".")[0] == "holdover":
             raise
         raise InputError(
-            f"This needs the {extra} extra: pip install 'holdover[{extra}]'"
+            f"This needs the {extra} extra.",
+            f"In the folder of Holdover's source, run: pip install '.[{extra}]'",
         ) from error

@@ -27,7 +27,7 @@ class SettingView(TypedDict):
 def folder() -> Path:
     from platformdirs import user_config_path
 
-    return user_config_path("holdover", appauthor=False)
+    return Path(location.without_controls(str(user_config_path("holdover", appauthor=False))))
 
 
 def path() -> Path:
@@ -42,7 +42,7 @@ def key_file() -> Path:
 def default_store() -> str:
     from platformdirs import user_data_path
 
-    return str(user_data_path("holdover", appauthor=False) / "store.db")
+    return location.without_controls(str(user_data_path("holdover", appauthor=False) / "store.db"))
 
 
 def duration_ms(text: str) -> int:

@@ -82,7 +82,7 @@ def _bundle_of(document: object, format: Format) -> Bundle:
             f"{described[0]!r} is a value with a description, as Airflow exports them.",
             f"To take the values alone, add --format airflow. {_AS_IT_IS}",
         )
-    return _from_singer(document) or _plain(document)
+    return _from_meltano_export(document) or _from_singer(document) or _plain(document)
 
 
 def _plain(slots: dict[str, Any], remark: str | None = None) -> Bundle:
@@ -111,6 +111,37 @@ def _from_airflow(variables: dict[str, Any]) -> Bundle:
     return _plain(variables | {name: variables[name]["value"] for name in described}, remark)
 
 
+def _from_meltano_export(document: dict[str, Any]) -> Bundle | None:
+    """`meltano state export` gives the completed and the partial state of each state id."""
+    if not document or not all(map(_is_meltano_entry, document.values())):
+        return None
+    if len(document) > 1:
+        raise InputError(
+            f"It holds several Meltano states: {wording.listed(document, most=64)}.",
+            "A node takes one, so import the output of `meltano state get ID` for each.",
+        )
+    [entry] = document.values()
+    if entry["partial"]:
+        raise _unfinished_meltano_run()
+    state = entry["completed"] or {}
+    return _from_singer(state) or _plain(state, f"Took the state out of its id. {_AS_IT_IS}")
+
+
+def _is_meltano_entry(entry: object) -> bool:
+    return (
+        isinstance(entry, dict)
+        and entry.keys() == {"completed", "partial"}
+        and all(isinstance(state, dict | None) for state in entry.values())
+    )
+
+
+def _unfinished_meltano_run() -> InputError:
+    return InputError(
+        "It holds the partial state of an unfinished Meltano run.",
+        "Import the output of `meltano state get`, which merges that in.",
+    )
+
+
 def _from_singer(document: dict[str, Any]) -> Bundle | None:
     """The state in one of its wrappers, each of whose top-level keys becomes a name."""
     match document:
@@ -118,12 +149,11 @@ def _from_singer(document: dict[str, Any]) -> Bundle | None:
             wrapper = "STATE message"
         case {"singer_state": dict(state), **rest} if not rest:
             wrapper = "singer_state key"
-        case {"completed": dict(), "partial": {"singer_state": dict()}}:
-            raise InputError(
-                "It holds the partial state of an unfinished Meltano run.",
-                "Import the output of `meltano state get`, which merges that in.",
-            )
-        case {"completed": {"singer_state": dict(state)}, "partial": dict(), **rest} if not rest:
+        case {"completed": dict() | None, "partial": {"singer_state": dict()}}:
+            raise _unfinished_meltano_run()
+        case {"completed": {"singer_state": dict(state)}, "partial": dict() | None, **rest} if (
+            not rest
+        ):
             wrapper = "completed.singer_state key"
         case _:
             return None

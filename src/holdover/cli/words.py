@@ -1,0 +1,81 @@
+"""Slips on a command line that the parser would take for something else."""
+
+import re
+from typing import Any
+
+from typer.core import TyperCommand, TyperGroup
+
+from holdover.model.errors import InputError
+
+_LIKE_AN_OPTION = re.compile(r"--?[A-Za-z]")
+
+# Words that people reach for, and the commands that they may mean, likeliest first.
+_MEANINGS = {
+    "reset wipe flush empty truncate purge": "clear unset forget",
+    "delete del remove drop destroy unset": "rm discard revoke forget unset clear",
+    "rm": "discard revoke forget unset clear",
+    "list status ps": "ls",
+    "show view cat read print describe inspect": "get show ls",
+    "get": "show ls",
+    "put write update edit": "set save",
+    "add new create": "create init set load start",
+    "history": "log",
+    "revert rollback restore": "undo copy",
+    "dump backup": "export copy",
+    "import load": "import load save",
+    "kill cancel abort": "stop",
+    "increment": "incr",
+    "sql select": "query",
+}
+
+
+class Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _refuse_options_as_values(self, ctx, args)
+        return super().parse_args(ctx, args)
+
+
+class Group(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _refuse_options_as_values(self, ctx, args)
+        return super().parse_args(ctx, args)
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        if (word := args[0]) not in self.commands:
+            meant = (
+                m for said, to in _MEANINGS.items() if word in said.split() for m in to.split()
+            )
+            if command := next((name for name in meant if name in self.commands), None):
+                raise InputError(
+                    f"No such command {word!r}. Did you mean {command!r}?",
+                    f"See `{ctx.command_path} --help`.",
+                )
+        return super().resolve_command(ctx, args)
+
+
+def _refuse_options_as_values(command: Any, context: Any, words: list[str]) -> None:
+    options = {
+        flag: option
+        for option in command.get_params(context)
+        if option.param_type_name == "option"
+        for flag in (*option.opts, *option.secondary_opts)
+    }
+    for before, word in zip(["", *words], words, strict=False):
+        if word == "--":
+            return
+        if not _LIKE_AN_OPTION.match(word):
+            continue
+        flag = word.partition("=")[0]
+        # A word with one dash may well be a token, so it is not repeated.
+        shown = flag if word.startswith("--") else "a word that starts with a dash"
+        if before in options and not options[before].is_flag:
+            raise InputError(
+                f"{before} needs a value, but is followed by {shown}.",
+                f"If that is the value, write {before}=VALUE.",
+            )
+        if context.ignore_unknown_options and flag not in options:
+            raise InputError(
+                f"`{context.command_path}` has no such option: {shown}.",
+                "If it is a name or value, put it after `--`, and the options before that. "
+                f"See `{context.command_path} --help`.",
+            )
