@@ -1,6 +1,7 @@
 """Small slips in what is typed or set get a clear answer, and store nothing."""
 
 import json
+import sys
 
 import pytest
 
@@ -84,3 +85,17 @@ def test_a_meltano_export_with_no_one_state_is_refused(hold):
         hold.import_slots("a/b", {"dev:a": whole, "dev:b": whole}, create=True)
     with pytest.raises(holdover.InputError, match="unfinished"):
         hold.import_slots("a/b", {"dev:a": {"completed": None, "partial": STATE}}, create=True)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs rlimits")
+def test_opening_a_store_with_no_file_descriptor_left_says_so(spawn_python):
+    script = """
+        import resource
+        from holdover import StoreError, open
+        resource.setrlimit(resource.RLIMIT_NOFILE, (3, 3))
+        try:
+            open().ls("a")
+        except StoreError as error:
+            print(error)
+    """
+    assert "out of file descriptors" in spawn_python(script).communicate()[0]

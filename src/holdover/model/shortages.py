@@ -3,6 +3,8 @@
 import errno
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from holdover.model.errors import ShortageError
 
@@ -22,6 +24,17 @@ _ZONES = (
     "A time zone is needed, and this machine has no time zone database that knows it.",
     "Install tzdata, with pip or as a system package.",
 )
+
+
+@contextmanager
+def named() -> Iterator[None]:
+    """An error that comes from a shortage leaves this block as that shortage."""
+    try:
+        yield
+    except Exception as error:
+        if shortage := behind(error):
+            raise shortage from None
+        raise
 
 
 def behind(error: BaseException | None) -> ShortageError | None:

@@ -104,10 +104,8 @@ def mask_message(text: str, scrubber: Scrubber) -> SafeText:
 def masked_errors(session: Session) -> Iterator[None]:
     """Every front end calls operations inside this."""
     try:
-        yield
-    except Exception as error:
-        if shortage := shortages.behind(error):
-            raise shortage from None
-        if isinstance(error, HoldoverError):
-            mask_error(error, scrubber_for_error(session, error))
+        with shortages.named():
+            yield
+    except HoldoverError as error:
+        mask_error(error, scrubber_for_error(session, error))
         raise

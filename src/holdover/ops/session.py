@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import cached_property
 
 from holdover.db import location
+from holdover.model import shortages
 from holdover.model.errors import InputError
 from holdover.model.files import StrPath
 from holdover.model.options import option
@@ -25,8 +26,9 @@ class Session:
     def __init__(self, store: StrPath | None = None, notify: Callable[[str], None] = _log) -> None:
         self.notify = notify
         self.secrets_in_use: set[tuple[str, str]] = set()
-        self.location, self.source = self._locate(store)
-        self.db = location.open_database(self.location)
+        with shortages.named():
+            self.location, self.source = self._locate(store)
+            self.db = location.open_database(self.location)
 
     @cached_property
     def settings(self) -> dict[str, str]:
