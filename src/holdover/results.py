@@ -15,7 +15,7 @@ from holdover.ops.retention import Pruned
 from holdover.ops.run_outcomes import RowChange, RunOutcome
 from holdover.ops.run_reports import NodeView, NoteView, ReportView
 from holdover.ops.secrets import SecretView
-from holdover.ops.tasks import StartedTask
+from holdover.ops.tasks import Dropped, StartedTask
 from holdover.ops.templates import TemplateView
 from holdover.ops.tokens import NewToken, TokenView
 from holdover.ops.views import (
@@ -48,6 +48,7 @@ __all__ = [
     "DatasetCard",
     "DatasetChange",
     "Deletion",
+    "Dropped",
     "EditView",
     "Exported",
     "FolderView",

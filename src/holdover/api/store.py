@@ -103,6 +103,7 @@ class Holdover:
     list_tasks = _method(tasks.list_tasks)
     show_task = _method(tasks.show_task)
     stop_task = _method(tasks.stop_task)
+    drop_messages = _method(tasks.drop_messages)
     delete_task = _method(tasks.delete_task)
     prune_tasks = _method(retention.prune_tasks)
     resume_task = _method(running.resume_task)

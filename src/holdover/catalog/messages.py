@@ -6,8 +6,15 @@ from holdover.db.driver import Parameter, Transaction
 from holdover.model import jsontext
 from holdover.model.records import Branch
 
-Reason: TypeAlias = Literal["join", "deferred", "due", "answered", "resumed"]
+Reason: TypeAlias = Literal["queued", "endless", "join", "deferred", "due", "answered", "resumed"]
 """`task resume` makes a deferred message due, or answers for it; a run then marks it resumed."""
+
+_IS_DEFERRED = "reason IN ('deferred', 'due', 'answered', 'resumed')"
+# A flight that has a deferred message waits with it.
+_GOES_ON_BY_ITSELF = f"""NOT EXISTS (
+    SELECT 1 FROM messages AS other
+    WHERE other.task_id = messages.task_id AND other.flight = messages.flight AND {_IS_DEFERRED})"""
+_IS_KEPT = "is_spare IS NULL"
 
 
 class StoredMessage(NamedTuple):
@@ -16,6 +23,10 @@ class StoredMessage(NamedTuple):
     text: str
     wire: str | None = None
     flight: str | None = None
+    is_spare: bool = False
+    """Whether it is stored only to save memory, and so ends with its task."""
+    is_new: bool = False
+    failed_at: frozenset[str] = frozenset()
     note: str = ""
     id: int = 0
 
@@ -23,9 +34,23 @@ class StoredMessage(NamedTuple):
 def _select(
     tx: Transaction, where: str, *parameters: Parameter, body: str = "coalesce(given, body)"
 ) -> list[StoredMessage]:
-    columns = f"node, reason, {body}, wire, flight, note, id"
+    columns = f"node, reason, {body}, wire, flight, is_spare, is_new, failed_at, note, id"
     rows = tx.rows(f"SELECT {columns} FROM messages WHERE {where}", *parameters)
-    return [StoredMessage._make((*row[:-2], jsontext.loads(row[-2]), row[-1])) for row in rows]
+    return [
+        StoredMessage._make(
+            (*start, bool(spare), bool(new), _nodes(failed_at), jsontext.loads(note), message_id)
+        )
+        for *start, spare, new, failed_at, note, message_id in rows
+    ]
+
+
+def _nodes(text: str | None) -> frozenset[str]:
+    return frozenset(text.split() if text else ())
+
+
+def _standing(message: StoredMessage) -> tuple[Parameter, ...]:
+    failed_at = " ".join(sorted(message.failed_at)) or None
+    return message.reason, message.flight, 1 if message.is_spare else None, failed_at
 
 
 def of(tx: Transaction, task_id: int, limit: int) -> list[StoredMessage]:
@@ -41,26 +66,33 @@ def find(tx: Transaction, task_id: int, message_id: int) -> StoredMessage | None
     return next(iter(_select(tx, "task_id = ? AND id = ?", task_id, message_id)), None)
 
 
-def counts(tx: Transaction, task_id: int) -> dict[Reason, int]:
-    sql = "SELECT reason, count(*) FROM messages WHERE task_id = ? GROUP BY reason"
-    return dict(tx.rows(sql, task_id))
-
-
 def count(tx: Transaction, task_id: int) -> int:
-    return sum(counts(tx, task_id).values())
+    return int(tx.rows("SELECT count(*) FROM messages WHERE task_id = ?", task_id)[0][0])
 
 
-def places(tx: Transaction, task_id: int) -> list[tuple[str, str | None]]:
-    """The nodes at which the task has messages, each with the wire if it is a join."""
-    return tx.rows("SELECT DISTINCT node, wire FROM messages WHERE task_id = ?", task_id)
+def count_deferred(tx: Transaction, task_id: int) -> int:
+    """Those that wait for `task resume`, with the rest of their flights."""
+    sql = f"SELECT count(*) FROM messages WHERE task_id = ? AND NOT {_GOES_ON_BY_ITSELF}"
+    return int(tx.rows(sql, task_id)[0][0])
 
 
-def unpaired(tx: Transaction, task_id: int) -> list[tuple[int, str, str]]:
-    """The id, node and wire of those at a join that wait for no deferred message in particular."""
-    return tx.rows(
-        "SELECT id, node, wire FROM messages WHERE task_id = ? AND flight IS NULL ORDER BY id",
-        task_id,
+def any_kept(tx: Transaction, task_id: int) -> bool:
+    return bool(
+        tx.rows(f"SELECT 1 FROM messages WHERE task_id = ? AND {_IS_KEPT} LIMIT 1", task_id)
     )
+
+
+def places(tx: Transaction, task_id: int, *, deferred: bool) -> list[tuple[str, str | None]]:
+    """The nodes at which the task has messages, each with the wire if it is a join."""
+    which = "1 = 1" if deferred else _GOES_ON_BY_ITSELF
+    return tx.rows(
+        f"SELECT DISTINCT node, wire FROM messages WHERE task_id = ? AND {which}", task_id
+    )
+
+
+def left_over(tx: Transaction, task_id: int) -> list[StoredMessage]:
+    """Those that need no `task resume`, without their text."""
+    return _select(tx, f"task_id = ? AND {_GOES_ON_BY_ITSELF} ORDER BY id", task_id, body="''")
 
 
 def due_flights(tx: Transaction, task_id: int, limit: int) -> list[str]:
@@ -73,11 +105,11 @@ def due_flights(tx: Transaction, task_id: int, limit: int) -> list[str]:
     return list(dict.fromkeys(flight for (flight,) in rows))
 
 
-def left_behind(tx: Transaction, branch: Branch) -> list[int]:
-    """The branch's tasks that ended with messages still stored."""
+def holders(tx: Transaction, branch: Branch) -> list[int]:
+    """The branch's tasks that have stored messages, and no process to deliver them."""
     rows = tx.rows(
         "SELECT id FROM tasks WHERE id IN (SELECT task_id FROM messages)"
-        " AND branch_id + 0 = ? AND ended_at IS NOT NULL",  # + 0: not by way of all its tasks
+        " AND branch_id + 0 = ? AND has_process = 0",  # + 0: not by way of all its tasks
         branch.id,
     )
     return sorted(task_id for (task_id,) in rows)
@@ -85,13 +117,30 @@ def left_behind(tx: Transaction, branch: Branch) -> list[int]:
 
 def add(tx: Transaction, task_id: int, message: StoredMessage) -> int:
     [(message_id,)] = tx.rows(
-        "INSERT INTO messages (task_id, node, reason, body, wire, flight, note)"
-        " VALUES (?, ?, ?, ?, ?, ?, ?) RETURNING id",
+        "INSERT INTO messages"
+        " (task_id, node, body, wire, is_new, note, reason, flight, is_spare, failed_at)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) RETURNING id",
         task_id,
-        *message[:-2],
+        message.node,
+        message.text,
+        message.wire,
+        int(message.is_new),
         jsontext.dumps(message.note),
+        *_standing(message),
     )
     return int(message_id)
+
+
+def update(tx: Transaction, task_id: int, changed: list[StoredMessage]) -> None:
+    tx.run_many(
+        "UPDATE messages SET reason = ?, flight = ?, is_spare = ?, failed_at = ?"
+        " WHERE task_id = ? AND id = ?",
+        [(*_standing(message), task_id, message.id) for message in changed],
+    )
+
+
+def keep(tx: Transaction, message_ids: list[int]) -> None:
+    tx.run_many("UPDATE messages SET is_spare = NULL WHERE id = ?", [(id_,) for id_ in message_ids])
 
 
 def make_due(
@@ -114,19 +163,32 @@ def mark_resumed(tx: Transaction, task_id: int, flight: str) -> None:
     tx.run(sql, task_id, flight, "due")
 
 
-def hand_over(tx: Transaction, from_task: int, to_task: int) -> int:
-    """Those that the first task was still working on are deferred again, as they were stored."""
+def hand_over(tx: Transaction, from_task: int, to_task: int, *, deferred: bool) -> int:
+    """Move those that need no `task resume`, or with `deferred` all.
+
+    Those that the first task was resuming are deferred again, as they were stored.
+    """
     return tx.run(
         "UPDATE messages SET task_id = ?, given = NULL,"
-        " reason = CASE reason WHEN 'join' THEN reason ELSE 'deferred' END WHERE task_id = ?",
+        f" reason = CASE WHEN {_IS_DEFERRED} THEN 'deferred' ELSE reason END"
+        f" WHERE task_id = ? AND {'1 = 1' if deferred else _GOES_ON_BY_ITSELF}",
         to_task,
         from_task,
     )
 
 
-def delete(tx: Transaction, message_ids: list[int]) -> None:
-    tx.run_many("DELETE FROM messages WHERE id = ?", [(id_,) for id_ in message_ids])
+def delete(tx: Transaction, task_id: int, message_ids: list[int]) -> None:
+    sql = "DELETE FROM messages WHERE task_id = ? AND id = ?"
+    tx.run_many(sql, [(task_id, id_) for id_ in message_ids])
 
 
 def delete_all(tx: Transaction, task_id: int) -> None:
     tx.run("DELETE FROM messages WHERE task_id = ?", task_id)
+
+
+def delete_deferred(tx: Transaction, task_id: int) -> None:
+    tx.run(f"DELETE FROM messages WHERE task_id = ? AND NOT {_GOES_ON_BY_ITSELF}", task_id)
+
+
+def delete_spares(tx: Transaction, task_id: int) -> None:
+    tx.run(f"DELETE FROM messages WHERE task_id = ? AND NOT {_IS_KEPT}", task_id)

@@ -80,6 +80,11 @@ def hold(tx: Transaction, task_id: int) -> bool:
     return bool(tx.rows(sql, task_id))
 
 
+def keep_row(tx: Transaction, task_id: int) -> bool:
+    """Whether the task is still there, ended or not. If so, it stays until `tx` ends."""
+    return bool(tx.rows("SELECT 1 FROM tasks WHERE id = ? {for_share}", task_id))
+
+
 def keep_active(tx: Transaction, task_id: int) -> bool:
     """Whether the task may write. If so, it stays active until this transaction ends."""
     sql = "SELECT 1 FROM tasks WHERE id = ? AND ended_at IS NULL AND {task_is_held} {for_share}"
@@ -147,9 +152,8 @@ def end(tx: Transaction, task_id: int, status: Status, error: str | None) -> boo
         readable or None,
         task_id,
     )
-    # After any other ending they stay, because a cursor may have moved past them.
-    if ended and status == "successful":
-        messages.delete_all(tx, task_id)
+    if ended:  # the others stay, because a cursor may have moved past them
+        messages.delete_spares(tx, task_id)
     return bool(ended)
 
 

@@ -90,7 +90,7 @@ class Display(Watcher):
         if stored and status != "running":
             count = wording.count(stored, "stored message")
             output.notice(
-                runs.about_stored_messages(task, f"has {count}")
+                runs.about_stored_messages(task, count, bool(outcome["deferred_messages"]))
                 if task
                 else f"The sandbox is gone, and with it {count}."
             )

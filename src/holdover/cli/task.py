@@ -14,6 +14,10 @@ from holdover.ops import retention, tasks
 
 app = typer.Typer(name="task", help="Start, inspect, resume, stop and delete tasks.")
 
+OneMessage = Annotated[
+    int | None, typer.Option(metavar="ID", help="Only this one of its stored messages.")
+]
+
 
 @app.command("start")
 def start(
@@ -67,9 +71,7 @@ def resume(
         str | None,
         typer.Option("--output", metavar="JSON", help="Send this on; do not run the node again."),
     ] = None,
-    message: Annotated[
-        int | None, typer.Option(metavar="ID", help="Only this one of its stored messages.")
-    ] = None,
+    message: OneMessage = None,
     as_json: o.AsJson = False,
 ) -> None:
     """Give a task's deferred messages to their nodes again, and run on from there."""
@@ -90,12 +92,24 @@ def resume(
 
 @app.command("stop")
 def stop(task: o.TaskId, yes: o.Yes = False, as_json: o.AsJson = False) -> None:
-    """Stop a task, and the run of its process. Asks if it has stored messages."""
+    """Stop a task, and the run of its process. Asks if it has deferred messages."""
     view = asking.confirmed(partial(tasks.stop_task, session(), task), yes)
     if as_json:
         output.json(view)
     ending = "is stopped" if view["status"] == "stopped" else f"had ended: {view['status']}"
     output.notice(f"Task {view['task']} {ending}.")
+
+
+@app.command("drop")
+def drop(
+    task: o.TaskId, message: OneMessage = None, yes: o.Yes = False, as_json: o.AsJson = False
+) -> None:
+    """Give up a task's stored messages, so that no run delivers them. Asks first."""
+    view = asking.confirmed(partial(tasks.drop_messages, session(), task, message=message), yes)
+    if as_json:
+        output.json(view)
+    dropped = wording.count(view["dropped"], "stored message")
+    output.notice(f"Dropped {dropped} of task {view['task']}.")
 
 
 @app.command("rm")

@@ -171,7 +171,7 @@ def _change(
     def work(tx: Transaction) -> tuple[State, DatasetChange]:
         branch = branches.get_locked(tx, target)
         before = dataset_states.locate(tx, branch, target.node_id)
-        blocked_by = liveness.require_idle(tx, branch, dry_run=dry_run)
+        blocked_by = liveness.require_idle(tx, branch, dry_run=dry_run, changes_slots=False)
         after, action = change(tx, before)
         return before, {
             "address": str(target),

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from holdover.catalog import branches, tasks
+from holdover.catalog import branches, messages, tasks
 from holdover.db.driver import Transaction
 from holdover.model import wording
 from holdover.model.errors import BlockedError, InputError, StoreError
@@ -62,12 +62,30 @@ def notice_deaths(session: Session) -> None:
                 _fail_if_dead(tx, task.id)
 
 
-def require_idle(tx: Transaction, branch: Branch, *, dry_run: bool = False) -> list[int]:
-    """Refuse while the locked branch has active tasks. A dry run gets their ids instead."""
+def require_idle(
+    tx: Transaction, branch: Branch, *, dry_run: bool = False, changes_slots: bool = True
+) -> list[int]:
+    """Refuse while the locked branch has active tasks. A dry run gets their ids instead.
+
+    Stored messages guard its slots too, since a replay could move a cursor that had been reset.
+    """
     active = still_active(tx, branch)
-    if active and not dry_run:
-        raise blocked(branch, active, "would write its data straight back")
-    return [task.id for task in active]
+    holders = messages.holders(tx, branch) if changes_slots else []
+    if dry_run:
+        return sorted({*holders, *(task.id for task in active)})
+    if others := [task for task in active if task.id not in holders]:
+        raise blocked(branch, others, "would write its data straight back")
+    if holders:
+        named = (f"task {id_} ({tasks.get(tx, id_).status})" for id_ in holders)
+        first = holders[0]
+        going_on = f"task resume {first}" if messages.count_deferred(tx, first) else "run"
+        raise BlockedError(
+            f"{branch.address} is in use by the stored messages of "
+            f"{wording.listed(named, most=20)}, which could move its cursors again.",
+            f"Deliver them with `holdover {going_on}`, "
+            f"or give them up with `holdover task drop {first}`.",
+        )
+    return []
 
 
 def blocked(branch: Branch, active: list[Task], why: str) -> BlockedError:

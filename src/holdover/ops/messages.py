@@ -1,18 +1,33 @@
 """A running task's stored messages."""
 
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable
 
-from holdover.catalog import messages
+from holdover.catalog import messages, tasks
 from holdover.catalog.messages import StoredMessage
 from holdover.ops.active_task import ActiveTask
 
 
-def exchange(task: ActiveTask, new: Sequence[StoredMessage], done: list[int]) -> list[int]:
-    """Store some and drop others, all at once. Returns the ids of the new ones."""
+def exchange(
+    task: ActiveTask, new: Iterable[StoredMessage], changed: list[StoredMessage], done: list[int]
+) -> list[int]:
+    """Store some, change some and drop others, all at once. Returns the ids of the new ones.
+
+    A task that has just been stopped still can, as its last write may stand for them.
+    """
+    with task.session.db.write() as tx:
+        if not tasks.keep_row(tx, task.id):
+            raise task.over()
+        if done:
+            messages.delete(tx, task.id, done)
+        if changed:
+            messages.update(tx, task.id, changed)
+        return [messages.add(tx, task.id, message) for message in new]
+
+
+def keep(task: ActiveTask, spares: list[int]) -> None:
     with task.session.db.write() as tx:
         task.require_active(tx)
-        messages.delete(tx, done)
-        return [messages.add(tx, task.id, message) for message in new]
+        messages.keep(tx, spares)
 
 
 def text_of(task: ActiveTask, message_id: int) -> str:
@@ -22,14 +37,15 @@ def text_of(task: ActiveTask, message_id: int) -> str:
     raise task.over()
 
 
-def unpaired(task: ActiveTask) -> list[tuple[int, str, str]]:
+def left_over(task: ActiveTask) -> tuple[bool, list[StoredMessage]]:
+    """Whether any message is deferred, and the others without their text."""
     with task.session.db.read() as tx:
-        return messages.unpaired(tx, task.id)
+        return bool(messages.count_deferred(tx, task.id)), messages.left_over(tx, task.id)
 
 
-def any_deferred(task: ActiveTask) -> bool:
+def any_kept(task: ActiveTask) -> bool:
     with task.session.db.read() as tx:
-        return bool(messages.counts(tx, task.id).keys() - {"join"})
+        return messages.any_kept(tx, task.id)
 
 
 def take_due(task: ActiveTask, busy: Container[str], most: int) -> dict[str, list[StoredMessage]]:

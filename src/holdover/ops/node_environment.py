@@ -3,17 +3,22 @@
 import os
 import sys
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from holdover.model import addresses
-from holdover.model.errors import InputError
-from holdover.ops import starting
+from holdover.model import addresses, jsontext
+from holdover.model.errors import InputError, TaskOverError
+from holdover.ops import starting, store_calls
 from holdover.ops.active_task import ActiveTask
 from holdover.ops.session import STORE_VARIABLE, Session
 from holdover.ops.slot_handles import NodeStore
 
 _VARIABLES = ("HOLDOVER_TASK", "HOLDOVER_SIGNATURE", "HOLDOVER_NODE")
 _RECORDS_SECRETS = "HOLDOVER_RECORD_SECRETS"
+
+TURN_VARIABLE = "HOLDOVER_TURN"
+"""In a command node: the port and token at which the run says when a slot may be written."""
+GO_AHEAD = b"go"
 
 
 def search_path() -> str:
@@ -31,7 +36,7 @@ def for_child(task: ActiveTask, node: str) -> dict[str, str]:
     place = {STORE_VARIABLE: task.session.location, "PATH": search_path()}
     recording = {_RECORDS_SECRETS: "1" if task.secrets.are_recorded else "0"}
     task.secrets.listen()
-    return {**os.environ, **task.secrets, **identity, **place, **recording}
+    return {**os.environ, **task.secrets, **identity, **place, **recording, TURN_VARIABLE: ""}
 
 
 def own_store(session: Session, obtained: Mapping[str, str] | None = None) -> NodeStore:
@@ -48,4 +53,23 @@ def own_store(session: Session, obtained: Mapping[str, str] | None = None) -> No
         task.secrets.listen()
         task.scrubber.catch_up()  # so that one which the task knows is not stored again
         task.secrets.update(obtained)
-    return task.store(node)
+    return store_calls.watched_store(task, node, _wait_for_turn)
+
+
+def _wait_for_turn(call: store_calls.Call) -> None:
+    port, _, token = os.environ.get(TURN_VARIABLE, "").partition(":")
+    if not port.isdecimal() or call.binding != "taskTemplate":
+        return
+    import socket
+
+    answer = b""
+    with suppress(OSError), socket.socket() as run:
+        run.connect(("127.0.0.1", int(port)))
+        run.sendall(f"{token} {jsontext.dumps(list(call))}\n".encode(errors="replace"))
+        answer = run.recv(len(GO_AHEAD))
+    if answer != GO_AHEAD and call.operation != "get":
+        raise TaskOverError(
+            "The slot was not written: a message before this one was not delivered, or the "
+            "command's activation is over.",
+            "The next run repeats the work.",
+        )

@@ -9,11 +9,10 @@ from holdover.db.driver import Transaction
 from holdover.model import wording
 from holdover.model.errors import BlockedError, InputError, NotFoundError
 from holdover.model.records import Branch, Task
-from holdover.ops import liveness, runs, secrets, starting
+from holdover.ops import liveness, runs, secrets, starting, takeover
 from holdover.ops.active_task import ActiveTask
 from holdover.ops.runs import Started, Target
 from holdover.ops.session import Session
-from holdover.template.definition import Definition
 
 _POLL_SECONDS = 0.05
 _HANDOVER_SECONDS = 5
@@ -30,7 +29,7 @@ class Request(NamedTuple):
 class Resumed(NamedTuple):
     started: Started
     has_deferred: bool
-    """If not, all that the task stores waits at joins, and only its sources can help."""
+    """If not, its sources run too, as only they can bring partners to a join."""
 
 
 def resume(session: Session, task_id: int, request: Request) -> Resumed | None:
@@ -109,32 +108,22 @@ def _adopt(session: Session, ended: Task, branch: Branch, request: Request) -> R
     """An ending stands, so a new task of the template as it is now saved takes the messages."""
     with session.db.write(commit=False) as tx:  # refuse what can be refused before it starts
         tasks.hold(tx, ended.id)
-        _require_places(tx, ended, branches.definition(tx, branch))
-        messages.hand_over(tx, ended.id, ended.id)
-        _make_due(tx, ended.id, request)
+        takeover.require_places(tx, ended, branches.definition(tx, branch), deferred=True)
+        messages.hand_over(tx, ended.id, ended.id, deferred=True)
+        was_deferred = _make_due(tx, ended.id, request)
     started = runs.start(session, Target(branch.address), heir_of=ended.id)
+    if not was_deferred:
+        return Resumed(started, has_deferred=False)
     with runs.failing_on_error(started.task), session.db.write() as tx:
         tasks.hold(tx, ended.id)
         started.task.require_active(tx)
-        _require_places(tx, ended, started.definition)
-        if not (taken := messages.hand_over(tx, ended.id, started.task.id)):
+        takeover.require_places(tx, ended, started.definition, deferred=True)
+        if not (taken := messages.hand_over(tx, ended.id, started.task.id, deferred=True)):
             raise _taken(ended.id)
         has_deferred = _make_due(tx, started.task.id, request)
     stored = wording.count(taken, "stored message")
     session.notify(f"Task {ended.id} has ended, so task {started.task.id} takes its {stored}.")
     return Resumed(started, has_deferred)
-
-
-def _require_places(tx: Transaction, task: Task, definition: Definition) -> None:
-    for name, wire in messages.places(tx, task.id):
-        node = definition["nodes"].get(name)
-        wires = node.get("inputs", []) if node else []
-        if node is None or (wire and not (wire in wires and len(wires) > 1)):
-            raise InputError(
-                f"Task {task.id} has a message at {name}, which the saved template no longer has "
-                "or has wired differently.",
-                f"Put it back, or drop the messages with `holdover task stop {task.id}`.",
-            )
 
 
 def _taken(task_id: int) -> BlockedError:

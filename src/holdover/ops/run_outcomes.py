@@ -29,6 +29,7 @@ class RunOutcome(ReportView):
     edits: list[EditView] | None  # None if they could not be scrubbed
     change: int | None
     stored_messages: int
+    deferred_messages: int  # those of them that wait for `task resume`
     datasets: list[RowChange]  # only in a sandbox
 
 
@@ -58,7 +59,7 @@ def outcome(started: Started, report: Report) -> RunOutcome:
         change = history.of_task(tx, task.id)
         kept = history.edits(tx, change) if change else []
         own = contents.differences({}, contents.by_box(tx, boxes.of_task(tx, task.task)))
-        stored = messages.count(tx, task.id)
+        stored, deferred = messages.count(tx, task.id), messages.count_deferred(tx, task.id)
     edits = None
     if scrubber:
         edits = views.of_edits(task.branch.address, kept, scrubber)
@@ -72,5 +73,6 @@ def outcome(started: Started, report: Report) -> RunOutcome:
         "edits": edits,
         "change": change.id if change else None,
         "stored_messages": stored,
+        "deferred_messages": deferred,
         "datasets": [],
     }

@@ -74,7 +74,7 @@ def start(
         address,
         origin="run",
         edited=edited,
-        keep_definition=True,
+        is_a_run=True,
         exclusive=exclusive,
         wait=wait,
     )
@@ -88,7 +88,11 @@ def start(
         with session.db.read() as tx:
             definition = tasks.details(tx, task.id)[2]
             saved = branches.definition(tx, task.branch)["nodes"] if edited else {}
-            left_behind = [id_ for id_ in messages.left_behind(tx, task.branch) if id_ != heir_of]
+            left_behind = {
+                id_: bool(messages.count_deferred(tx, id_))
+                for id_ in messages.holders(tx, task.branch)
+                if id_ != heir_of and (edited or tasks.get(tx, id_).ended_at is not None)
+            }
         assert definition is not None
         gone = [name for name in saved if name not in definition["nodes"]]
         if gone and (added := [name for name in definition["nodes"] if name not in saved]):
@@ -100,8 +104,8 @@ def start(
             definition = from_file  # the same template in another folder, whose handlers are meant
             with session.db.write() as tx:
                 tasks.set_definition(tx, task.id, definition)
-        for task_id in left_behind:
-            session.notify(about_stored_messages(task_id, "ended with stored messages"))
+        for task_id, has_deferred in left_behind.items():
+            session.notify(about_stored_messages(task_id, "stored messages", has_deferred))
         return Started(task, definition, file or task.branch.source, can_scrub(task))
 
 
@@ -115,12 +119,14 @@ def failing_on_error(task: ActiveTask) -> Iterator[None]:
             raise
 
 
-def about_stored_messages(task_id: int, what: str) -> str:
-    return (
-        f"Task {task_id} {what}.\n"
-        f"Go on with `holdover task resume {task_id}`, "
-        f"or give up with `holdover task stop {task_id}`."
+def about_stored_messages(task_id: int, what: str, has_deferred: bool) -> str:
+    going_on = (
+        f"Go on with `holdover task resume {task_id}`"
+        if has_deferred
+        else "The next run of the saved template delivers them first"
     )
+    giving_up = f"To give them up, use `holdover task drop {task_id}`"
+    return f"Task {task_id} has {what}.\n{going_on}.\n{giving_up}."
 
 
 def _is_edited(session: Session, target: Target) -> bool:

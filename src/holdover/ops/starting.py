@@ -11,7 +11,7 @@ from holdover.model import values
 from holdover.model.addresses import SHARED, Address
 from holdover.model.errors import UnauthorizedError
 from holdover.model.records import Branch
-from holdover.ops import liveness, retention, secrets
+from holdover.ops import liveness, retention, secrets, takeover
 from holdover.ops.active_task import ActiveTask
 from holdover.ops.session import Session
 from holdover.slots import boxes
@@ -37,7 +37,7 @@ def start(
     extra_secrets: secrets.Declared = (),
     exclusive: bool = False,
     edited: Definition | None = None,
-    keep_definition: bool = False,
+    is_a_run: bool = False,
     has_process: bool = True,
     pending: bool = False,
     wait: float = 0,
@@ -45,7 +45,8 @@ def start(
     """Start a task of a branch. An address with a node makes that node on first use.
 
     `edited` makes it an editor's run: a temporary task of that definition on the saved data.
-    With `keep_definition`, `tasks.details` gives what the task runs until it ends.
+    If it `is_a_run`, `tasks.details` gives what the task runs until it ends, and unless it is the
+    editor's it takes over the messages that earlier tasks have left.
     """
     if version is not None:
         node_if_new = {"version": values.check_version(version)}
@@ -63,7 +64,9 @@ def start(
         definition = edited or branches.definition(tx, branch)
         used = _with_declared(session, definition.get("secrets", []), given)
         is_exclusive = exclusive or definition.get("exclusive", False)
-        _require_room(tx, branch, is_exclusive)
+        takes_over = is_a_run and edited is None
+        left = takeover.plan(tx, branch, definition) if takes_over else takeover.NOTHING
+        _require_room(tx, branch, is_exclusive, left.emptied)
         secrets.record(tx, branch, list(used.items()))
         retention.sweep(session, tx)
         task = tasks.create(
@@ -75,8 +78,9 @@ def start(
             exclusive=is_exclusive,
             has_process=has_process,
             signature_digest=digest(signature),
-            definition=definition if keep_definition else None,
+            definition=definition if is_a_run else None,
         )
+        notices.extend(left.apply(tx, task))
         # Taken before the row can be seen, so that the task never looks dead.
         if lease := session.db.lease("task", task.id) if has_process else None:
             leases.append(lease)
@@ -130,8 +134,8 @@ def _seal_ahead(session: Session, address: Address, given: Mapping[str, str]) ->
             secrets.seal_new(tx, branch, used.items())
 
 
-def _require_room(tx: Transaction, branch: Branch, is_exclusive: bool) -> None:
-    active = liveness.still_active(tx, branch)
+def _require_room(tx: Transaction, branch: Branch, is_exclusive: bool, ending: set[int]) -> None:
+    active = [task for task in liveness.still_active(tx, branch) if task.id not in ending]
     if rivals := [task for task in active if is_exclusive or task.is_exclusive]:
         raise liveness.blocked(branch, rivals, "must not run beside this one (exclusive)")
 

@@ -1,12 +1,11 @@
 """Tasks, from outside: starting one by hand, looking at them, stopping and deleting them."""
 
-from typing import TypedDict, get_args
+from typing import Literal, TypedDict, get_args
 
 from holdover.catalog import branches, messages, tasks
-from holdover.db.driver import Transaction
 from holdover.model import addresses, values, wording
 from holdover.model.addresses import Address
-from holdover.model.errors import BlockedError, InputError
+from holdover.model.errors import BlockedError, InputError, NotFoundError
 from holdover.model.records import Branch, Status, Task
 from holdover.ops import (
     liveness,
@@ -24,11 +23,20 @@ from holdover.scrub.scrubber import Scrubber
 from holdover.slots import history
 
 _MOST_LISTED = 1000  # of a task's stored messages
+_REASONS: dict[str, Literal["join", "undelivered"]] = {
+    "join": "join",
+    "queued": "undelivered",
+    "endless": "undelivered",
+}
 
 
 class StartedTask(TypedDict):
     task: int
     signature: str
+
+
+class Dropped(TaskView):
+    dropped: int
 
 
 def start_task(session: Session, template: str, *, pending: bool = False) -> StartedTask:
@@ -78,11 +86,15 @@ def show_task(session: Session, task: int | str) -> TaskDetails:
 
 
 def stop_task(session: Session, task: int | str, *, yes: bool = False) -> TaskView:
-    """Stop a task, and its process's run. `yes` agrees to dropping its stored messages."""
+    """Stop a task, and its process's run. `yes` agrees to dropping its deferred messages.
+
+    Its other stored messages stay for the next run.
+    """
     task_id = addresses.parse_number(task, "task")
     with session.db.write() as tx:
         found, branch = liveness.settled(tx, task_id)
-        _drop_messages(tx, task_id, "Stop", yes)
+        _ask_to_drop(f"Stop task {task_id} and drop its", messages.count_deferred(tx, task_id), yes)
+        messages.delete_deferred(tx, task_id)
         liveness.end(tx, found, "stopped")
         return _view(tasks.get(tx, task_id), branch)
 
@@ -96,17 +108,45 @@ def delete_task(session: Session, task: int | str, *, yes: bool = False) -> Task
                 f"Task {found.id} is {found.status}.",
                 f"Stop it first with `holdover task stop {found.id}`.",
             )
-        _drop_messages(tx, found.id, "Delete", yes)
+        _ask_to_drop(f"Delete task {found.id} and drop its", messages.count(tx, found.id), yes)
         tasks.delete(tx, found.id)
     return _view(found, branch)
 
 
-def _drop_messages(tx: Transaction, task_id: int, verb: str, yes: bool) -> None:
-    if not yes and (stored := messages.count(tx, task_id)):
-        raise outcomes.ask(
-            f"{verb} task {task_id} and drop its {wording.count(stored, 'stored message')}?"
-        )
-    messages.delete_all(tx, task_id)
+def drop_messages(
+    session: Session, task: int | str, *, message: int | None = None, yes: bool = False
+) -> Dropped:
+    """Give up a task's stored messages, or only that one. They are never delivered."""
+    task_id = addresses.parse_number(task, "task")
+    only = None if message is None else addresses.parse_number(message, "message")
+    with session.db.write() as tx:
+        found, branch = liveness.settled(tx, task_id)
+        if found.has_process:
+            raise BlockedError(
+                f"Task {task_id} is running, and is delivering its own messages.",
+                f"Stop it first with `holdover task stop {task_id}`.",
+            )
+        if only is None:
+            dropped = messages.count(tx, task_id)
+            _ask_to_drop(f"Never deliver task {task_id}'s", dropped, yes)
+            messages.delete_all(tx, task_id)
+        elif dropped := int(bool(messages.find(tx, task_id, only))):
+            if not yes:
+                raise outcomes.ask(f"Never deliver message {only} of task {task_id}?")
+            messages.delete(tx, task_id, [only])
+        else:
+            raise NotFoundError(
+                f"Task {task_id} has no message {only}. A later run may have taken it over.",
+                f"List its messages with `holdover task show {task_id}`.",
+            )
+        if dropped and not messages.any_kept(tx, task_id):
+            liveness.end(tx, found, "stopped")  # it has nothing more to wait for
+        return {**_view(tasks.get(tx, task_id), branch), "dropped": dropped}
+
+
+def _ask_to_drop(question: str, count: int, yes: bool) -> None:
+    if count and not yes:
+        raise outcomes.ask(f"{question} {wording.count(count, 'stored message')}?")
 
 
 def _message_view(message: messages.StoredMessage, scrubber: Scrubber) -> MessageView:
@@ -114,7 +154,7 @@ def _message_view(message: messages.StoredMessage, scrubber: Scrubber) -> Messag
     return {
         "id": message.id,
         "node": message.node,
-        "reason": "join" if message.reason == "join" else "deferred",
+        "reason": _REASONS.get(message.reason, "deferred"),
         "wire": message.wire,
         "note": scrubber.text(message.note),
         "value": value,

@@ -133,7 +133,7 @@ class TaskView(TypedDict):
 class MessageView(ValueView):
     id: int
     node: str
-    reason: Literal["deferred", "join"]
+    reason: Literal["deferred", "join", "undelivered"]
     wire: str | None  # at a join
     note: SafeText  # what was given to `defer`
 

@@ -11,24 +11,38 @@ from holdover.model import jsontext, wording
 from holdover.model.errors import InputError
 from holdover.ops import node_environment
 from holdover.runner.capture import Lines
+from holdover.runner.command_turns import CommandTurns
 from holdover.runner.context import Context
 from holdover.runner.node import Body, Node, NodeError
 from holdover.runner.payloads import MAX_MESSAGE_BYTES
 
 CONFIGURATION_VARIABLE = "HOLDOVER_CONFIGURATION"
+MAX_CONFIGURATION_BYTES = 131_000  # Linux passes no variable of over 128 KiB
 
 _CHUNK = 1 << 16
 _SECONDS_BEFORE_KILL = 1
 _SHOWN_CHARACTERS = 200
 
 
-def build(node: Node) -> Body:
+async def build(node: Node) -> Body:
     program, *arguments = node.definition["command"]
     path = str(node.folder / program) if "/" in program or os.sep in program else program
-    environment = node_environment.for_child(node.run.task, node.id)
+    turns = node.run.shared(CommandTurns)
+    await turns.listen()
 
     async def body(context: Context) -> object:
-        configuration = {CONFIGURATION_VARIABLE: jsontext.dumps(context.configuration)}
+        assert context.turn
+        configuration = jsontext.dumps(context.configuration)
+        if len(configuration.encode()) > MAX_CONFIGURATION_BYTES:
+            raise NodeError(
+                f"Its configuration is over the limit of {MAX_CONFIGURATION_BYTES:,} bytes of JSON "
+                "for a command. Send so much as its input, or put it in a file."
+            )
+        with turns.open_to(context.turn) as turn:
+            own = {CONFIGURATION_VARIABLE: configuration, node_environment.TURN_VARIABLE: turn}
+            return await run(context, own)
+
+    async def run(context: Context, own: dict[str, str]) -> object:
         try:
             process = await asyncio.create_subprocess_exec(
                 path,
@@ -37,7 +51,7 @@ def build(node: Node) -> Body:
                 stdout=PIPE,
                 stderr=PIPE,
                 cwd=node.folder,
-                env=environment | configuration,
+                env=node_environment.for_child(node.run.task, node.id) | own,
                 start_new_session=True,  # Ctrl-C is for the run, which lets the command finish
             )
         except OSError as error:

@@ -2,10 +2,13 @@
 
 import threading
 from collections.abc import Callable, MutableMapping
-from typing import Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from holdover.model.errors import InputError
 from holdover.ops.slot_handles import NodeStore
+
+if TYPE_CHECKING:
+    from holdover.runner.delivery import Turn
 
 DEFAULT_RETRY_MS = 1000
 MAX_RETRY_MS = 86_400_000
@@ -75,6 +78,7 @@ class Context:
         terminated: Terminated,
         resumed: bool = False,
         is_new: bool = False,
+        turn: "Turn | None" = None,
     ) -> None:
         self.input = input
         self.configuration = configuration
@@ -89,6 +93,8 @@ class Context:
         """Whether this message was deferred, and `task resume` has brought it back."""
         self.is_new = is_new
         """Whether it comes of a yielded message, and so is an event, however like the last."""
+        self.turn = turn
+        """In a run, what holds its writes back until the messages that they pass are safe."""
         self.deferred: str | None = None
         """The reason given to `defer`, once that has been called."""
 

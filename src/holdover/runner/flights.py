@@ -1,41 +1,73 @@
-"""Knowing when a message, and all that came of it, is finished. Only the event loop comes here."""
+"""The messages of a run, and which came of which. Only the event loop changes them."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+import itertools
+import time
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
+from holdover.runner import payloads
 from holdover.runner.payloads import Payload
+
+if TYPE_CHECKING:
+    from holdover.runner.delivery import Turn
+    from holdover.runner.stations import Station
+
+State: TypeAlias = Literal["queued", "running", "at a join", "in line", "lost"]
+"""At a join, a message waits for the rest of its flight, or else in line for any partner."""
+
+_KEY_DEPTH = 8
+
+# From the clock, so that stored flights keep their order from one process to the next.
+next_number = itertools.count(time.time_ns()).__next__
 
 
 class Flight:
-    """One message from a source, with every activation that it leads to.
+    """What enters a run as one message, with all that it turns into on its way through the nodes.
 
-    Each of those holds the flight while it is queued or running, and a flight that is held holds
-    its parents: the stream that yielded it, or the flights that a join made it from.
+    Flights form a tree. A generator's activation makes a *series*, whose children are the flights
+    of what it yields, in order. A pair at a join is a child of the flights of both its halves.
+    A message that is queued or running holds its flight, and a flight that is held holds its
+    parents. A flight that nothing holds has landed.
     """
 
-    __slots__ = (
-        "before_landing",
-        "failed_at",
-        "holds",
-        "key",
-        "lost",
-        "on_change",
-        "parents",
-        "waits",
-    )
+    is_lost = is_series = is_new = False
+    is_deferred = False
+    """Whether one of its messages is deferred, so that the flight will go on some day."""
+    maker: "Message | None" = None
+    """Of a series: the message that the generator is working on."""
+    origin: "Station | None" = None
+    """The source, generator or join at which it began."""
+    failed_at: frozenset[str] = frozenset()
+    """The nodes that have passed one of its messages to their `on_fail`."""
+    on_change: Callable[[], None] | None = None
+    holds = 0
+    _key = ""
 
-    def __init__(self, *parents: "Flight", on_change: Callable[[], None] | None = None) -> None:
+    def __init__(self, *parents: "Flight", key: str = "", number: int = 0) -> None:
         self.parents = parents
-        self.holds = 0
-        self.lost = False
-        self.on_change = on_change
+        self.number = number or next_number()
+        """When it entered the run."""
+        self.messages: list[Message] = []
+        """Those that are not finished, but for any that the store has taken off a join."""
+        self.children: dict[Flight, None] = {}
         self.before_landing: list[Callable[[], None]] = []
-        self.key: str | None = None
-        """What ties its stored messages together."""
-        self.failed_at = 0
-        """The bits of the nodes that have passed one of its messages to their `on_fail`."""
-        self.waits = False
-        """Whether one of its messages is deferred, so that the flight will go on some day."""
+        self.path: tuple[int, ...] = (self.number,)
+        """Sorts flights by their source's message, then by each generator's on the way."""
+        if len(parents) == 1:
+            self.path = parents[0].path + self.path if parents[0].is_series else parents[0].path
+            self.is_new = parents[0].is_new
+        elif parents:
+            self.path = max(parent.path for parent in parents)
+            self.is_new = any(parent.is_new for parent in parents)
+        if key:
+            self._key, self.path = key, tuple(int(part, 16) for part in key.split("."))
+
+    @property
+    def key(self) -> str:
+        """What ties its stored messages together. Keys sort as paths do."""
+        numbers = (*self.path[:_KEY_DEPTH], self.number)
+        self._key = self._key or ".".join(f"{number:x}" for number in numbers)
+        return self._key
 
     # These loop, and do not recurse, because a line of joins makes as long a line of parents.
     def hold(self) -> None:
@@ -43,34 +75,89 @@ class Flight:
         for flight in flights:
             flight.holds += 1
             if flight.holds == 1:
-                flights += flight.parents
+                for parent in flight.parents:
+                    parent.children[flight] = None
+                    flights.append(parent)
 
     def release(self) -> None:
         flights = [self]
         for flight in flights:
-            if flight.lost:
+            if flight.is_lost:
                 continue
             # Each of these may set off a join, which holds the flight again.
             while flight.holds == 1 and flight.before_landing:
                 flight.before_landing.pop()()
             flight.holds -= 1
+            if not flight.holds:
+                flight.prune()
+                flights += flight.parents
             if flight.on_change:
                 flight.on_change()
-            if not flight.holds:
-                flights += flight.parents
+
+    def prune(self) -> None:
+        """Leave the tree if nothing is left of it."""
+        flights = [self]
+        for flight in flights:
+            if not (flight.holds or flight.messages or flight.children):
+                for parent in flight.parents:
+                    parent.children.pop(flight, None)
+                    if not parent.holds:
+                        flights.append(parent)
 
     def lose(self) -> None:
         """Part of it will never be finished, so it never lands."""
         flights = [self]
         for flight in flights:
-            if not flight.lost:
-                flight.lost = True
+            if not flight.is_lost:
+                flight.is_lost = True
                 if flight.on_change:
                     flight.on_change()
                 flights += flight.parents
 
+    def family(self, includes: Callable[["Flight"], bool]) -> Iterator["Flight"]:
+        """This flight and those that come of it, the latest first, down to any not included."""
+        flights, joined = [self], set()
+        while flights:
+            flight = flights.pop()
+            if flight not in joined and includes(flight):
+                yield flight
+                flights += flight.children
+                if len(flight.parents) > 1:
+                    joined.add(flight)
 
-class Message(NamedTuple):
-    payload: Payload
-    flight: Flight
-    resumed: bool = False
+
+class Message:
+    """One input of one node."""
+
+    state: State = "queued"
+    turn: "Turn | None" = None
+    """From the start of its activation."""
+    resumed = False
+    row = 0
+    """Its id, if it is stored."""
+    stored_as: object = None
+    """How that row describes it."""
+    is_kept = False
+    """Whether that row would outlive the task."""
+    is_endless = False
+    """Whether a generator has worked on it for so long that nothing waits for the end."""
+
+    def __init__(
+        self, station: "Station", payload: "Payload | None", flight: Flight, wire: str | None = None
+    ) -> None:
+        self.station = station
+        self.payload = payload
+        """None while only the store has it."""
+        self.size = 0 if payload is None else payloads.size(payload)
+        self.flight = flight
+        self.wire = wire
+        """The input of a join that it came by."""
+        flight.messages.append(self)
+
+    def lose(self) -> None:
+        self.state = "lost"
+        self.flight.lose()
+
+    def leave_flight(self) -> None:
+        self.flight.messages.remove(self)
+        self.flight.prune()

@@ -1,7 +1,7 @@
 """Testing a handler: one node on a store of its own, with the context that a run gives it."""
 
-import inspect
-from collections.abc import Callable, Generator, Iterator, Mapping
+import itertools
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, TypedDict, Unpack, get_args
@@ -12,17 +12,15 @@ from holdover.model.errors import (
     InputError,
     NotFoundError,
     StoreError,
-    TaskOverError,
 )
 from holdover.model.files import StrPath
-from holdover.ops import editing, reading, starting
+from holdover.ops import editing, reading, starting, store_calls
 from holdover.ops.active_task import ActiveTask
 from holdover.ops.session import Session
-from holdover.runner import payloads, store_calls
-from holdover.runner.context import Abort, Context, Debug, Output, Retry, Terminated
-from holdover.runner.services import discard_if_async
-from holdover.runner.store_calls import Before, Call, Operation
-from holdover.scrub.scrubber import Scrubber
+from holdover.ops.store_calls import Before, Call, Operation
+from holdover.runner import payloads
+from holdover.runner.context import Abort, Context, Debug, Interrupted, Output, Retry, Terminated
+from holdover.runner.handler_calls import NO_OUTPUT, HandlerCall
 
 MAX_RETRIES = 100
 
@@ -107,14 +105,17 @@ class NodeHarness:
         if any(count is not None and count < 1 for count in (max_messages, crash_after)):
             raise InputError("A count of messages is 1 or more.", "Leave it out to run to the end.")
         with self._task(settings) as (task, run, new_context):
+            numbers = itertools.count(1)
             while len(run.retries) <= MAX_RETRIES:
-                context = new_context(input)
+                call = _call(run, numbers, max_messages, crash_after)
+                context = new_context(input, call.before_store_call)
                 try:
-                    result = _checked(handler(context))
-                    if isinstance(result, Generator):
-                        _drain(result, task, run, context, max_messages, crash_after)
-                    elif context.deferred is None:
+                    result = call.serve(handler, context)
+                    if result is not NO_OUTPUT and context.deferred is None:
                         _record(run, result)
+                except Interrupted:
+                    task.finish("stopped")
+                    return run
                 except Retry as retry:
                     run.retries.append(retry.delay_ms)
                 except Abort as abort:
@@ -125,30 +126,26 @@ class NodeHarness:
             raise RuntimeError(f"The handler asked for more than {MAX_RETRIES} retries.")
 
     @contextmanager
-    def _task(
-        self, settings: Settings
-    ) -> Iterator[tuple[ActiveTask, Run, Callable[[object], Context]]]:
+    def _task(self, settings: Settings) -> Iterator[tuple[ActiveTask, Run, Callable[..., Context]]]:
         if unknown := sorted(settings.keys() - Settings.__annotations__.keys()):
             raise TypeError(f"There is no setting {unknown[0]!r}.")
         address, faults = addresses.parse_node(_NODE), _faults(settings.get("fail_store"))
-        # The task is not told of the secrets: recording them would make a key in the user's home.
-        secrets = dict(settings.get("secrets", {}))
-        scrubber = Scrubber(secrets.items())
         version = settings.get("version")
         with starting.start(self._session, address, origin="python", version=version) as task:
             self.runs.append(run := Run(task.id))
-            store = store_calls.watched_store(
-                task, address.node_id, *faults, on_error=run.store_errors.append
-            )
+            task.secrets.are_recorded = False  # that would make a key in the user's home
+            task.secrets.update(settings.get("secrets", {}))
 
-            def new_context(input: object) -> Context:
+            def new_context(input: object, *before: Before) -> Context:
                 return Context(
                     input=_as_sent(input, "The input"),
                     configuration=_as_sent(dict(settings.get("config", {})), "The configuration"),
-                    store=store,
-                    secrets=secrets,
+                    store=store_calls.watched_store(
+                        task, address.node_id, *before, *faults, on_error=run.store_errors.append
+                    ),
+                    secrets=task.secrets,
                     task_id=task.id,
-                    debug=Debug(lambda line: run.log.append(scrubber.text(line))),
+                    debug=Debug(lambda line: run.log.append(task.scrubber.text(line))),
                     terminated=Terminated(),
                 )
 
@@ -161,35 +158,18 @@ class NodeHarness:
         return {}
 
 
-def _checked(result: object) -> object:
-    if discard_if_async(result):
-        raise TypeError("A handler is a plain function or generator, not an `async` one.")
-    return result
+def _call(
+    run: Run, numbers: Iterator[int], max_messages: int | None, crash_after: int | None
+) -> HandlerCall:
+    def send(message: object) -> None:
+        _record(run, message)
+        if (number := next(numbers)) == crash_after:
+            raise Interrupted
+        if number == max_messages:
+            call.terminated.set()
 
-
-def _drain(
-    messages: Generator[object, None, None],
-    task: ActiveTask,
-    run: Run,
-    context: Context,
-    max_messages: int | None,
-    crash_after: int | None,
-) -> None:
-    try:
-        for number, message in enumerate(messages, 1):
-            if context.terminated:
-                break
-            _record(run, message)
-            if number == crash_after:
-                break
-            if number == max_messages:
-                context.terminated.set()
-    finally:
-        if inspect.getgeneratorstate(messages) == inspect.GEN_SUSPENDED:
-            # As in a real run, one that is cut short moves no cursor from its `finally` block.
-            task.finish("stopped")
-            with suppress(TaskOverError):
-                messages.close()
+    call = HandlerCall(send)
+    return call
 
 
 def _record(run: Run, message: object) -> None:

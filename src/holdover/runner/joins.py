@@ -4,82 +4,106 @@ from collections import Counter, deque
 from collections.abc import Callable
 from functools import partial, reduce
 from operator import and_
-from typing import TYPE_CHECKING
 
+from holdover.model import files
+from holdover.runner.backlog import Backlog
 from holdover.runner.flights import Flight, Message
 from holdover.runner.payloads import Payload
+from holdover.runner.stations import Station
 from holdover.template.definition import sender_of
 
-if TYPE_CHECKING:
-    from holdover.runner.backlog import Backlog
+_MOST_IN_MEMORY = 1000
+_MOST_BYTES_IN_MEMORY = 32 * files.MIB
 
 
 class Join:
     """Messages of one flight go together, in whatever order parallel nodes finish them.
 
-    The rest go together in order of arrival. They do not hold their flights while they wait, so a
-    source is never kept from yielding the very message that they are waiting for.
+    The rest wait in line, and go together in order of arrival. No message holds its flight while
+    it waits, so a source is never kept from yielding the very message that it is waiting for.
     """
 
-    def __init__(
-        self,
-        node: str,
-        wires: dict[str, int],  # each with the bits of the nodes that lead to it
-        backlog: "Backlog",
-        deliver: Callable[[Message], None],
-    ) -> None:
-        self.node = node
+    def __init__(self, station: Station, backlog: Backlog, deliver: Callable[[Message], None]):
+        self._station = station
+        self._stations = stations = station.stations
         self._backlog = backlog
         self._deliver = deliver
-        self._upstream = wires
-        self._shares_a_source = bool(reduce(and_, wires.values()))
-        senders = Counter(map(sender_of, wires))
+        self._upstream = {wire: stations[sender_of(wire)].upstream for wire in station.inputs}
+        self._shares_a_source = bool(reduce(and_, self._upstream.values()))
+        senders = Counter(map(sender_of, station.inputs))
         # An input goes by its node's id, unless that node has several wires here.
-        self._keys = {w: sender_of(w) if senders[sender_of(w)] == 1 else w for w in wires}
-        self._by_flight: dict[Flight, dict[str, Payload]] = {}
-        # On each wire, the stored ones are the older.
-        self.stored: dict[str, deque[int]] = {wire: deque() for wire in wires}
-        self.unstored: dict[str, deque[Message]] = {wire: deque() for wire in wires}
+        self._keys = {w: sender_of(w) if senders[sender_of(w)] == 1 else w for w in station.inputs}
+        self._by_flight: dict[Flight, dict[str, Message]] = {}
+        self._lines: dict[str, deque[Message]] = {wire: deque() for wire in station.inputs}
+        self._in_memory: dict[Message, None] = {}
+        self._bytes = 0
 
     @property
     def waiting(self) -> int:
-        return sum(map(len, self.stored.values())) + sum(map(len, self.unstored.values()))
+        return sum(map(len, self._lines.values()))
 
-    def offer(self, wire: str, message: Message) -> None:
-        flight = message.flight
-        if not self._shares_a_source or wire in self._by_flight.get(flight, ()):
-            self._queue(wire, message)
-            return
-        if flight not in self._by_flight:
-            self._by_flight[flight] = {}
-            flight.before_landing.append(partial(self._stop_expecting, flight))
-        gathered = self._by_flight[flight]
-        gathered[wire] = message.payload
-        if len(gathered) == len(self._keys):
-            del self._by_flight[flight]
-            self._deliver(Message({key: gathered[w] for w, key in self._keys.items()}, flight))
+    def offer(self, message: Message, *, in_line: bool = False) -> None:
+        flight, wire = message.flight, str(message.wire)
+        message.state = "at a join"
+        self._in_memory[message] = None
+        self._bytes += message.size
+        if in_line or not self._shares_a_source or wire in self._by_flight.get(flight, ()):
+            self._line_up(message)
+        else:
+            if flight not in self._by_flight:
+                self._by_flight[flight] = {}
+                flight.before_landing.append(partial(self._stop_expecting, flight))
+            self._by_flight[flight][wire] = message
+            if len(self._by_flight[flight]) == len(self._keys):
+                self._pair(self._by_flight.pop(flight), flight)
+        if len(self._in_memory) >= _MOST_IN_MEMORY or self._bytes > _MOST_BYTES_IN_MEMORY:
+            self.spill()
+
+    def spill(self) -> None:
+        self._backlog.spill([message for message in self._in_memory if not message.row])
+        self._in_memory, self._bytes = {}, 0
 
     def _stop_expecting(self, flight: Flight) -> None:
         gathered = self._by_flight.pop(flight, {})
+        failed_at = sum(
+            self._stations[name].bit for name in flight.failed_at & self._stations.keys()
+        )
         missing = (nodes for wire, nodes in self._upstream.items() if wire not in gathered)
-        if not flight.waits and any(nodes & flight.failed_at for nodes in missing):
-            return  # their partner went to an `on_fail`, and no other may take its place
-        for wire, payload in gathered.items():
-            if flight.waits:
-                self._backlog.reserve(self.node, wire, Message(payload, flight))
-            else:
-                self._queue(wire, Message(payload, flight))
-
-    def _queue(self, wire: str, message: Message) -> None:
-        self.unstored[wire].append(message)
-        if all(self.stored[w] or self.unstored[w] for w in self._keys):
-            parts = {key: self._take(w) for w, key in self._keys.items()}
-            flight = Flight(*(part.flight for part in parts.values()))
-            self._deliver(Message({key: part.payload for key, part in parts.items()}, flight))
+        if gathered and flight.is_deferred:  # they stay stored beside the deferred one
+            self._backlog.keep([flight])
+            for message in gathered.values():
+                self._forget(message)
+                message.leave_flight()
+        elif any(nodes & failed_at for nodes in missing):
+            # Their partner went to an `on_fail`, and no other may take its place.
+            for message in gathered.values():
+                self._forget(message)
+                self._backlog.finish(message)
         else:
-            self._backlog.spill(self.unstored[wire])
+            for message in gathered.values():
+                self._line_up(message)
 
-    def _take(self, wire: str) -> Message:
-        if self.stored[wire]:
-            return self._backlog.fetch(self.stored[wire].popleft())
-        return self.unstored[wire].popleft()
+    def _line_up(self, message: Message) -> None:
+        message.state = "in line"
+        self._lines[str(message.wire)].append(message)
+        if all(self._lines.values()):
+            halves = {wire: line.popleft() for wire, line in self._lines.items()}
+            # One that the store has taken belongs to no flight any more.
+            flight = Flight(*{m.flight: None for m in halves.values() if m in m.flight.messages})
+            flight.origin = self._station
+            flight.is_new = any(half.flight.is_new for half in halves.values())
+            self._pair(halves, flight)
+        elif message.row:
+            self._backlog.spill([message])
+
+    def _pair(self, halves: dict[str, Message], flight: Flight) -> None:
+        payload: Payload = {key: self._backlog.payload(halves[w]) for w, key in self._keys.items()}
+        self._deliver(Message(self._station, payload, flight))
+        for half in halves.values():
+            self._forget(half)
+            self._backlog.finish(half, flight)
+
+    def _forget(self, message: Message) -> None:
+        if message in self._in_memory:
+            del self._in_memory[message]
+            self._bytes -= message.size

@@ -30,7 +30,7 @@ async def load(node: Node, *, is_source: bool) -> Program:
         case "command":
             from holdover.runner import commands
 
-            body = commands.build(node)
+            body = await commands.build(node)
         case _:
             from holdover.runner import tables
 

@@ -6,17 +6,21 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
 from holdover.model.errors import HoldoverError, TaskOverError
+from holdover.ops import store_calls
 from holdover.ops.active_task import ActiveTask
 from holdover.ops.run_reports import Tally
 from holdover.ops.slot_handles import NodeStore
-from holdover.runner import store_calls, threads
+from holdover.runner import threads
 from holdover.runner.context import Context, Debug, Interrupted, Terminated
 from holdover.runner.flights import Message
 from holdover.scrub.scrubber import SafeText
 from holdover.template.definition import Definition, NodeDefinition
+
+if TYPE_CHECKING:
+    from holdover.runner.delivery import Turn
 
 T = TypeVar("T")
 
@@ -131,8 +135,7 @@ class Node:
         self.tally = tally
         self.queue: deque[Message] = deque()
         """The messages that wait for it. Only the event loop may look."""
-        self.store = self.watched_store()
-        self.configuration_store = self.watched_store(configuration=True)
+        self._faults = run.shared(_store_faults)
         self._debug = Debug(self.log)
 
     def log(self, text: str) -> None:
@@ -152,26 +155,31 @@ class Node:
         """Do blocking work away from the event loop."""
         return (await threads.start(function, *arguments))()
 
-    def watched_store(self, *before: store_calls.Before, configuration: bool = False) -> NodeStore:
+    def store(
+        self, turn: "Turn", *before: store_calls.Before, configuration: bool = False
+    ) -> NodeStore:
         return store_calls.watched_store(
             self.run.task,
             self.id,
             *before,
-            *self.run.shared(_store_faults),
+            turn.wait,
+            *self._faults,
             on_error=self.note_store_error,
             configuration=configuration,
         )
 
-    def context(self, given: Any, configuration: dict[str, Any], resumed: bool) -> Context:
+    def context(self, turn: "Turn", given: Any, configuration: dict[str, Any]) -> Context:
         return Context(
             input=given,
             configuration=configuration,
-            store=self.store,
+            store=self.store(turn),
             secrets=self.run.task.secrets,
             task_id=self.run.task.id,
             debug=self._debug,
             terminated=self.run.terminated,
-            resumed=resumed,
+            resumed=turn.message.resumed,
+            is_new=turn.message.flight.is_new,
+            turn=turn,
         )
 
     def note_store_error(self, error: HoldoverError) -> None:

@@ -54,3 +54,16 @@ def summary(payload: Payload) -> Any:
     if isinstance(payload, dict):
         return {key: summary(part) for key, part in payload.items()}
     return payload.summary() if isinstance(payload, Opaque) else unpack(payload)
+
+
+def size(payload: Payload) -> int:
+    """About how many bytes it takes. An opaque output counts as none."""
+    if isinstance(payload, str):
+        return len(payload)
+    return sum(map(size, payload.values())) if isinstance(payload, dict) else 0
+
+
+def is_json(payload: Payload) -> bool:
+    if isinstance(payload, dict):
+        return all(map(is_json, payload.values()))
+    return isinstance(payload, str)

@@ -7,13 +7,16 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from holdover.model import files
-from holdover.model.addresses import Binding
+from holdover.model.addresses import Binding, Scope
 from holdover.model.errors import InputError
 from holdover.model.jsontext import JSONValue
-from holdover.ops.slot_handles import NodeStore, StoreSlot
+from holdover.ops import store_calls
+from holdover.ops.slot_handles import StoreSlot
+from holdover.ops.store_calls import Call
 from holdover.runner.context import Context
 from holdover.runner.handlers import Imports
 from holdover.runner.node import Body, Node, NodeError, Run, Script
@@ -67,39 +70,84 @@ def load_script(node: Node, script: Script) -> Body:
     if inspect.isasyncgenfunction(function):
         raise NodeError("A script cannot yield. Return a list, or make the node a service.")
 
-    def body(context: Context) -> Any:
-        context.store = _AwaitableStore(context.store)  # type: ignore[assignment]
-        return function(context)
+    async def body(context: Context) -> Any:
+        context.store = store = _AwaitableStore(context)  # type: ignore[assignment]
+        try:
+            return await function(context)
+        finally:
+            if store.unawaited:
+                await store.finish()
 
     return body
 
 
 class _AwaitableStore:
-    def __init__(self, store: NodeStore) -> None:
-        self._store = store
+    """A call is made without being awaited, so that a forgotten `await` loses no write."""
+
+    def __init__(self, context: Context) -> None:
+        assert context.turn
+        self._store, self._turn = context.store, context.turn
+        self._last: asyncio.Task[Any] | None = None
+        self.unawaited: list[asyncio.Task[Any]] = []
 
     def private(self, name: str, binding: Binding = "task") -> "AwaitableSlot[Any]":
-        return AwaitableSlot(self._store.private(name, binding))
+        return AwaitableSlot(self, self._store.private(name, binding), ("private", binding, name))
 
     def shared(self, name: str, binding: Binding = "task") -> "AwaitableSlot[Any]":
-        return AwaitableSlot(self._store.shared(name, binding))
+        return AwaitableSlot(self, self._store.shared(name, binding), ("shared", binding, name))
+
+    def call(self, call: Call, make: Callable[[], T]) -> Coroutine[Any, Any, T]:
+        """Make it now, unless it has to wait for its turn or for an earlier call."""
+        earlier = self._last if self._last and not self._last.done() else None
+        turn = self._turn.ask(call)
+        if not (earlier or turn):
+            return _made(make())
+        self._last = asyncio.create_task(_make_after(earlier, turn, make))
+        self.unawaited.append(self._last)
+        return self._result(self._last)
+
+    async def finish(self) -> None:
+        while self.unawaited:
+            await self._result(self.unawaited[0])
+
+    async def _result(self, task: asyncio.Task[T]) -> T:
+        if task in self.unawaited:
+            self.unawaited.remove(task)
+        return await task
 
 
-async def _slot_call(result: T) -> T:
+async def _made(result: T) -> T:
     await asyncio.sleep(0)  # other activations get their turn, as they would over a network
     return result
 
 
+async def _make_after(
+    earlier: asyncio.Task[Any] | None, turn: asyncio.Future[None] | None, make: Callable[[], T]
+) -> T:
+    if earlier:
+        await asyncio.wait([earlier])
+    if turn:
+        await turn
+    return make()
+
+
 def _awaitable(method: Callable[..., Any]) -> Callable[..., Coroutine[Any, Any, Any]]:
-    """The call is made at once, so that a forgotten `await` loses no write."""
-    return lambda self, *args, **kwargs: _slot_call(method(self.slot, *args, **kwargs))
+    operation = store_calls.operation_of(method.__name__)
+
+    def call(self: "AwaitableSlot[Any]", *args: Any, **kwargs: Any) -> Coroutine[Any, Any, Any]:
+        make = partial(method, self.slot, *args, **kwargs)
+        return self.store.call(Call(operation, *self.place), make)
+
+    return call
 
 
 class AwaitableSlot(Generic[T]):
     """`StoreSlot`, as a script has it."""
 
-    def __init__(self, slot: StoreSlot[T]) -> None:
-        self.slot = slot
+    def __init__(
+        self, store: _AwaitableStore, slot: StoreSlot[T], place: tuple[Scope, Binding, str]
+    ) -> None:
+        self.store, self.slot, self.place = store, slot, place
 
     get = _awaitable(StoreSlot.get)
     set = _awaitable(StoreSlot.set)

@@ -1,22 +1,16 @@
 """Python services: a plain function or a generator, in a thread of its own."""
 
 import asyncio
-import inspect
 import itertools
 import time
-from collections.abc import Callable, Generator
-from contextlib import closing
-from typing import Any
+from collections.abc import Callable
 
 from holdover.model import wording
 from holdover.runner import payloads, threads
-from holdover.runner.backlog import Backlog
-from holdover.runner.context import Abort, Context, Interrupted, Output, Terminated
+from holdover.runner.context import Abort, Context, Interrupted, Output
+from holdover.runner.handler_calls import NO_OUTPUT, AsyncHandlerError, HandlerCall
 from holdover.runner.node import Node, NodeError
-from holdover.runner.store_calls import Call
-from holdover.runner.streams import Stream
-
-NO_OUTPUT: Any = object()
+from holdover.runner.streams import Sent, Stream
 
 FIRST_BACK_OFF = 0.1
 LONGEST_BACK_OFF = 30.0
@@ -32,14 +26,6 @@ class Reconnect(BaseException):
         self.seconds = seconds
 
 
-def discard_if_async(result: object) -> bool:
-    """Whether an `async` handler returned this. If so, Python will not warn that it never ran."""
-    if inspect.iscoroutine(result):
-        result.close()
-        return True
-    return inspect.isasyncgen(result)
-
-
 class Service:
     def __init__(self, node: Node, handler: Callable[[Context], object], *, is_source: bool):
         self.node = node
@@ -51,16 +37,16 @@ class Service:
 
     def terminate(self) -> None:
         for connection in self.connections:
-            connection.terminated.set()
+            connection.call.terminated.set()
 
 
 class ServiceActivation:
     """The service's work on one message, which may take several connections."""
 
-    def __init__(self, service: Service, stream: Stream, backlog: Backlog) -> None:
-        self.service, self.stream, self.backlog = service, stream, backlog
+    def __init__(self, service: Service, stream: Stream) -> None:
+        self.service, self.stream = service, stream
         self._failures = 0
-        self._has_connected = self.has_yielded = False
+        self._has_connected = False
 
     async def __call__(self, context: Context) -> object:
         service = self.service
@@ -72,7 +58,7 @@ class ServiceActivation:
             output = await connection.served()
         except (Exception, Abort) as error:
             await self.stream.drained()  # what it yielded before the error still counts
-            can_reconnect = connection.is_generator and service.node.run.continuous
+            can_reconnect = connection.call.is_generator and service.node.run.continuous
             if not (can_reconnect and isinstance(error, ConnectionError)):
                 raise
             if service.is_spent:
@@ -88,7 +74,7 @@ class ServiceActivation:
         return output
 
     def _back_off(self, connection: "_Connection", error: Exception) -> float:
-        if connection.has_yielded or time.monotonic() - connection.began > _STEADY_SECONDS:
+        if connection.call.has_yielded or time.monotonic() - connection.began > _STEADY_SECONDS:
             self._failures, self._has_connected = 0, True
         self._failures += 1
         # An outage is waited out, however long. A service that never connected is set up wrongly.
@@ -101,65 +87,54 @@ class ServiceActivation:
 
 
 class _Connection:
-    """One call of the handler.
-
-    When it has to end, it still runs on to its next yield, so that the write which follows the
-    last message lands. That next message is not sent, and no write after it lands.
-    """
+    """One call of the handler, in a thread."""
 
     def __init__(self, activation: ServiceActivation, context: Context) -> None:
+        assert context.turn
         self._activation = activation
         self._service = activation.service
         self._context = context
+        self._turn = context.turn
         self._loop = asyncio.get_running_loop()
-        self._is_cut = False
-        self._written_ahead: set[tuple[str, ...]] = set()
         self._patience: asyncio.Task[None] | None = None
         self._job: asyncio.Future[Callable[[], object]] | None = None
         self.began = time.monotonic()
-        self.is_generator = self.has_yielded = self.is_dropped = False
-        context.terminated = self.terminated = Terminated()
-        context.store = self._service.node.watched_store(self._before_store_call)
+        self.is_dropped = False
+        self.call = HandlerCall(self._send, is_ahead=self._turn.has_written_configuration)
+        context.store = self._service.node.store(self._turn, self.call.before_store_call)
 
     async def served(self) -> object:
-        self._job = threads.start(self._serve)
+        call = self.call
+        self._job = threads.start(call.serve, self._service.handler, self._context, self._announce)
         try:
             return (await self._job)()
+        except AsyncHandlerError as error:
+            raise NodeError(str(error)) from None
         except (Interrupted, asyncio.CancelledError):
-            if self._service.node.run.terminated or not self.terminated:
+            if self._service.node.run.terminated or not call.terminated:
                 raise
             return NO_OUTPUT  # it was wound down
         finally:
-            self._is_cut = self.is_generator
+            call.is_cut = call.is_generator
             if self._patience:
                 self._patience.cancel()
 
-    def _serve(self) -> object:
-        result = self._service.handler(self._context)
-        if discard_if_async(result):
-            raise NodeError("Its handler is `async`. Make it a plain function or generator.")
-        if not isinstance(result, Generator):
-            return result
-        self.is_generator = True
-        with closing(result):
-            for value in result:
-                try:
-                    self._send(value)
-                except BaseException:
-                    self._is_cut = True  # before its `finally` blocks can move a cursor
-                    raise
-        return NO_OUTPUT
+    def _announce(self) -> None:
+        self._turn.generating_since = self._turn.generating_since or self.began
 
     def _send(self, value: object) -> None:
         service, number = self._service, next(self._service.yields)
-        most = service.most_yields
-        if self.terminated.is_set() or (most is not None and number > most):
-            self.terminated.set()
+        most, is_owed = service.most_yields, self.call.is_ahead
+        if most is not None and number > most and not is_owed:
+            self.call.terminated.set()
             raise Interrupted
         output, value = value if isinstance(value, Output) else (None, value)
-        self.has_yielded = self._activation.has_yielded = True
-        self._activation.stream.emit(output, payloads.pack(value, "What it yielded"))
-        if number == most:
+        sent = Sent(output, payloads.pack(value, "What it yielded"), is_owed)
+        try:
+            self._activation.stream.emit(sent)
+        finally:
+            self._turn.cleared = set()
+        if most is not None and number >= most:
             service.is_spent = True
             for connection in list(service.connections):
                 connection.wind_down()
@@ -168,7 +143,7 @@ class _Connection:
             self.wind_down()
 
     def wind_down(self) -> None:
-        self.terminated.set()
+        self.call.terminated.set()
         self._loop.call_soon_threadsafe(self._start_waiting)
 
     def _start_waiting(self) -> None:
@@ -180,17 +155,3 @@ class _Connection:
 
         if self._job and not self._job.done():
             self._patience = self._patience or self._loop.create_task(leave_it())
-
-    def _before_store_call(self, call: Call) -> None:
-        if call.operation == "get":
-            return
-        if not self.has_yielded:
-            self._written_ahead.add(call[1:])
-        elif self.terminated.is_set() and call[1:] in self._written_ahead:
-            # This slot was written before the first message, so the write may be for the next.
-            self._is_cut = True
-        if self._is_cut:
-            raise Interrupted
-        self._activation.stream.confirm()
-        if self._activation.has_yielded and call.binding == "taskTemplate":
-            self._activation.backlog.note_cursor()

@@ -2,18 +2,25 @@
 
 import asyncio
 from collections import defaultdict
+from functools import cached_property
 from graphlib import TopologicalSorter
+from typing import TYPE_CHECKING
 
-from holdover.model import jsontext
+from holdover.model import files, jsontext
 from holdover.runner import payloads
 from holdover.runner.capture import Lines
 from holdover.runner.context import Context, Output, Retry
+from holdover.runner.delivery import Turn
 from holdover.runner.flights import Message
-from holdover.runner.joins import Join
 from holdover.runner.kinds import Program
 from holdover.runner.node import Body, Node
 from holdover.runner.payloads import Payload
 from holdover.runner.services import Reconnect
+
+if TYPE_CHECKING:
+    from holdover.runner.joins import Join
+
+_MOST_BYTES_AHEAD = 32 * files.MIB
 
 
 class _DeferredEarly(BaseException):
@@ -37,6 +44,12 @@ class Station:
         """Sets of nodes, as bits: this one, and this one with all that lead to it."""
         self.join: Join | None = None
         self.queue = node.queue
+        self.running: set[Message] = set()
+        self.load = 0
+        """The bytes of the messages that are queued or running."""
+        self.reads_shared = False
+        """Whether it has read a shared slot that outlives the task."""
+        self.stations: dict[str, Station] = {}
         self.workers = 0
         self.is_hiring = False
         """Whether a worker has been asked for and has yet to start."""
@@ -50,22 +63,34 @@ class Station:
         return not (self.inputs or self.takes_errors)
 
     @property
-    def is_serial(self) -> bool:
-        return self.program.most_at_once == 1
+    def most_at_once(self) -> int:
+        return self.program.most_at_once
 
-    @property
+    @cached_property
     def followers(self) -> list["Station"]:
         return [station for wires in self.wires.values() for station, _ in wires]
 
-    async def work_on(self, message: Message, body: Body) -> tuple[Context, object]:
+    def held_up_by(self) -> "Station | None":
+        """The follower that has to catch up before this node takes another message."""
+        for follower in self.followers:
+            # Running ahead of a node that may move a cursor leaves more to repeat after a failure.
+            is_in_step = follower.queue and follower.most_at_once == self.most_at_once == 1
+            if is_in_step or follower.load > _MOST_BYTES_AHEAD:
+                return follower
+        return None
+
+    def any_reads_shared(self, bits: int) -> bool:
+        return any(other.reads_shared for other in self.stations.values() if other.bit & bits)
+
+    async def work_on(self, turn: Turn, payload: Payload, body: Body) -> tuple[Context, object]:
         """One activation, through its retries and reconnects: its last context, and its output."""
         node = self.node
         configuration: str | None = None
         while True:
             try:
                 if configuration is None:
-                    configuration = await self._configure(message)
-                context = self._context(message, configuration)
+                    configuration = await self._configure(turn, payload)
+                context = self._context(turn, payload, configuration)
                 return context, await body(context)
             except Retry as retry:
                 node.tally.retries += 1
@@ -77,29 +102,35 @@ class Station:
                 return early.context, None
             await node.run.pause(seconds)
 
-    async def _configure(self, message: Message) -> str:
+    async def _configure(self, turn: Turn, payload: Payload) -> str:
         if not self.program.computed:
             return self._fixed
         configuration = jsontext.loads(self._fixed)
-        for name, compute in self.program.computed.items():
-            context = self._context(message, self._fixed)
-            context.store = self.node.configuration_store
-            value = await compute(context)
-            if context.deferred is not None:
-                raise _DeferredEarly(context)
-            value = value.value if isinstance(value, Output) else value
-            configuration[name] = payloads.unpack(payloads.pack(value, f"The field {name}"))
+        had_written, turn.has_written, turn.cleared = turn.has_written, False, set()
+        try:
+            for name, compute in self.program.computed.items():
+                context = self._context(turn, payload, self._fixed)
+                context.store = self.node.store(turn, configuration=True)
+                value = await compute(context)
+                if context.deferred is not None:
+                    raise _DeferredEarly(context)
+                value = value.value if isinstance(value, Output) else value
+                configuration[name] = payloads.unpack(payloads.pack(value, f"The field {name}"))
+        finally:
+            turn.has_written_configuration = turn.has_written
+            turn.has_written |= had_written
         return jsontext.dumps(configuration)
 
-    def _context(self, message: Message, configuration: str) -> Context:
-        given = payloads.unpack(message.payload, keep_opaque=self.program.takes_opaque)
-        return self.node.context(given, jsontext.loads(configuration), message.resumed)
+    def _context(self, turn: Turn, payload: Payload, configuration: str) -> Context:
+        given = payloads.unpack(payload, keep_opaque=self.program.takes_opaque)
+        return self.node.context(turn, given, jsontext.loads(configuration))
 
 
 def connect(stations: dict[str, Station]) -> None:
     """Lay the wires."""
     senders: dict[Station, list[Station]] = {station: [] for station in stations.values()}
     for station in stations.values():
+        station.stations = stations
         for wire in station.inputs:
             name, _, output = wire.partition(".")
             stations[name].wires[output or None].append((station, wire))

@@ -1,4 +1,4 @@
-"""Messages from a thread into the event loop, and the thread's waits for them to be finished."""
+"""Messages from a thread into the event loop, which holds the thread back while they pile up."""
 
 import asyncio
 import threading
@@ -8,108 +8,109 @@ from queue import SimpleQueue
 from typing import NamedTuple, TypeAlias
 
 from holdover.model import files
+from holdover.runner import payloads
 from holdover.runner.context import Interrupted
+from holdover.runner.delivery import Turn
 from holdover.runner.flights import Flight
 from holdover.runner.payloads import Payload
-
-Send: TypeAlias = Callable[[str | None, Payload, Flight], None]
 
 # After each batch, a stream waits until few enough of its messages are unfinished.
 _BATCH = 128
 _BATCH_BYTES = 8 * files.MIB
 
 
-class _Wait(NamedTuple):
-    most_unfinished: int
-    then: Callable[[], None] | None
+class Sent(NamedTuple):
+    output: str | None
+    payload: Payload
+    is_owed: bool = False
+    """Whether a write has moved past it already, so that it has to be stored."""
+
+
+Send: TypeAlias = Callable[[list[tuple[Sent, Flight]]], None]
 
 
 class Stream:
-    """Made on the event loop. `emit` and `confirm` are for other threads."""
+    """Made on the event loop. `emit` is for other threads."""
 
-    def __init__(self, parent: Flight, send: Send, store_waiting: Callable[[], None]) -> None:
-        self._flight = Flight(parent, on_change=self._look)
+    def __init__(self, send: Send, turn: Turn | None = None) -> None:
+        self._series = Flight(turn.message.flight) if turn else Flight()
+        self._series.is_series = True
+        self._series.on_change = self._look
+        if turn:
+            self._series.maker, self._series.origin = turn.message, turn.message.station
+            self._series.is_new = True
+        self._turn = turn
         self._send = send
-        self._store_waiting = store_waiting
         self._loop = asyncio.get_running_loop()
-        self._outbox: deque[tuple[str | None, Payload] | _Wait] = deque()
-        self._is_announced = self._is_closed = self._is_unconfirmed = False
+        self._outbox: deque[Sent] = deque()
+        self._is_announced = self._is_closed = False
         self._count = self._bytes = 0
-        self._turn = threading.Lock()
-        self._wait: _Wait | None = None
-        self._answers: SimpleQueue[BaseException | None] = SimpleQueue()
-        self._changed: asyncio.Event | None = None
+        self._emitting = threading.Lock()
+        self._waits: dict[Callable[[], None], int] = {}
+        """What to call once no more than so many messages are unfinished."""
+        self._woken: SimpleQueue[None] = SimpleQueue()
 
-    def emit(self, output: str | None, payload: Payload) -> None:
-        with self._turn:
-            self._is_unconfirmed = True
-            self._post((output, payload))
+    def emit(self, sent: Sent) -> None:
+        with self._emitting:
+            self._require_open()
+            self._outbox.append(sent)
+            if not self._is_announced:
+                self._is_announced = True
+                self._call(self._flush)
             self._count += 1
-            self._bytes += len(payload) if isinstance(payload, str) else 0
+            self._bytes += payloads.size(sent.payload)
             if self._count == _BATCH or self._bytes > _BATCH_BYTES:
-                allowed, self._count, self._bytes = self._count, 0, 0
-                self._await(_Wait(allowed, None))
-
-    def confirm(self) -> None:
-        """Return once all that was emitted is finished or stored. Raise if it never will be."""
-        with self._turn:
-            if self._is_unconfirmed:
-                self._await(_Wait(0, self._store_waiting))
-                self._is_unconfirmed = False
+                self._call(self._when_at_most, self._count, lambda: self._woken.put(None))
+                self._count = self._bytes = 0
+                self._woken.get()
+                self._require_open()
+                if self._series.is_lost:
+                    raise Interrupted
 
     async def drained(self) -> None:
-        """Wait until all that was emitted is finished, or some of it is lost."""
+        """Wait until all that was emitted is finished or cannot go on."""
         self._flush()
-        self._changed = self._changed or asyncio.Event()
-        while self._flight.holds and not self._flight.lost:
-            self._changed.clear()
-            await self._changed.wait()
+        drained = asyncio.Event()
+        self._when_at_most(0, drained.set)
+        await drained.wait()
 
     def close(self) -> None:
         """Nothing more gets through, and no thread is left waiting."""
         self._flush()
         self._is_closed = True
-        self._answers.put(Interrupted())
+        self._woken.put(None)
 
-    def _post(self, item: tuple[str | None, Payload] | _Wait) -> None:
+    def _require_open(self) -> None:
         if self._is_closed:
             raise Interrupted
-        self._outbox.append(item)
-        if not self._is_announced:
-            self._is_announced = True
-            try:
-                self._loop.call_soon_threadsafe(self._flush)
-            except RuntimeError:  # the run is over
-                raise Interrupted from None
 
-    def _await(self, wait: _Wait) -> None:
-        self._post(wait)
-        if error := self._answers.get():
-            raise error
+    def _call(self, function: Callable[..., None], *arguments: object) -> None:
+        try:
+            self._loop.call_soon_threadsafe(function, *arguments)
+        except RuntimeError:  # the run is over
+            raise Interrupted from None
 
     def _flush(self) -> None:
         self._is_announced = False
-        while self._outbox and not self._is_closed:
-            item = self._outbox.popleft()
-            if isinstance(item, _Wait):
-                self._wait = item
-                self._look()
-            else:
-                self._send(*item, Flight(self._flight))
+        if self._outbox and not self._is_closed:
+            batch = range(len(self._outbox))
+            self._send([(self._outbox.popleft(), Flight(self._series)) for _ in batch])
+
+    def _when_at_most(self, unfinished: int, then: Callable[[], None]) -> None:
+        self._waits[then] = unfinished
+        self._look()
+        if self._waits and self._turn:
+            self._turn.let_go = self._let_go
+            self._turn.delivery.changed(self._turn)
 
     def _look(self) -> None:
-        if self._changed:
-            self._changed.set()
-        wait, flight = self._wait, self._flight
-        if wait is None or (flight.holds > wait.most_unfinished and not flight.lost):
-            return
-        self._wait = None
-        try:
-            if flight.lost:
-                raise Interrupted
-            if wait.then:
-                wait.then()
-        except (Exception, Interrupted) as error:
-            self._answers.put(error)
-        else:
-            self._answers.put(None)
+        series = self._series
+        if self._waits and (series.is_lost or series.holds <= max(self._waits.values())):
+            self._let_go(lambda most: series.is_lost or series.holds <= most)
+
+    def _let_go(self, is_due: Callable[[int], bool] = lambda _: True) -> None:
+        for then in [then for then, most in self._waits.items() if is_due(most)]:
+            del self._waits[then]
+            then()
+        if self._turn and not self._waits:
+            self._turn.let_go = None

@@ -60,7 +60,7 @@ def _messages(task: TaskDetails) -> Iterator[RenderableType]:
         if message["wire"]:
             why = f"join, from {message['wire']}"
         else:
-            why = f"deferred: {message['note']}".removesuffix(": ")
+            why = f"{message['reason']}: {message['note']}".removesuffix(": ")
         table.add_row(
             str(message["id"]),
             Text(message["node"], "cyan"),

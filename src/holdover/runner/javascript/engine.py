@@ -113,9 +113,7 @@ class Engine:
                 if message["id"] in self._activations:
                     self._process.send({"kind": "answer", "id": message["id"], **refusal})
             case "call":
-                if caller := self._activations.get(message["id"]):
-                    answer = messages.answer(message, *caller)
-                    self._process.send({"kind": "answer", "id": message["id"], **answer})
+                self._call(message)
             case "log":
                 debug = Debug(partial(self._run.log, node.id if node else None))
                 getattr(debug, message["level"])(message["text"])
@@ -133,6 +131,27 @@ class Engine:
         except HoldoverError as error:
             self._undeclared = error
             self._run.fail(NodeError(f"A script failed the task: {error.message}", error.remedy))
+
+    def _call(self, call: Message, turn: asyncio.Future[None] | None = None) -> None:
+        """Make a store call, once it is the activation's turn."""
+        error = turn and turn.exception()
+        if not (caller := self._activations.get(call["id"])):
+            return
+        try:
+            if error:
+                raise error
+            if not turn and (waiting := messages.turn_for(call, caller.context)):
+                waiting.add_done_callback(partial(self._call, call))
+                return
+            answer = messages.answer(call, *caller)
+        except HoldoverError as refused:
+            caller.node.note_store_error(refused)
+            answer = messages.refusal(refused)
+        except Interrupted as interrupted:  # no `catch` may carry on, so the script hears nothing
+            if not (reply := self._replies[call["id"]]).done():
+                reply.set_exception(interrupted)
+            return
+        self._process.send({"kind": "answer", "id": call["id"], **answer})
 
     def _on_exit(self, code: int) -> None:
         if code == nodejs.TOO_OLD:

@@ -1,9 +1,21 @@
 """What a message from a script means for its context. The rules are the context's own."""
 
+import asyncio
+
 from holdover.model.errors import HoldoverError, NotStorableError
+from holdover.ops import store_calls
 from holdover.runner.context import Context
 from holdover.runner.javascript.process import Message
 from holdover.runner.node import Node, NodeError
+
+
+def turn_for(call: Message, context: Context) -> asyncio.Future[None] | None:
+    """What a store call has to wait for, if anything."""
+    if call.get("refusal") or not context.turn:
+        return None
+    scope, name, binding, *_ = call["value"]
+    operation = store_calls.operation_of(call["method"])
+    return context.turn.ask(store_calls.Call(operation, scope, binding, name))
 
 
 def answer(call: Message, node: Node, context: Context) -> Message:
@@ -13,6 +25,8 @@ def answer(call: Message, node: Node, context: Context) -> Message:
             refused = NotStorableError(*unfit)
             node.note_store_error(refused)
             raise refused
+        if call["method"] == "wait":
+            return {"value": None}
         scope, name, binding, *arguments = call["value"]
         slot = getattr(context.store, scope)(name, binding)
         return {"value": getattr(slot, call["method"])(*arguments)}

@@ -52,10 +52,11 @@ class StoreSlot {
         if (await this.#prepare('compare_and_set', [seen, value], site)()) return value
       }
     }
-    return this.#activation.enqueue(
-      async () => inTurn(this.#address.slice(0, 2).join(), attempt),
-      site,
-    )
+    return this.#activation.enqueue(async () => {
+      // First, or it would hold up the very updates that its write waits for.
+      if (this.#address[2] === 'taskTemplate') await this.#prepare('wait', [], site)()
+      return inTurn(this.#address.slice(0, 2).join(), attempt)
+    }, site)
   }
 
   #call(method, ...values) {

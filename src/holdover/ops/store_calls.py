@@ -23,6 +23,11 @@ Before: TypeAlias = Callable[[Call], None]
 OnError: TypeAlias = Callable[[HoldoverError], None]
 
 
+def operation_of(method: str) -> Operation:
+    """What a slot's method does to its box."""
+    return method if method in ("get", "set", "delete") else "update"  # type: ignore[return-value]
+
+
 def watched_store(
     task: ActiveTask,
     node: str,
