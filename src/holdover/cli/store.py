@@ -19,7 +19,11 @@ MissingOk = Annotated[
 Create = Annotated[bool, typer.Option("--create", help="Make the template and node if need be.")]
 Purge = Annotated[bool, typer.Option("--purge", help="Erase the history too. There is no undo.")]
 
-_PURGED = "The past values are erased too."
+_ERASED = "The past values are erased too."
+_DELETED = (
+    "The past values are deleted too. "
+    "The server keeps their bytes until it reuses the space, and in its log and backups."
+)
 _LS_EXAMPLES = """
     holdover store ls mail                    # every node of a template
     holdover store ls mail/receiver --watch   # one node, live
@@ -109,7 +113,7 @@ def rm(
         output.notice(f"Not there: {literal(wording.listed(absent, most=64))}.")
     reporting.report(outcome, as_json=as_json)
     if purge:
-        output.notice(_PURGED)
+        output.notice(_ERASED if session().db.overwrites_deleted else _DELETED)
 
 
 @app.command("clear", epilog=_CLEAR_EXAMPLES)
@@ -140,4 +144,4 @@ def clear(
     )
     reporting.report(outcome, as_json=as_json)
     if purge and not dry_run:
-        output.notice(_PURGED)
+        output.notice(_ERASED if session().db.overwrites_deleted else _DELETED)

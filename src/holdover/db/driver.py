@@ -72,6 +72,9 @@ class Database(Protocol):
     """A store, usable from any thread and after a fork. It connects on first use."""
 
     @property
+    def overwrites_deleted(self) -> bool: ...
+
+    @property
     def dataset_folder(self) -> Path | None:
         """Where datasets go unless the store records a place."""
 
@@ -97,8 +100,8 @@ class Database(Protocol):
     def lease(self, kind: Leasable, number: int) -> Lease:
         """Take a lease, waiting for as long as another holds it."""
 
-    def erase_deleted(self) -> None:
-        """Remove what copies of deleted rows the database lets go of."""
+    def erase_deleted(self) -> bool:
+        """Overwrite deleted rows, if `overwrites_deleted`. False if a reader keeps them there."""
 
     def close(self) -> None: ...
 

@@ -34,10 +34,5 @@ def _reopen() -> None:
     _admitting.release()
 
 
-def shut_before_other_hooks() -> None:
-    """Call after importing a library that has a fork hook and is used from inside a gate."""
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(before=_shut, after_in_parent=_reopen, after_in_child=_reopen)
-
-
-shut_before_other_hooks()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_shut, after_in_parent=_reopen, after_in_child=_reopen)

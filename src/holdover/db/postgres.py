@@ -28,6 +28,8 @@ class _PerThread(threading.local):
 
 class PostgresDatabase:
     dataset_folder = None
+    # Nothing that a client can ask for overwrites old rows, or the server's log of them.
+    overwrites_deleted = False
 
     def __init__(self, url: str) -> None:
         self._server = Server(url)
@@ -116,8 +118,8 @@ class PostgresDatabase:
     def lease(self, kind: Leasable, number: int) -> Lease:
         return _AdvisoryLease(self._pool, first_lock(self._server.schema, kind) + number)
 
-    def erase_deleted(self) -> None:
-        """Nothing that a client can ask for overwrites old rows, or the server's log of them."""
+    def erase_deleted(self) -> bool:
+        return True
 
     def close(self) -> None:
         self._pool.close()

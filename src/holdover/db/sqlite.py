@@ -1,43 +1,25 @@
 """The SQLite driver: one file, shared by any number of threads and processes."""
 
+import atexit
 import os
 import threading
-import time
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import (
-    ExitStack,
-    contextmanager,
-    nullcontext,
-    suppress,
-)
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import apsw
 
-from holdover.db import fork_gate, schema, sqlite_file
-from holdover.db.driver import (
-    BUSY_SECONDS,
-    Leasable,
-    Lease,
-    Parameters,
-    Row,
-    Transaction,
-    nested_write,
-)
-from holdover.db.older_format import OlderFormat
-from holdover.db.sqlite_file import FAULTS, lock_path, translated
+from holdover.db import file_leases, fork_gate, schema, sqlite_file, sqlite_guard, sqlite_log
+from holdover.db.descriptors import Identity
+from holdover.db.driver import Leasable, Lease, Parameters, Row, Transaction, nested_write
+from holdover.db.sqlite_file import FAULTS, translated
+from holdover.db.sqlite_guard import DisplacedError, Guard
 from holdover.db.sqlite_transaction import SQLiteTransaction, blank_store, spell
 from holdover.model import files
+from holdover.model.errors import StoreError
 
-_BUSY_PAUSE = 0.001
-
-# Syncing a log that grows costs about twice as much as syncing one that is reused, so it is
-# checkpointed, and then reused, early.
-_SETTINGS = """
-    PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON;
-    PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = 256; PRAGMA journal_size_limit = 8388608;
-"""
+_ERASING_SECONDS = 3
 
 
 class _PerThread(threading.local):
@@ -48,13 +30,17 @@ class _PerThread(threading.local):
 
 
 class SQLiteDatabase:
+    overwrites_deleted = True
     _local: _PerThread
     _writing: "threading.RLock"
 
     def __init__(self, path: Path) -> None:
-        # Resolved, so that every route to the file finds the same locks beside it.
+        # Resolved, so that every route to the file finds the same log beside it.
         self.path = Path(os.path.realpath(path))
-        self._forget_connections()
+        self._identity: Identity | None = None  # of the file first opened, until `close`
+        self._is_displaced = False
+        self._leases: weakref.WeakSet[file_leases.FileLease] = weakref.WeakSet()
+        self._start_afresh()
         _open_databases.add(self)
 
     @property
@@ -63,39 +49,51 @@ class SQLiteDatabase:
 
     def exists(self) -> bool:
         with translated(self.path):
-            return self.path.exists()
+            return bool(self._identity) or self.path.exists()
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        with self._local.gate:
-            if not (self._local.cursor or self.exists()):
-                with blank_store() as blank:
-                    yield blank
-            elif (cursor := self._cursor()).connection.in_transaction:
+        with self._local.gate, self._noticing_moves(), ExitStack() as stack:
+            if not self.exists():
+                yield stack.enter_context(blank_store())
+            elif not (guard := self._open()):
+                cursor = stack.enter_context(sqlite_guard.onlooking(self.path))
+                yield self._as_current(stack.enter_context(self._transact(cursor, "BEGIN")))
+            elif (cursor := self._cursor(guard)).connection.in_transaction:
                 yield self._as_current(SQLiteTransaction(cursor, self.path))
             else:
-                with self._transact(cursor, "BEGIN", commit=False) as tx:
-                    readable = self._as_current(tx)
-                    self._is_current = readable is tx
-                    yield readable
+                with translated(self.path):
+                    stack.enter_context(guard.reading())
+                    tx = stack.enter_context(self._transact(cursor, "BEGIN"))
+                    guard.require_in_place(cursor.connection)
+                readable = self._as_current(tx)
+                self._is_current = readable is tx
+                yield readable
 
     @contextmanager
     def write(self, *, create: bool = False, commit: bool = True) -> Iterator[Transaction]:
-        with self._local.gate, self._writing:
+        with self._local.gate, self._writing, self._noticing_moves(), ExitStack() as stack:
             if create and commit and not self.exists():
                 with self._creating():
                     pass
-            if not (self._local.cursor or self.exists()):
-                with blank_store() as blank:
-                    yield blank
+            if not self.exists():
+                yield stack.enter_context(blank_store())
                 return
-            if (cursor := self._cursor()).connection.in_transaction:
+            guard = self._open_to_write()
+            if (cursor := self._cursor(guard)).connection.in_transaction:
                 raise nested_write()
-            with self._transact(cursor, "BEGIN IMMEDIATE", commit=commit) as tx:
-                if not self._is_current:
-                    schema.migrate(tx)
-                yield tx
-            self._is_current |= commit
+            with translated(self.path):
+                stack.callback(guard.stop_writing)
+                guard.start_writing()
+                tx = stack.enter_context(self._transact(cursor, "BEGIN IMMEDIATE"))
+                guard.require_in_place(cursor.connection)
+            if not self._is_current:
+                schema.migrate(tx)
+            yield tx
+            if commit:
+                with translated(self.path):
+                    guard.commit(cursor.connection)
+                self._is_current = True
 
     @contextmanager
     def write_alone(self) -> Iterator[Transaction]:
@@ -110,14 +108,14 @@ class SQLiteDatabase:
         spelled = spell(sql)
 
         def read(parameters: Parameters) -> list[Row]:
-            if not self._is_current:
+            local = self._local
+            if (cursor := local.cursor) is None or not self._is_current:
                 with self.read() as tx:
                     return tx.rows(sql, *parameters)
-            local = self._local
             gate = local.gate
             try:
                 gate.acquire()  # `with` would add a twentieth to a read
-                return (local.cursor or self._cursor()).execute(spelled, parameters).fetchall()
+                return cursor.execute(spelled, parameters).fetchall()
             except FAULTS as error:
                 raise sqlite_file.explain(error, self.path) from None
             finally:
@@ -129,67 +127,108 @@ class SQLiteDatabase:
         spelled = spell(sql)
 
         def write(parameters: Parameters) -> int:
-            if not self._is_current:
-                with self.write() as tx:
-                    return tx.run(sql, *parameters)
             try:
                 with self._local.gate, self._writing:
-                    cursor = self._cursor()
-                    if cursor.connection.in_transaction:
-                        raise nested_write()
-                    return cursor.execute(spelled, parameters).connection.changes()
+                    guard, cursor = self._guard, self._local.cursor
+                    if guard and cursor and self._is_current:
+                        if cursor.connection.in_transaction:
+                            raise nested_write()
+                        try:
+                            guard.start_writing()
+                            if guard.needs_no_care():
+                                return cursor.execute(spelled, parameters).connection.changes()
+                        finally:
+                            guard.stop_writing()
             except FAULTS as error:
                 raise sqlite_file.explain(error, self.path) from None
+            except DisplacedError:
+                pass  # which `write` finds too, and deals with
+            with self.write() as tx:
+                return tx.run(sql, *parameters)
 
         return write
 
     def lease(self, kind: Leasable, number: int) -> Lease:
-        from holdover.db.file_leases import FileLease
-
         with translated(self.path):
-            return FileLease(lock_path(self.path, f"{kind}-{number}"), single_use=kind == "task")
+            self._leases.add(lease := file_leases.FileLease(self.path, kind, number))
+        return lease
 
-    def erase_deleted(self) -> None:
-        with translated(self.path), self._local.gate, self._writing:
-            self._cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    def erase_deleted(self) -> bool:
+        if not self.exists():
+            return True
+        with self._local.gate, self._noticing_moves(), translated(self.path):
+            file_leases.remove_free(self.path)
+            sqlite_log.orphan_of(self.path).unlink(missing_ok=True)
+            return self._open_to_write().checkpoint(_ERASING_SECONDS)
 
     def close(self) -> None:
         with self._local.gate, self._writing:
-            self._local = _PerThread()
-            for connection in list(self._connections):
-                with suppress(apsw.Error):
-                    connection.close(True)
+            self._let_go()
+            self._identity, self._is_displaced = None, False
 
-    def _forget_connections(self) -> None:
+    def _start_afresh(self) -> None:
         self._local = _PerThread()
+        self._guard: Guard | None = None
+        self._closer: weakref.finalize[[], SQLiteDatabase] | None = None
         self._is_current = False
-        self._connections: weakref.WeakSet[apsw.Connection] = weakref.WeakSet()
-        # Threads queue here, which is fairer and quicker than polling SQLite's own lock.
+        # Threads queue here, which is fairer and quicker than polling the file's lock.
         self._writing = threading.RLock()
 
-    def _cursor(self) -> apsw.Cursor:
+    def _let_go(self) -> None:
+        guard = self._guard
+        self._local, self._guard, self._is_current = _PerThread(), None, False
+        if guard and self._closer:
+            self._closer.detach()
+            guard.close()
+
+    def _open(self) -> Guard | None:
+        """None if this user may only read."""
+        if guard := self._guard:
+            return guard
+        with self._writing, translated(self.path):
+            if self._is_displaced or (self._identity and not self.path.exists()):
+                raise DisplacedError
+            if not self._guard and sqlite_guard.may_write(self.path):
+                self._guard = guard = Guard(self.path, self._identity, self._writing)
+                self._identity = guard.identity
+                self._closer = weakref.finalize(self, guard.close)
+                self._closer.atexit = False
+            return self._guard
+
+    def _open_to_write(self) -> Guard:
+        if guard := self._open():
+            return guard
+        raise sqlite_file.explain(PermissionError(0, "it is read-only"), self.path)
+
+    def _cursor(self, guard: Guard) -> apsw.Cursor:
         local = self._local
         if local.cursor is None:
             with translated(self.path):
-                local.cursor = self._connect()
+                local.cursor = guard.connect()
         return local.cursor
 
     def _as_current(self, tx: Transaction) -> Transaction:
         if self._is_current or (found := schema.stored_format(tx)) == schema.FORMAT:
             return tx
+        from holdover.db.older_format import OlderFormat
+
         return OlderFormat(tx, found, "main")
 
-    def _connect(self) -> apsw.Cursor:
-        connection = sqlite_file.connect(self.path, _wait_while_busy)
+    @contextmanager
+    def _noticing_moves(self) -> Iterator[None]:
         try:
-            cursor = connection.cursor()
-            cursor.execute(_SETTINGS).fetchall()
-            schema.stored_format(SQLiteTransaction(cursor, self.path))
-        except BaseException:
-            sqlite_file.abandon(connection)
-            raise
-        self._connections.add(connection)
-        return cursor
+            yield
+        except DisplacedError:
+            # For good, since a task's ids would mean something else in another store.
+            with self._writing:
+                self._is_displaced = bool(self._identity)
+                self._let_go()
+                for lease in list(self._leases):
+                    lease.release()
+            raise StoreError(
+                f"The store {self.path} was moved, replaced or deleted while it was open here.",
+                "Start again to use the one that is there now.",
+            ) from None
 
     @contextmanager
     def _creating(self) -> Iterator[Transaction | None]:
@@ -197,47 +236,50 @@ class SQLiteDatabase:
 
         Yields None if the store exists by now.
         """
-        from holdover.db.file_leases import FileLease
-
         with translated(self.path), ExitStack() as stack:
             files.make_folders(self.path.parent)
-            stack.callback(FileLease(lock_path(self.path, "create"), single_use=False).release)
+            stack.enter_context(file_leases.creating(self.path))
             tx = None
             if not self.exists():
-                sqlite_file.remove_stale_log(self.path)
+                sqlite_guard.clear_place(self.path)
                 draft = stack.enter_context(files.replacing(self.path))
                 tx = SQLiteTransaction(stack.enter_context(sqlite_file.building(draft)), self.path)
                 schema.migrate(tx)
             yield tx
 
     @contextmanager
-    def _transact(self, cursor: apsw.Cursor, begin: str, *, commit: bool) -> Iterator[Transaction]:
+    def _transact(self, cursor: apsw.Cursor, begin: str) -> Iterator[Transaction]:
+        """What the block has not committed is rolled back."""
         tx = SQLiteTransaction(cursor, self.path)
         try:
             tx.rows(begin)
             yield tx
-            if commit:
-                tx.rows("COMMIT")
         finally:
-            if cursor.connection.in_transaction:
-                SQLiteTransaction(cursor.connection.cursor(), self.path).rows("ROLLBACK")
-
-
-def _wait_while_busy(attempts: int) -> bool:
-    # SQLite's own back-off sleeps so long that one busy writer can starve the rest.
-    time.sleep(_BUSY_PAUSE)
-    return attempts * _BUSY_PAUSE < BUSY_SECONDS
+            with translated(self.path):
+                if cursor.connection.in_transaction:
+                    cursor.connection.execute("ROLLBACK")
 
 
 _open_databases: weakref.WeakSet[SQLiteDatabase] = weakref.WeakSet()
 
 
+@atexit.register
+def _at_exit() -> None:
+    for database in list(_open_databases):
+        if threading.active_count() == 1:
+            database.close()
+        elif guard := database._guard:  # which a daemon thread may still be using
+            with suppress(*FAULTS):
+                guard.checkpoint(0)
+
+
 def _after_fork_in_child() -> None:
     # File locks are not inherited, but SQLite's belief that it holds them is, until these close.
     for database in list(_open_databases):
-        for connection in list(database._connections):
-            sqlite_file.abandon(connection)
-        database._forget_connections()
+        if database._guard and database._closer:
+            database._closer.detach()
+            database._guard.abandon()
+        database._start_afresh()
 
 
 if hasattr(os, "register_at_fork"):

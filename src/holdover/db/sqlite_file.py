@@ -1,17 +1,23 @@
 """The store as a file: making it, recognising it, and saying what is wrong with it."""
 
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
+import errno
+import os
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 import apsw
 
-from holdover.db.driver import busy, disk_full
+from holdover.db import sqlite_log
+from holdover.db.driver import BUSY_SECONDS, busy, disk_full
 from holdover.model.errors import DamagedError, StoreError
 
 APPLICATION_ID = int.from_bytes(b"Hold")
 FAULTS = (apsw.Error, OSError, UnicodeDecodeError)
 _PAGE_BYTES = 4096
+_BUSY_PAUSE = 0.001
 _RESTORE = "It was left as it is. Restore it from a backup, or name another with --store."
 
 
@@ -25,38 +31,60 @@ def building(path: Path) -> Iterator[apsw.Cursor]:
         with connection:
             connection.pragma("application_id", APPLICATION_ID)
             yield connection.cursor()
-        connection.pragma("journal_mode", "WAL")
+        sqlite_log.start(connection)
 
 
-def remove_stale_log(path: Path) -> None:
-    """SQLite would replay a deleted store's log into the new file of the same name."""
-    for suffix in ("-wal", "-shm"):
-        Path(f"{path}{suffix}").unlink(missing_ok=True)
-
-
-def connect(path: Path, wait_while_busy: Callable[[int], bool]) -> apsw.Connection:
-    """Open a store. Any other file is refused and not touched."""
-    if not path.is_file():
+def require_file(path: Path) -> None:
+    if not stat.S_ISREG((status := path.stat()).st_mode):
         raise StoreError(
             f"The store {path} is not a file.", f"Name one, such as {path / 'store.db'}."
         )
-    if (size := path.stat().st_size) == 0:
+    if status.st_size == 0:
         raise DamagedError(
             f"The store {path} is an empty file, so it is damaged or is no store.",
             "Restore it from a backup. If you made the file as a placeholder, delete it.",
         )
-    connection = apsw.Connection(str(path), flags=apsw.SQLITE_OPEN_READWRITE)
-    try:
-        connection.set_busy_handler(wait_while_busy)
-        if connection.pragma("application_id") != APPLICATION_ID:
-            raise apsw.NotADBError
+
+
+def connect(path: Path, read_only: str = "") -> apsw.Connection:
+    """Open a store. Any other file is refused and not touched.
+
+    `read_only` is the URI parameter that says how to read without writing.
+    """
+    name, flags = str(path), apsw.SQLITE_OPEN_READWRITE
+    if read_only:
+        name = f"{path.as_uri()}?{read_only}"
+        flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
+    size = path.stat().st_size
+    with ExitStack() as undo:
+        try:
+            connection = apsw.Connection(name, flags=flags)
+            undo.callback(abandon, connection)
+            connection.set_busy_handler(_wait_while_busy)
+            if connection.pragma("application_id") != APPLICATION_ID:
+                raise apsw.NotADBError
+        except apsw.CantOpenError:
+            # SQLite does not say why. If descriptors have run out, this does.
+            os.close(os.open(os.devnull, os.O_RDONLY))
+            raise
         # SQLite pads a cut last page with zeros. With a log, it may be mid-checkpoint instead.
-        if size % _PAGE_BYTES and not Path(f"{path}-wal").stat().st_size:
+        if size % _PAGE_BYTES and not _has_log(path):
             raise apsw.CorruptError
-    except BaseException:
-        abandon(connection)
-        raise
+        undo.pop_all()
     return connection
+
+
+def _has_log(path: Path) -> bool:
+    try:
+        return bool(sqlite_log.log_of(path).stat().st_size)
+    except FileNotFoundError:
+        return False
+
+
+def _wait_while_busy(attempts: int) -> bool:
+    # SQLite's own back-off sleeps so long that one busy writer can starve the rest.
+    time.sleep(_BUSY_PAUSE)
+    return attempts * _BUSY_PAUSE < BUSY_SECONDS
 
 
 def abandon(connection: apsw.Connection) -> None:
@@ -75,10 +103,6 @@ def translated(store: Path) -> Iterator[None]:
         raise explain(error, store) from None
 
 
-def lock_path(store: Path, name: str) -> Path:
-    return store.with_name(f"{store.name}-locks") / name
-
-
 def explain(error: Exception, path: Path) -> StoreError:
     match error:
         case apsw.NotADBError():
@@ -90,6 +114,13 @@ def explain(error: Exception, path: Path) -> StoreError:
             return disk_full(path)
         case apsw.BusyError():
             return busy(path)
+        case apsw.NoMemError() | OSError(errno=errno.ENOMEM):
+            return StoreError(f"Cannot use the store {path}: out of memory.", "Free some.")
+        case OSError(errno=errno.EMFILE | errno.ENFILE):
+            return StoreError(
+                f"Cannot use the store {path}: too many open files.",
+                "Close some, or raise the limit with `ulimit -n`.",
+            )
     reason = error.strerror if isinstance(error, OSError) else error
     return StoreError(
         f"Cannot use the store {path}: {reason}.",

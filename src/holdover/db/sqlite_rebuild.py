@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from holdover.db import fork_gate, schema, sqlite_file
+from holdover.db import file_leases, fork_gate, schema, sqlite_file, sqlite_guard
 from holdover.db.driver import Transaction
 from holdover.db.sqlite_transaction import SQLiteTransaction
 from holdover.model import files
@@ -16,7 +16,7 @@ def was_a_store(path: Path) -> bool:
     with sqlite_file.translated(path), path.open("rb") as file:
         header = file.read(72)
         is_marked = int.from_bytes(header[68:]) == sqlite_file.APPLICATION_ID
-        return is_marked or not header or sqlite_file.lock_path(path, "create").parent.is_dir()
+        return is_marked or not header or file_leases.folder_of(path).is_dir()
 
 
 @contextmanager
@@ -33,4 +33,4 @@ def rebuilding(path: Path, keep_as: Path) -> Iterator[Transaction]:
                 with files.replacing(Path(f"{keep_as}{suffix}")) as kept:
                     shutil.copyfile(damaged, kept)
         files.sync(draft)
-        sqlite_file.remove_stale_log(path)
+        sqlite_guard.clear_place(path)

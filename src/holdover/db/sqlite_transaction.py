@@ -7,9 +7,9 @@ from pathlib import Path
 
 import apsw
 
-from holdover.db import fork_gate, schema, sqlite_file
+from holdover.db import file_leases, fork_gate, schema, sqlite_file
 from holdover.db.driver import Leasable, Parameter, Parameters, Row, Transaction
-from holdover.db.sqlite_file import FAULTS, lock_path, translated
+from holdover.db.sqlite_file import FAULTS, translated
 
 # Row locks are not needed: `BEGIN IMMEDIATE` already admits one writer at a time.
 _WORDS = {
@@ -55,10 +55,8 @@ class SQLiteTransaction:
         return bool(self.rows("SELECT 1 FROM sqlite_schema WHERE name = ?", name))
 
     def is_held(self, kind: Leasable, number: int) -> bool:
-        from holdover.db.file_leases import is_held
-
         with translated(self._path):
-            return is_held(lock_path(self._path, f"{kind}-{number}"), single_use=kind == "task")
+            return file_leases.is_held(self._path, kind, number)
 
     def scan(self, sql: str) -> Iterator[Row]:
         with translated(self._path):

@@ -10,6 +10,7 @@ from typing import IO, NamedTuple, TypeAlias
 
 from holdover.model import wording
 from holdover.model.errors import InputError, TooLargeError
+from holdover.model.locks import FileLock
 
 StrPath: TypeAlias = str | os.PathLike[str]
 
@@ -91,26 +92,23 @@ def drafting(folder: Path) -> Iterator[Path]:
 
     What still has that name is deleted as the block ends, or after a kill by the next call.
     """
-    from filelock import FileLock
-
-    for abandoned in folder.glob(f"{_DRAFT_PREFIX}{'[0-9a-f]' * 12}.lock"):
-        with suppress(OSError), FileLock(abandoned, blocking=False):
-            _discard_draft(abandoned)
-    claim = folder / f"{_DRAFT_PREFIX}{os.urandom(6).hex()}.lock"
-    try:
-        claim.touch(0o600, exist_ok=False)
-        with FileLock(claim):
+    for claim in folder.glob(f"{_DRAFT_PREFIX}{'[0-9a-f]' * 12}.lock"):
+        lock = FileLock(claim)
+        with suppress(OSError):
+            if lock.take(os.O_RDWR):
+                _discard_draft(claim)
+        lock.release()
+    with FileLock(claim := folder / f"{_DRAFT_PREFIX}{os.urandom(6).hex()}.lock"):
+        try:
             yield claim.with_suffix(".part")
-    finally:
-        _discard_draft(claim)
+        finally:
+            _discard_draft(claim)
 
 
 def _discard_draft(claim: Path) -> None:
     import shutil
 
     shutil.rmtree(claim.with_suffix(".part"), ignore_errors=True)
-    with suppress(OSError):
-        claim.unlink()
 
 
 @contextmanager

@@ -18,6 +18,7 @@ from holdover.db.driver import Transaction
 from holdover.model import files
 from holdover.model.errors import HoldoverError, InputError, StoreError
 from holdover.model.files import StrPath
+from holdover.model.locks import FileLock, keep_trying
 from holdover.ops import dataset_folders, dataset_garbage, dataset_states
 from holdover.ops.dataset_folders import FOLDER_KEY, FOLDER_VARIABLE, SPACE_KEY
 from holdover.ops.session import Session
@@ -33,8 +34,6 @@ def copied(
 
     Begin `tx` inside `kept`, and that inside `tidying`.
     """
-    from filelock import FileLock
-
     states = [dataset_states.of_record(tx, record) for record in datasets.every(tx)]
     present = {}
     with suppress(StoreError), target.db.read() as before:
@@ -48,10 +47,10 @@ def copied(
     space, replaced = parent / dataset_folders.new_space_name(), present.get(SPACE_KEY, "")
     if old_space and old_space.resolve() == (parent / replaced).resolve():
         replaced = ""  # a backup made by other means can have the very files of its original
-    note = FileLock(parent / f"{_notes_of(target)}-{space.name}-{replaced}")
+    note = FileLock(parent / f"{_notes_of(target)}-{space.name}-{replaced}", keep=True)
     with writing_in(space):
         files.make_folders(parent)
-        note.acquire()
+        keep_trying(note.take)
     try:
         with writing_in(space):
             meta = dataset_folders.make_space(target, space)
@@ -79,12 +78,14 @@ def tidying(target: Session, folder: StrPath | None) -> Iterator[None]:
 def _settle(target: Session, folder: StrPath | None) -> None:
     with suppress(HoldoverError):
         for note in _folder(target, folder).glob(f"{_notes_of(target)}-{_SPACE}-*"):
-            from filelock import FileLock
-
+            lock = FileLock(note, keep=True)
             with suppress(OSError):
-                with FileLock(note, blocking=False):
-                    _delete_unused(target, note)
-                note.unlink()
+                if lock.take(os.O_RDWR):
+                    try:
+                        _delete_unused(target, note)
+                    finally:
+                        lock.release()
+                    note.unlink()
 
 
 def _delete_unused(target: Session, note: Path) -> None:

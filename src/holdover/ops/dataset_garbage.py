@@ -13,7 +13,7 @@ from pathlib import Path
 from holdover.catalog import datasets
 from holdover.datasets.folder import listing, writing_in
 from holdover.model.errors import StoreError
-from holdover.ops import dataset_folders
+from holdover.ops import dataset_folders, erasing
 from holdover.ops.dataset_states import State
 from holdover.ops.session import Session
 
@@ -67,7 +67,7 @@ def tidy(session: Session, before: State, *, erase: bool) -> None:
             with kept(session), writing_in(space):
                 for path in before.folder(space).strays(_wanted(session, before)):
                     path.unlink()
-        session.db.erase_deleted()
+        erasing.require(session)
 
 
 def sweep(session: Session, *, wait: bool = True) -> None:

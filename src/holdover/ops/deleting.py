@@ -9,11 +9,7 @@ from holdover.model import addresses, wording
 from holdover.model.addresses import MAIN, Address
 from holdover.model.errors import InputError
 from holdover.model.records import Branch
-from holdover.ops import (
-    dataset_garbage,
-    liveness,
-    outcomes,
-)
+from holdover.ops import dataset_garbage, erasing, liveness, outcomes
 from holdover.ops.session import Session
 from holdover.ops.views import Deletion
 from holdover.slots import contents
@@ -44,7 +40,7 @@ def for_good(
     """Do work that deletes branches, and then remove what they left on disk."""
     result = liveness.transact(session, work, wait=wait, dry_run=dry_run)
     if not dry_run:
-        session.db.erase_deleted()
+        erasing.attempt(session)
         dataset_garbage.sweep(session)
     return result
 

@@ -8,7 +8,7 @@ from holdover.model import addresses, jsontext, values, wording
 from holdover.model.addresses import Address
 from holdover.model.errors import InputError, NotFoundError
 from holdover.model.records import Box, Edit
-from holdover.ops import liveness, locating, masking, outcomes, retention, secrets
+from holdover.ops import erasing, liveness, locating, masking, outcomes, retention, secrets
 from holdover.ops.locating import Place
 from holdover.ops.session import Session
 from holdover.ops.views import Outcome
@@ -112,7 +112,7 @@ def remove_slots(
 
     outcome = liveness.transact(session, work, wait=wait)
     if purge:
-        session.db.erase_deleted()
+        erasing.require(session)
     return outcome
 
 
@@ -160,5 +160,5 @@ def clear(
             return outcomes.counted(target, [], dry_run=dry_run)
         raise
     if purge and not dry_run:
-        session.db.erase_deleted()
+        erasing.require(session)
     return outcome

@@ -10,7 +10,7 @@ from holdover.db.driver import Transaction
 from holdover.model import addresses, values, wording
 from holdover.model.errors import ConfirmationError, InputError
 from holdover.model.records import Branch, SealedSecret
-from holdover.ops import config, masking, views
+from holdover.ops import config, erasing, masking, views
 from holdover.ops.session import Session
 from holdover.scrub.scrubber import Scrubber
 
@@ -105,7 +105,7 @@ def forget_secrets(session: Session, template: str, *, yes: bool = True) -> int:
         key_is_lost = masking.matching_key(tx) is None
         if key_is_lost and not still_locked:
             schema.write_meta(tx, masking.PUBLIC_KEY, None)
-    session.db.erase_deleted()
+    erasing.attempt(session)
     if key_is_lost and still_locked:
         session.notify(
             f"The store keeps its old key until you forget those of {wording.listed(still_locked)}."

@@ -11,6 +11,7 @@ from nacl.public import PrivateKey, PublicKey, SealedBox
 
 from holdover.model import files
 from holdover.model.errors import SecretError
+from holdover.model.locks import FileLock
 from holdover.model.records import SealedSecret
 from holdover.scrub.forms import to_bytes
 
@@ -80,8 +81,6 @@ def _key_text(key_file: Path) -> str:
 
 
 def _make_file(key_file: Path) -> None:
-    from filelock import FileLock
-
     try:
         files.make_folders(key_file.parent)
         with FileLock(key_file.parent.with_suffix(".lock")):
