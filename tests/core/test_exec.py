@@ -223,7 +223,7 @@ def test_slot_gives_real_values(slot):
 def test_slot_has_the_options_of_store(slot):
     assert [slot("get n"), slot("get n --default 0")] == ["null", "0"]
     slot("set n 007", code=2)
-    slot("set n -hello --string")
+    slot("set n --string -- -hello")
     assert slot("get n --default 0") == '"-hello"'
     slot("set n -", stdin="[1]\n")
     assert json.loads(slot("get n")) == [1]
