@@ -3,6 +3,7 @@
 import pytest
 
 import holdover
+from holdover.ops import config
 
 TOKEN = "tok-5f1c9a7e2b"
 
@@ -52,3 +53,14 @@ def test_slot_set_declares_its_value(cli, main, value):
     assert "[secret:T]" in shown
     assert TOKEN not in shown
     main("check")
+
+
+def test_a_handler_under_the_fixture_declares_one_and_no_key_is_made(holdover_node):
+    def handler(ctx):
+        ctx.secrets["T"] = TOKEN
+        ctx.debug("got", TOKEN)
+        ctx.store.private("token", "taskTemplate").set(TOKEN)
+
+    assert holdover_node.run(handler).log == ["got [secret:T]"]
+    assert holdover_node.private == {"token": TOKEN}
+    assert not config.key_file().exists()

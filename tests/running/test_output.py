@@ -306,3 +306,23 @@ def test_a_run_masks_what_a_command_declares(main, template, flags):
     assert "node | got [secret:T]\nafter | [secret:T]\n" in shown
     assert_no_fragment(shown if flags else shown + main("task", "show", 1).output)
     assert config.key_file().exists() == (not flags)
+
+
+OBTAINS = """
+    import os, subprocess
+
+    def handler(ctx):
+        ctx.secrets["T"] = token = os.environ["TOKEN"]
+        subprocess.run(["echo", "got", token])
+        ctx.store.private("token", "taskTemplate").set(token)
+        raise ValueError(token)
+"""
+
+
+@pytest.mark.parametrize("flags", [[], ["--sandbox"]])
+def test_a_service_declares_a_secret_by_assigning_it(cli, template, flags):
+    shown = cli("run", template("linear", node={"handler": OBTAINS}), *flags, code=1).output
+    assert "got [secret:T]" in shown
+    assert "ValueError: [secret:T]" in shown
+    assert_no_fragment(shown if flags else shown + cli("task", "show", 1).output)
+    assert config.key_file().exists() == (not flags)
