@@ -142,3 +142,15 @@ def test_a_slip_in_the_test_is_no_silent_pass(holdover_node):
     for slip in ({"fail_store": "write"}, {"fail_store": 0}, {"max_messages": 0}):
         with pytest.raises(holdover.InputError):
             holdover_node.run(counter, **slip)
+
+
+def test_a_handler_that_writes_first_is_cut_as_in_a_real_run(holdover_node):
+    def handler(ctx):
+        while True:
+            yield ctx.store.private("n", "taskTemplate").increment()
+
+    assert [holdover_node.run(handler, max_messages=2).outputs for _ in range(2)] == [
+        [1, 2],
+        [3, 4],
+    ]
+    assert holdover_node.private == {"n": 4}
