@@ -176,3 +176,14 @@ def test_history_is_dropped_by_age_without_being_asked(main, mail, data):
         main("store", "set", "mail/receiver", "uid", number)
     assert moves(main("store", "log", "mail", "--json").json()["changes"]) == [[("uid", 1, 2)]]
     assert data()["forward"] == mail["forward"]
+
+
+def test_a_purge_says_erased_only_where_it_overwrites(main, hold, database):
+    hold.set("job/node", "name", 1, create=True)
+
+    said = main("store", "rm", "job/node", "name", "--purge").stderr
+
+    assert ("erased" in said, "server keeps" in said) == (
+        database == "sqlite",
+        database != "sqlite",
+    )

@@ -74,6 +74,12 @@ def test_views_dry_runs_and_refusals_leave_it_as_it_is(main, store, database, st
         assert Path(store).read_bytes() == (SAMPLE / "store.db").read_bytes()
 
 
+def test_a_view_shows_a_dead_task_as_failed_and_upgrades_nothing(hold, sql, stored_format):
+    sql("UPDATE tasks SET status = 'running', has_process = 1, ended_at = NULL WHERE id = 1")
+
+    assert (hold.show_task(1)["status"], stored_format()) == ("failed", 1)
+
+
 def test_every_table_and_column_reads_as_it_will_after_the_upgrade(store, stored_format):
     def contents(db):
         tables = [table for table in layout.tables() if table.name != "meta"]

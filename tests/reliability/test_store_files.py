@@ -357,3 +357,14 @@ def test_running_out_of_descriptors_is_named(hold, spawn_python):
     printed, errors = job.communicate()
 
     assert (set(printed.splitlines()), errors) == ({"it is out of file descriptors.", "done"}, "")
+
+
+@pytest.mark.parametrize("then", ["true", "holdover exec job/node -- true"])
+def test_a_shell_job_whose_store_is_moved_exits_6(then, cli):
+    script = f"""
+        holdover slot set cursor 1 --binding taskTemplate
+        mv "$HOLDOVER_STORE" moved.db; {then}
+        holdover slot set cursor 2 --binding taskTemplate; echo $?
+    """
+    assert cli("exec", "job/node", "--", "sh", "-c", script, code=6).stdout == "6\n"
+    assert cursor_in("moved.db") == 1

@@ -52,17 +52,9 @@ def migrate(tx: Transaction, target: int = FORMAT) -> None:
     """Apply the missing migrations, if any. The driver keeps other processes out meanwhile."""
     if (found := stored_format(tx)) >= target:
         return
-    for version, script in _migrations():
-        if found < version <= target:
-            tx.script(script)
+    # Not `glob`, which finds nothing when it cannot list the folder.
+    for script in sorted(Path(__file__).with_name("migrations").iterdir()):
+        if script.suffix == ".sql" and found < int(script.name[:4]) <= target:
+            tx.script(script.read_text(encoding="utf-8"))
     write_meta(tx, "format", str(target))
     claim_meta(tx, "salt", os.urandom(16).hex())
-
-
-def _migrations() -> list[tuple[int, str]]:
-    try:
-        # Not `glob`, which finds nothing when it cannot list the folder.
-        paths = sorted(Path(__file__).with_name("migrations").iterdir())
-        return [(int(p.name[:4]), p.read_text("utf-8")) for p in paths if p.suffix == ".sql"]
-    except OSError as error:
-        raise StoreError(f"Cannot read {error.filename}: {error.strerror}.", "Try again.") from None

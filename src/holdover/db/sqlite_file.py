@@ -1,6 +1,5 @@
 """The store as a file: making it, recognising it, and saying what is wrong with it."""
 
-import errno
 import os
 import stat
 import time
@@ -114,13 +113,6 @@ def explain(error: Exception, path: Path) -> StoreError:
             return disk_full(path)
         case apsw.BusyError():
             return busy(path)
-        case apsw.NoMemError() | OSError(errno=errno.ENOMEM):
-            return StoreError(f"Cannot use the store {path}: out of memory.", "Free some.")
-        case OSError(errno=errno.EMFILE | errno.ENFILE):
-            return StoreError(
-                f"Cannot use the store {path}: too many open files.",
-                "Close some, or raise the limit with `ulimit -n`.",
-            )
     reason = error.strerror if isinstance(error, OSError) else error
     return StoreError(
         f"Cannot use the store {path}: {reason}.",

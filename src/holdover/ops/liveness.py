@@ -1,11 +1,12 @@
 """Which tasks are active, and the lock that they hold on their branch."""
 
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import TypeVar
 
 from holdover.catalog import branches, messages, tasks
+from holdover.db import schema
 from holdover.db.driver import Transaction
 from holdover.model import wording
 from holdover.model.errors import BlockedError, InputError, StoreError
@@ -51,15 +52,40 @@ def settled(tx: Transaction, task_id: int) -> tuple[Task, Branch]:
 
 
 def notice_deaths(session: Session) -> None:
-    """Bring statuses up to date before a view, if this user may write to the store."""
+    """Bring statuses up to date, if this user may write to the store."""
     with session.db.read() as tx:
-        running = [task for task in tasks.active(tx) if task.has_process]
-        with suppress(StoreError):
-            running = [task for task in running if has_died(tx, task)]
+        dead = _seeming_dead(tx)
     with suppress(StoreError):
-        for task in running:
+        for task in dead:
             with session.db.write() as tx:  # one each, so that none holds two branches
                 _fail_if_dead(tx, task.id)
+
+
+@contextmanager
+def viewing(session: Session) -> Iterator[Transaction]:
+    """A read in which the statuses are up to date, if this user may write to the store."""
+    with session.db.read() as tx:
+        if not (dead := _seeming_dead(tx)):
+            yield tx
+            return
+        is_current = schema.stored_format(tx) == schema.FORMAT
+    with ExitStack() as stack:
+        if is_current:
+            notice_deaths(session)
+        else:  # a view must not upgrade the store, so what it notices is not kept
+            with suppress(StoreError), ExitStack() as attempt:
+                tx = attempt.enter_context(session.db.write(commit=False))
+                for task in dead:
+                    _fail_if_dead(tx, task.id)
+                stack.push(attempt.pop_all())
+        yield stack.enter_context(session.db.read())
+
+
+def _seeming_dead(tx: Transaction) -> list[Task]:
+    running = [task for task in tasks.active(tx) if task.has_process]
+    with suppress(StoreError):
+        return [task for task in running if has_died(tx, task)]
+    return running
 
 
 def require_idle(

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from holdover.model import addresses, jsontext
-from holdover.model.errors import InputError, TaskOverError
+from holdover.model.errors import InputError, StoreError, TaskOverError, UnauthorizedError
 from holdover.ops import starting, store_calls
 from holdover.ops.active_task import ActiveTask
 from holdover.ops.session import STORE_VARIABLE, Session
@@ -47,7 +47,16 @@ def own_store(session: Session, obtained: Mapping[str, str] | None = None) -> No
             "`holdover slot` works only inside a task.",
             "Run your program with `holdover exec ADDRESS -- COMMAND`, or use `holdover store`.",
         )
-    task = starting.join(session, addresses.parse_number(task_id, "task"), signature, node)
+    try:
+        task = starting.join(session, addresses.parse_number(task_id, "task"), signature, node)
+    except UnauthorizedError:
+        if _RECORDS_SECRETS not in os.environ and session.db.exists():
+            raise  # the environment was not made by `for_child`, so it may simply be wrong
+        raise StoreError(
+            f"Task {task_id} is no longer in {session.label}: "
+            "the store was moved, replaced or deleted, or the task was removed.",
+            "Start the job again.",
+        ) from None
     if obtained:
         task.secrets.are_recorded = os.environ.get(_RECORDS_SECRETS) != "0"
         task.secrets.listen()

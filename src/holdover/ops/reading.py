@@ -70,8 +70,7 @@ def holds_secret(what: str) -> SecretError:
 def ls(session: Session, address: str) -> Listing:
     """The boxes and datasets at an address, scrubbed."""
     target = addresses.parse(address)
-    liveness.notice_deaths(session)
-    with session.db.read() as tx:
+    with liveness.viewing(session) as tx:
         place = locating.locate(tx, target)
         scrubber = masking.scrubber_for(tx, place.branch)
         listing: Listing = {
@@ -142,8 +141,7 @@ def dataset_cards(
 
 def list_branches(session: Session, template: str | None = None) -> list[BranchView]:
     """Every branch of one template, or of all, with how much it holds."""
-    liveness.notice_deaths(session)
-    with session.db.read() as tx:
+    with liveness.viewing(session) as tx:
         if template is not None:
             template = branches.get(tx, addresses.parse_branch(template)).template
         usage, node_counts = contents.usage(tx, template), nodes.counts(tx)

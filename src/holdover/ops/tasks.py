@@ -52,8 +52,7 @@ def list_tasks(
     """The tasks of one branch, or of all, newest first."""
     if status not in (None, *get_args(Status)):
         raise InputError(f"{status!r} is no status.", f"Use one of {', '.join(get_args(Status))}.")
-    liveness.notice_deaths(session)
-    with session.db.read() as tx:
+    with liveness.viewing(session) as tx:
         branch = None if template is None else branches.get(tx, addresses.parse_branch(template))
         found = tasks.newest(tx, branch, status, values.check_limit(limit))
         owners = {id_: branches.by_id(tx, id_) for id_ in {task.branch_id for task in found}}
@@ -63,8 +62,7 @@ def list_tasks(
 def show_task(session: Session, task: int | str) -> TaskDetails:
     """A task's status, what it changed, its own data and its stored messages, scrubbed."""
     task_id = addresses.parse_number(task, "task")
-    liveness.notice_deaths(session)
-    with session.db.read() as tx:
+    with liveness.viewing(session) as tx:
         place = locating.locate(tx, Address(task=task_id))
         scrubber = masking.scrubber_for(tx, place.branch)
         error, report, _ = tasks.details(tx, task_id)
