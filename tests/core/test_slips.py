@@ -99,3 +99,13 @@ def test_opening_a_store_with_no_file_descriptor_left_says_so(spawn_python):
             print(error)
     """
     assert "out of file descriptors" in spawn_python(script).communicate()[0]
+
+
+@pytest.mark.parametrize("line", ["clear x/y --yes", "clear x/y --yes --purge"])
+def test_missing_ok_says_when_there_is_no_store(main, remember, line):
+    words = ["store", *line.split(), "--missing-ok"]
+    said = main(*words).stderr
+    assert "There is no store at" in said
+    assert "past values" not in said
+    remember("a/b", {})
+    assert "no store" not in main(*words).stderr

@@ -143,5 +143,5 @@ def clear(
         yes,
     )
     reporting.report(outcome, as_json=as_json)
-    if purge and not dry_run:
+    if purge and not dry_run and session().db.exists():
         output.notice(_ERASED if session().db.overwrites_deleted else _DELETED)

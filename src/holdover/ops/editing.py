@@ -157,6 +157,7 @@ def clear(
         outcome = liveness.transact(session, work, wait=wait, dry_run=dry_run)
     except NotFoundError:
         if missing_ok:
+            session.say_if_missing()
             return outcomes.counted(target, [], dry_run=dry_run)
         raise
     if purge and not dry_run:

@@ -54,6 +54,11 @@ class Session:
         """The location, if it holds a password. Node code can find it in its environment."""
         return [] if self.label == self.location else [(STORE_VARIABLE, self.location)]
 
+    def say_if_missing(self) -> None:
+        """For a call that takes what is missing as empty, which a wrong location would pass for."""
+        if not self.db.exists():
+            self.notify(f"There is no store at {self.label}. If there should be, check that place.")
+
     def close(self) -> None:
         self.db.close()
 
