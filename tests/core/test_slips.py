@@ -101,7 +101,7 @@ def test_opening_a_store_with_no_file_descriptor_left_says_so(spawn_python):
     assert "out of file descriptors" in spawn_python(script).communicate()[0]
 
 
-@pytest.mark.parametrize("line", ["clear x/y --yes", "clear x/y --yes --purge"])
+@pytest.mark.parametrize("line", ["clear x/y --yes", "clear x/y --yes --purge", "get x/y k"])
 def test_missing_ok_says_when_there_is_no_store(main, remember, line):
     words = ["store", *line.split(), "--missing-ok"]
     said = main(*words).stderr
@@ -109,3 +109,8 @@ def test_missing_ok_says_when_there_is_no_store(main, remember, line):
     assert "past values" not in said
     remember("a/b", {})
     assert "no store" not in main(*words).stderr
+
+
+def test_get_on_a_dataset_points_to_its_rows(main, hold):
+    hold.dataset("shop/orders").load([{"id": 1}])
+    assert "holdover dataset show shop/orders" in main("store", "get", "shop/orders", "id").stderr

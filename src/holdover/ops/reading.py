@@ -36,15 +36,24 @@ def peek(
         except NotFoundError:
             if not missing_ok:
                 raise
+            session.say_if_missing()
         else:
             slot = contents.find(tx, place.box, name) if place.box else None
             if slot is None:
                 refuse_masked_name(name)
+                _point_to_rows(session, tx, place)
             text = slot.text if slot else None
             scrubber = scrubber if reveal else masking.scrubber_for(tx, place.branch)
     # Unset and null are the same thing.
     value, masked = Scrubber().value(default) if text in (None, "null") else scrubber.stored(text)
     return {"value": value, "masked": masked}
+
+
+def _point_to_rows(session: Session, tx: Transaction, place: locating.Place) -> None:
+    node = nodes.of(tx, place.branch).get(place.address.node_id)
+    if node and node.kind == DATA_STORAGE:
+        show = session.command(f"dataset show {place.branch.address}/{node.name}")
+        session.notify(f"Node {node.name} keeps rows, which are not slots. See `{show}`.")
 
 
 def get(
