@@ -50,6 +50,7 @@ def test_the_short_form_draws_every_kind_of_node_source_and_cursor():
         ([], 0, True, False),
         ([("a", "sending")], 1, False, False),
         ([("a", "sending")], 1, True, True),
+        ([("a", "sending"), ("a", "sent")], 1, True, False),
         ([("a", "sending"), ("sink", "got")], 1, True, False),
     ],
 )

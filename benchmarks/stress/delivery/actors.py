@@ -84,6 +84,7 @@ class Actor:
         for message in onward(self.role, routes):
             self.log("sending", message)
             yield "send", [{"id": route} for route in message]
+            self.log("sent", message)  # only a generator comes this far
         if self.role.get("writes") == "after":
             yield from self.write(routes)
 

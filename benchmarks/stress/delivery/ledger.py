@@ -19,10 +19,22 @@ class Ledger:
             node, routes = event["node"], event["routes"]
             if event["event"] == "done" and node in self.arrived:
                 self.arrived[node].update(routes)
+            elif event["event"] == "got":
+                self._require_partners(node, routes)
             elif event["event"] == "handled":
                 self._divert(event["failed"], routes)
             elif event["event"] == "writing" and cursors[event["source"]] == event["value"]:
                 self._allow_for_gap(node, routes, events, killed)
+
+    def _require_partners(self, node, routes):
+        """At a join of one source's branches, each item has come by both wires."""
+        inputs = self.template.nodes[node].inputs
+        if len(inputs) > 1 and inputs != list(self.template.sources):
+            senders = defaultdict(set)
+            for item, *_, sender, _end in (route.split("/") for route in routes):
+                senders[item].add(sender.partition(".")[0])
+            paired = all(len(each) > 1 for each in senders.values())
+            require(paired, "what came of one message is joined together", node, routes)
 
     def _divert(self, failed, routes):
         for sink in self.template.below(failed):
@@ -40,13 +52,14 @@ class Ledger:
         """The one gap: the last write to land was made by a node that never returned.
 
         A kill can come between `return` and the runner's having the output, so after one only a
-        later node's log shows that the writer did return.
+        later node's log, or a generator's going on, shows that the output was handed over.
         """
         if self.template.nodes[writer].role["writes"] == "after":
             return
         below = self.template.below(writer)
         if killed and below != {writer}:
             proof = [e for e in events if e["node"] in below - {writer}]
+            proof += [e for e in events if e["node"] == writer and e["event"] == "sent"]
         else:
             proof = [e for e in events if e["node"] == writer and e["event"] == "sending"]
         seen = [route for event in proof for route in event["routes"]]
