@@ -68,7 +68,6 @@ class Guard:
             self._keeper.pragma("fullfsync", "ON")
             self._keeper.set_busy_handler(None)
             self._index = index = undo.enter_context(Descriptor(index_of(path)))
-            self._log_inode = log_of(path).stat().st_ino
             _wait_for(path, lambda: file.lock(*_FILE_IN_USE, shared=True))
             _wait_for(path, lambda: index.lock(_INDEX_IN_USE, shared=True))
             file.lock(_claim(_log_number(path)), shared=True)
@@ -155,10 +154,11 @@ class Guard:
     def _state(self) -> tuple[int, int]:
         """When the file last changed, and its size. It changes only in a checkpoint."""
         try:
-            file, log = os.stat(self._name), os.stat(self._log_name)  # noqa: PTH116 - quicker
+            file = os.stat(self._name)  # noqa: PTH116 - quicker
         except (FileNotFoundError, NotADirectoryError):
             raise DisplacedError from None
-        if (file.st_dev, file.st_ino) != self.identity or log.st_ino != self._log_inode:
+        # No `stat` of the log: once its time has been read, Linux journals it with the next write.
+        if identity(file) != self.identity or not os.access(self._log_name, os.F_OK):
             raise DisplacedError
         return file.st_mtime_ns, file.st_size
 
