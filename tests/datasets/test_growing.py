@@ -51,6 +51,14 @@ def test_utf16_lines_end_too(ledger, grow, column):
     assert column() == ["aa", "bb"]
 
 
+def test_a_line_that_stops_inside_a_character_garbles_no_other(ledger, column):
+    whole = "n,v\n1,crème brûlée\n2,café au lait\n3,thé\n".encode()
+    for size in (whole.index(b"2"), -2, None):
+        Path("log.csv").write_bytes(whole[:size])
+        ledger.load("log.csv")
+    assert column() == ["crème brûlée", "café au lait", "thé"]
+
+
 def test_a_file_that_is_cut_short_when_first_seen_is_refused(ledger, grow):
     with pytest.raises(InputError, match="line 2"):
         ledger.load(grow('{"v":1}\n{"v"', "log.jsonl"))

@@ -76,6 +76,22 @@ for spare in range(8):
     assert "descriptors" in lines[0]
 
 
+@pytest.mark.sqlite_only
+@pytest.mark.parametrize("spare", [1, 2, 3])
+def test_too_few_descriptors_for_polars_to_start_are_no_damage(said, spare):
+    first, second = said(f"""
+from holdover.datasets import parts, scrubbing, writing
+holdover.open().list_datasets(); ledger.undo(dry_run=True)
+free = os.dup(1); os.close(free)
+resource.setrlimit(resource.RLIMIT_NOFILE, (free + {spare}, 128))
+attempt(ledger.show)
+resource.setrlimit(resource.RLIMIT_NOFILE, (128, 128))
+attempt(ledger.show)
+""")
+    assert first == "worked" or "descriptors" in first
+    assert "damaged" not in second
+
+
 def test_running_out_of_memory_is_named(said):
     [line] = said("attempt(lambda: ledger.load({'n': bytes(2**60)} for _ in 'a'))")
     assert "out of memory" in line

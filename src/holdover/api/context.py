@@ -3,9 +3,10 @@
 from collections.abc import Iterator, MutableMapping
 from contextlib import closing, contextmanager
 
+from holdover.api.calls import from_python
 from holdover.model import addresses
 from holdover.model.files import StrPath
-from holdover.ops import masking, starting
+from holdover.ops import starting
 from holdover.ops.active_task import ActiveTask
 from holdover.ops.secrets import Declared
 from holdover.ops.session import Session
@@ -45,7 +46,7 @@ def task(
     template, after waiting for up to `wait` seconds.
     """
     with closing(Session(store)) as session:
-        with masking.masked_errors(session):
+        with from_python(session):
             target = addresses.parse_node(address)
             active = starting.start(
                 session,

@@ -3,11 +3,17 @@
 import hashlib
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
+from itertools import chain
 from numbers import Integral, Real
 from pathlib import PurePath
+from types import NoneType
+from typing import Any
 from uuid import UUID
+
+from pydantic_core import to_json
 
 
 def of_bytes(data: bytes) -> str:
@@ -20,6 +26,23 @@ def of_values(values: object) -> str | None:
         return of_bytes(json.dumps(values, sort_keys=True, default=_typed).encode())
     except (TypeError, ValueError, RecursionError):
         return None
+
+
+def of_rows(rows: list[Any]) -> str | None:
+    """As `of_values`. Rows that are alike go by column, which is quicker."""
+    if not (rows and all(issubclass(kind, Mapping) for kind in set(map(type, rows)))):
+        return of_values(rows)
+    if set(map(len, rows)) == {len(rows[0])} == {len(set(chain.from_iterable(rows)))} != {0}:
+        columns = {name: _of_column([row[name] for row in rows]) for name in rows[0]}
+        return of_values(columns) if all(columns.values()) else None
+    return of_values(rows)
+
+
+def _of_column(values: list[Any]) -> str | None:
+    if set(map(type, values)) <= {str, int, float, bool, NoneType}:
+        with suppress(ValueError):  # text that is not Unicode
+            return of_bytes(to_json(values))
+    return of_values(values)
 
 
 def _typed(value: object) -> object:

@@ -64,7 +64,7 @@ def of(data: Any, options: ReadOptions, label: str = "") -> Input:
         return of(files.drain(cast(IO[bytes], data), label, FILE_LIMIT), options, label)
     if isinstance(data, Iterable) and not isinstance(data, Mapping):
         data = list(data)
-        return Input(data, label, options, digests.of_values(data))
+        return Input(data, label, options, digests.of_rows(data))
     return Input(data, label, options, None)
 
 

@@ -12,7 +12,7 @@ from holdover.datasets.columns import RESERVED_PREFIX, Column
 from holdover.datasets.folder import Folder, writing_in
 from holdover.datasets.manifest import FORMAT, Manifest, Part, require_format
 from holdover.model import shortages
-from holdover.model.errors import DamagedError, InputError
+from holdover.model.errors import DamagedError, InputError, StoreError
 
 POSITION = f"{RESERVED_PREFIX}_position"
 FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
@@ -137,5 +137,14 @@ def _scan_file(folder: Folder, part: Part, columns: Sequence[Column]) -> pl.Lazy
             require_format(int(pl.read_parquet_metadata(file)[_FORMAT_KEY]))
             file.seek(0)
             return dtypes.conform(pl.scan_parquet(file), columns)
-        except (*FAULTS, KeyError, ValueError, OSError):
-            raise folder.damaged(part, "is damaged") from None
+        except (*FAULTS, KeyError, ValueError, OSError) as error:
+            if shortage := shortages.behind(error):
+                raise shortage from None
+            try:
+                folder.verify(part)
+            except DamagedError:
+                raise folder.damaged(part, "is damaged") from None
+            raise StoreError(
+                f"polars cannot read a sound file of {folder.address}: {summary(error)}",
+                "It may have run short of memory or descriptors before. Try a new process.",
+            ) from None

@@ -31,7 +31,7 @@ def named() -> Iterator[None]:
     """An error that comes from a shortage leaves this block as that shortage."""
     try:
         yield
-    except Exception as error:
+    except BaseException as error:  # a panic in polars is no `Exception`
         if shortage := behind(error):
             raise shortage from None
         raise
@@ -58,7 +58,7 @@ def system_code(error: BaseException) -> int | None:
     """The errno of an error, which polars gives only in Rust's words."""
     if isinstance(error, OSError) and error.errno:
         return error.errno
-    if isinstance(error, OSError) or type(error).__module__.partition(".")[0] == "polars":
+    if isinstance(error, OSError) or type(error).__module__.startswith(("polars", "pyo3_")):
         found = re.search(r"(?:\(os error|Os \{ code:) (\d+)", str(error))
         return int(found[1]) if found else None
     return None

@@ -5,7 +5,7 @@ from typing import IO, TYPE_CHECKING, NamedTuple, NotRequired, TypedDict, cast
 from holdover.catalog import branches, nodes
 from holdover.datasets import forks
 from holdover.datasets.manifest import Manifest
-from holdover.model import addresses
+from holdover.model import addresses, shortages
 from holdover.model.addresses import Address
 from holdover.model.errors import DamagedError, InputError
 from holdover.model.files import StrPath
@@ -68,9 +68,9 @@ def snapshot(session: Session, target: Address, *, head: int | None = None) -> S
 
         try:
             return Snapshot(state.manifest, parts.scan(state.folder(space), state.manifest, head))
-        except DamagedError:
+        except DamagedError as error:
             # A writer may have replaced the files since the catalog was read.
-            if state.manifest == failed:
+            if state.manifest == failed or shortages.behind(error):
                 raise
             failed = state.manifest
 

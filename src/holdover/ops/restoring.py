@@ -13,6 +13,7 @@ from holdover.db import driver, location, schema
 from holdover.db.driver import Transaction
 from holdover.model import wording
 from holdover.model.errors import BlockedError, DamagedError, InputError
+from holdover.model.options import Blank, option
 from holdover.model.records import Task
 from holdover.ops import liveness, outcomes, starting
 from holdover.ops.session import Session
@@ -152,5 +153,5 @@ def _require_idle(target: Session, tx: Transaction) -> None:
         stop = target.command(f"task stop {active[0].id}")
         raise BlockedError(
             f"{target.label} is in use by {named}, which would write its data straight back.",
-            f"Wait for it with --wait SECONDS, or end it with `{stop}`.",
+            f"Wait for it with {option('wait', Blank('SECONDS'))}, or end it with `{stop}`.",
         )

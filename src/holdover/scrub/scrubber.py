@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NewType
 
 from holdover.model import jsontext
 from holdover.model.errors import InputError, SecretError
+from holdover.model.options import option
 from holdover.model.values import SECRET_NAME_PATTERN
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def refuse_mask(text: str) -> None:
     if "[secret:" in text and (mask := re.search(_MASK, text)):
         raise InputError(
             f"{mask[0]} is a mask, not the real value, so nothing was written.",
-            "Get the real value with --reveal.",
+            f"Get the real value with {option('reveal', True)}.",
         )
 
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias, get_args
 
 from holdover.model import files, jsontext, values, wording
 from holdover.model.errors import BoxFullError, InputError, TooLargeError
+from holdover.model.options import option
 from holdover.slots import export_format
 from holdover.slots.bundle import Bundle
 
@@ -19,7 +20,6 @@ MAX_TOML_CHARACTERS = 16 * files.MIB  # four times what a full box holds
 # An object, or a list. `["a"]` alone would also pass for TOML, as the header of an empty table.
 _LOOKS_LIKE_JSON = re.compile(r"\s*+(\{|\[\s*[{\]\n]|\[.*+\s*+\Z)")
 _SECOND_DOCUMENT = re.compile(r"\}[ \r]*\n\{")
-_AS_IT_IS = "To take it as it is, add --format plain."
 
 
 def read(source: Source, format: Format = "auto") -> Bundle:
@@ -74,13 +74,13 @@ def _bundle_of(document: object, format: Format) -> Bundle:
     if isinstance(document.get("boxes"), list) and "address" in document:
         raise InputError(
             f"It has an address and boxes, but its format is not {export_format.NAME}.",
-            f"Make an export with `holdover store export`. {_AS_IT_IS}",
+            f"Make an export with `holdover store export`. {_as_it_is()}",
         )
     if described := _described(document):
         # Only the user knows whether such an object is a wrapper or the value itself.
         raise InputError(
             f"{described[0]!r} is a value with a description, as Airflow exports them.",
-            f"To take the values alone, add --format airflow. {_AS_IT_IS}",
+            f"To take the values alone, add {option('format', 'airflow')}. {_as_it_is()}",
         )
     return _from_meltano_export(document) or _from_singer(document) or _plain(document)
 
@@ -124,7 +124,7 @@ def _from_meltano_export(document: dict[str, Any]) -> Bundle | None:
     if entry["partial"]:
         raise _unfinished_meltano_run()
     state = entry["completed"] or {}
-    return _from_singer(state) or _plain(state, f"Took the state out of its id. {_AS_IT_IS}")
+    return _from_singer(state) or _plain(state, f"Took the state out of its id. {_as_it_is()}")
 
 
 def _is_meltano_entry(entry: object) -> bool:
@@ -142,6 +142,10 @@ def _unfinished_meltano_run() -> InputError:
     )
 
 
+def _as_it_is() -> str:
+    return f"To take it as it is, add {option('format', 'plain')}."
+
+
 def _from_singer(document: dict[str, Any]) -> Bundle | None:
     """The state in one of its wrappers, each of whose top-level keys becomes a name."""
     match document:
@@ -157,7 +161,7 @@ def _from_singer(document: dict[str, Any]) -> Bundle | None:
             wrapper = "completed.singer_state key"
         case _:
             return None
-    return _plain(state, f"Took the Singer state out of its {wrapper}. {_AS_IT_IS}")
+    return _plain(state, f"Took the Singer state out of its {wrapper}. {_as_it_is()}")
 
 
 def _not_an_object() -> InputError:

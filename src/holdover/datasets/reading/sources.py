@@ -1,5 +1,6 @@
 """Telling what an input is, and handing it to the reader for that."""
 
+import codecs
 import os
 import re
 from collections.abc import Collection
@@ -95,6 +96,10 @@ def _as_utf8(data: bytes, label: str, options: ReadOptions) -> tuple[bytes, list
         text = data.decode(options.encoding or "utf-8")
         data = text.encode() if options.encoding else data
     except UnicodeError:
+        if not options.encoding and _is_cut_utf8(data):
+            raise InputError(
+                f"{label} ends in the middle of a character.", "Load it once it is complete."
+            ) from None
         # The library is not asked about valid UTF-8, some of which it takes for Windows-1252.
         found = None if options.encoding else from_bytes(data, cp_isolation=_OTHER_TEXT).best()
         if found is None:
@@ -109,6 +114,13 @@ def _as_utf8(data: bytes, label: str, options: ReadOptions) -> tuple[bytes, list
             notices = [Doubt(f"{label} was read as Windows-1252. {advice}")]
     _refuse_binary(data, label)
     return data.removeprefix(b"\xef\xbb\xbf"), notices
+
+
+def _is_cut_utf8(data: bytes) -> bool:
+    try:
+        return not codecs.getincrementaldecoder("utf-8")().decode(data).isascii()
+    except UnicodeError:
+        return False
 
 
 def _refuse_binary(data: bytes, label: str) -> None:
