@@ -229,3 +229,25 @@ def test_a_run_that_skips_does_not_import_polars(run, write, spawn):
     process = spawn(sys.executable, "-X", "importtime", "-m", "holdover", "run", "trades")
     said = "".join(process.communicate())
     assert (process.returncode, "holdover.runner" in said, "polars" in said) == (0, True, False)
+
+
+@pytest.mark.parametrize(("verb", "count"), [("yield", 2), ("return", 1)])
+@pytest.mark.parametrize("sender", ["poll", "pick"])
+def test_a_yielded_row_is_new_though_it_equals_the_last(run, rows, write, verb, count, sender):
+    write("poll.py", f"def poll(ctx):\n    {verb} {{'state': 'up'}}\n")
+    run(
+        poll={"kind": "service", "handler": "poll.py:poll"},
+        pick=node("operation", "poll", sql="SELECT state FROM data"),
+        ledger=storage(sender),
+    )
+    run()
+    assert len(rows()) == count
+
+
+def test_a_file_is_taken_once_though_a_yielded_message_sets_it_off(run, rows, write):
+    write("poll.py", "def poll(ctx):\n    yield 'a.csv'\n")
+    write("a.csv", "n,m\n1,2\n")
+    poll = {"kind": "service", "handler": "poll.py:poll"}
+    run(poll=poll, a=file("a.csv", inputs=["poll"]), ledger=storage("a"))
+    run()
+    assert len(rows()) == 1

@@ -17,7 +17,7 @@ APPLICATION_ID = int.from_bytes(b"Hold")
 FAULTS = (apsw.Error, OSError, UnicodeDecodeError)
 _PAGE_BYTES = 4096
 _BUSY_PAUSE = 0.001
-_RESTORE = "It was left as it is. Restore it from a backup, or name another with --store."
+_RESTORE = "It was left as it is. Restore it from a backup, or use another store."
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from holdover.model import files
 from holdover.model.errors import HoldoverError, InputError, StoreError
 from holdover.model.files import StrPath
 from holdover.model.locks import FileLock, keep_trying
+from holdover.model.options import option
 from holdover.ops import dataset_folders, dataset_garbage, dataset_states
 from holdover.ops.dataset_folders import FOLDER_KEY, FOLDER_VARIABLE, SPACE_KEY
 from holdover.ops.session import Session
@@ -108,7 +109,7 @@ def _folder(target: Session, given: StrPath | None) -> Path:
     if not (given or recorded or target.db.dataset_folder or os.environ.get(FOLDER_VARIABLE)):
         raise InputError(
             "The store has datasets, whose files PostgreSQL does not hold.",
-            "Name a folder that all the machines share, with --dataset-folder.",
+            f"Name a folder that all the machines share, with {option('dataset_folder')}.",
         )
     return dataset_folders.folder_for_new_space(target, given or recorded)
 

@@ -10,6 +10,7 @@ from holdover.db import schema
 from holdover.db.driver import Transaction
 from holdover.model import wording
 from holdover.model.errors import BlockedError, InputError, StoreError
+from holdover.model.options import Blank, option
 from holdover.model.records import Branch, Status, Task
 from holdover.ops.session import Session
 from holdover.slots import boxes, history
@@ -118,7 +119,8 @@ def blocked(branch: Branch, active: list[Task], why: str) -> BlockedError:
     named = wording.listed((f"task {task.id} ({task.status})" for task in active), most=20)
     return BlockedError(
         f"{branch.address} is in use by {named}, which {why}.",
-        f"Wait for it with --wait SECONDS, or end it with `holdover task stop {active[0].id}`.",
+        f"Wait for it with {option('wait', Blank('SECONDS'))}, "
+        f"or end it with `holdover task stop {active[0].id}`.",
     )
 
 

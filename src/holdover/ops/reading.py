@@ -8,6 +8,7 @@ from holdover.db.driver import Transaction
 from holdover.model import addresses, values
 from holdover.model.addresses import SHARED
 from holdover.model.errors import NotFoundError, SecretError
+from holdover.model.options import option
 from holdover.model.records import Branch, Node
 from holdover.ops import liveness, locating, masking, views
 from holdover.ops.session import Session
@@ -73,7 +74,9 @@ def get(
 
 
 def holds_secret(what: str) -> SecretError:
-    return SecretError(f"{what} holds a secret.", "Ask for the real one with --reveal.")
+    return SecretError(
+        f"{what} holds a secret.", f"Ask for the real one with {option('reveal', True)}."
+    )
 
 
 def ls(session: Session, address: str) -> Listing:

@@ -12,6 +12,7 @@ from holdover.model import addresses, wording
 from holdover.model.addresses import Address
 from holdover.model.errors import ConfirmationError, InputError
 from holdover.model.files import StrPath
+from holdover.model.options import option
 from holdover.model.records import Branch
 from holdover.ops import masking, secrets, starting
 from holdover.ops.active_task import ActiveTask
@@ -83,7 +84,8 @@ def start(
             session.notify(
                 f"The file differs from the saved template, so this is a temporary task.\n"
                 f"It runs on the real data of {address}: what it writes, the next run reads.\n"
-                "Use --sandbox to run on a copy, or `holdover template save` to keep the edit."
+                f"Use {option('sandbox', True)} to run on a copy, "
+                "or `holdover template save` to keep the edit."
             )
         with session.db.read() as tx:
             definition = tasks.details(tx, task.id)[2]
@@ -98,7 +100,7 @@ def start(
         if gone and (added := [name for name in definition["nodes"] if name not in saved]):
             session.notify(
                 f"{added[0]} does not get the data of {gone[0]}. If it is a rename, "
-                f"save the file with --carry {gone[0]}={added[0]}."
+                f"save the file with {option('carry', [gone[0] + '=' + added[0]])}."
             )
         if from_file and definition != from_file and not differs(definition, from_file):
             definition = from_file  # the same template in another folder, whose handlers are meant
@@ -149,7 +151,8 @@ def _save_first(session: Session, target: Target, *, was_made_by_use: bool) -> N
             raise InputError(
                 f"{target.address} already holds data, and saving the file would clear that of "
                 f"{wording.listed(lost)}.",
-                "Save it first with `holdover template save`, or run it with --sandbox.",
+                "Save it first with `holdover template save`, "
+                f"or run it with {option('sandbox', True)}.",
             )
     try:
         save_template(session, file, branch=branch)

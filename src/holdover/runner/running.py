@@ -6,6 +6,7 @@ from typing import Any
 from holdover.model import addresses
 from holdover.model.errors import InputError
 from holdover.model.files import StrPath
+from holdover.model.options import option
 from holdover.ops import resuming, run_outcomes, runs, secrets
 from holdover.ops import sandbox as sandboxes
 from holdover.ops.run_outcomes import RunOutcome
@@ -50,7 +51,7 @@ def run(
     if reconnect_after and definition.get("mode") != "continuous":
         raise InputError(
             f"{target.address} is linear, so its services do not reconnect.",
-            'Set mode = "continuous", or leave out --reconnect-after.',
+            f'Set mode = "continuous", or leave out {option("reconnect_after")}.',
         )
     feed = feeds.of(input, messages, max_messages)
     watcher = watcher or Watcher()
@@ -87,7 +88,9 @@ def resume_task(
 
     task_id = addresses.parse_number(task, "task")
     if input is not UNSET and output is not UNSET:
-        raise InputError("Both --input and --output are given.", "Leave one out.")
+        raise InputError(
+            f"Both {option('input')} and {option('output')} are given.", "Leave one out."
+        )
     given = output if input is UNSET else input
     text = None if given is UNSET else feeds.one(given)
     only = None if message is None else addresses.parse_number(message, "message")
