@@ -245,3 +245,35 @@ def test_what_no_write_stands_for_is_not_taken_over(hold, template):
     none = {"handler": "def handler(ctx):\n    yield from ()\n"}
     outcome = hold.run(template(a=many, b=none, join={"inputs": ["a", "b"], "code": "pass"}))
     assert (outcome["status"], outcome["stored_messages"]) == ("failed", 0)
+
+
+def test_a_yield_that_pairs_at_once_is_kept_too(hold, template, seen):
+    late = f"import time\ndef handler(context):\n time.sleep(0.2)\n if {PAGE} == 1:\n  yield 'a'"
+    early = f"def handler(context):\n if not context.input:\n  yield 'b'\n  {PAGE}"
+    path = template(
+        a={"handler": late},
+        b={"handler": early},
+        join={"inputs": ["a", "b"], "code": UNTIL_MENDED},
+        sink=seen.node("join"),
+    )
+    assert hold.run(path)["status"] == "failed"
+    Path("mended").touch()
+    assert hold.run(path, input="no more")["status"] == "successful"
+    assert seen() == [{"a": "a", "b": "b"}]
+
+
+@pytest.mark.parametrize("steps", ["{write}; yield n", "yield n; {write}"])
+def test_a_generator_in_one_branch_keeps_its_pairs_through_a_failure(hold, template, seen, steps):
+    cursor = "ctx.store.shared('n', 'taskTemplate')"
+    steps = steps.format(write=f"{cursor}.advance(n)")
+    path = template(
+        source={"handler": f"def handler(ctx):\n yield ({cursor}.get() or 0) + 1"},
+        left={"inputs": ["source"], "handler": f"def handler(ctx):\n n = ctx.input; {steps}"},
+        right={"inputs": ["source"], "code": "return context.input"},
+        join={"inputs": ["left", "right"], "code": UNTIL_MENDED},
+        sink=seen.node("join"),
+    )
+    assert hold.run(path)["status"] == "failed"
+    Path("mended").touch()
+    assert [hold.run(path)["status"] for _ in range(2)] == ["successful"] * 2
+    assert seen()[:2] == [{"left": n, "right": n} for n in (1, 2)]

@@ -56,7 +56,9 @@ def prepare(
         "names": sum(sum(contents.counts(tx, branch).values()) for branch in doomed),
         "rows": sum(t.rows for branch in doomed for t in datasets.totals(tx, branch).values()),
         "blocked_by": [
-            task for branch in doomed for task in liveness.require_idle(tx, branch, dry_run=dry_run)
+            task
+            for branch in doomed
+            for task in liveness.require_idle(tx, branch, dry_run=dry_run, changes_slots=False)
         ],
     }
     if not (yes or dry_run):

@@ -5,7 +5,7 @@ flight is stored whole, so that what the next run takes over still finds its par
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import partial
 
 from holdover.catalog.messages import Reason, StoredMessage
@@ -38,10 +38,17 @@ class Backlog:
             return messages.text_of(self._task, message.row)
         return message.payload
 
-    def keep(self, flights: Iterable[Flight], *, is_spare: bool = False) -> None:
-        """Store what is unfinished of these flights, in place of what stood for it."""
-        family = dict.fromkeys(each for top in flights for each in top.family(_needs_storing))
-        unfinished = [message for flight in family for message in flight.messages]
+    def keep(
+        self, flights: Iterable[Flight], *, is_spare: bool = False, but: Iterable[Message] = ()
+    ) -> None:
+        """Store what is unfinished of these flights, in place of what stood for it.
+
+        Those in `but` are left out, unless a row stands for them now.
+        """
+        left_out = {m for m in but if not (m.row or self._covering.get(m.flight))}
+        needs_storing = partial(_needs_storing, left_out=left_out)
+        family = dict.fromkeys(each for top in flights for each in top.family(needs_storing))
+        unfinished = [m for flight in family for m in flight.messages if m not in left_out]
         replaced = [row for flight in family for row in self._covering.get(flight, ())]
         self._store(unfinished, replaced, is_spare=is_spare)
         for flight in family:
@@ -213,9 +220,10 @@ _NOWHERE = {False: Flight(), True: Flight()}
 _NOWHERE[True].is_new = True
 
 
-def _needs_storing(flight: Flight) -> bool:
-    """A generator that is not finished will yield its messages again."""
-    return not (flight.maker and flight.maker in flight.maker.flight.messages)
+def _needs_storing(flight: Flight, left_out: Container[Message] = ()) -> bool:
+    """A generator whose message is stored will yield the rest again."""
+    maker = flight.maker
+    return not maker or maker in left_out or maker not in maker.flight.messages
 
 
 def _flight_of(rows: list[StoredMessage], *parents: Flight, number: int = 0) -> Flight:

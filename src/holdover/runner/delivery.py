@@ -119,7 +119,8 @@ class Delivery:
             raise Interrupted
         stuck: list[Flight] = []
         held_generators: dict[Message, Callable[[], None]] = {}
-        for message, is_covered in _passed(write, self._run.is_fed):
+        writer = write.turn.message
+        for message, is_covered in () if _leads(writer) else _passed(write, self._run.is_fed):
             if message.state == "lost":
                 raise Interrupted
             if self._moves(message, write):
@@ -129,9 +130,12 @@ class Delivery:
             if is_covered and turn and turn.let_go and not self._has_given_up(turn, write):
                 held_generators[message] = turn.let_go
             elif is_covered and not message.is_kept:
-                stuck.append(message.flight)
-        if stuck:
-            self._backlog.keep(stuck)
+                stuck += message.flight, message.gathered_in or message.flight
+        if stuck:  # a generator that led to the write would only yield its messages twice
+            makers = {flight.maker for flight in _line_of(writer.flight) if flight.maker}
+            self._backlog.keep(
+                stuck, but=makers | ({writer} if write.turn.generating_since else set())
+            )
         for message, let_go in held_generators.items():  # what it has yet to yield is passed too
             write.held_by = message
             let_go()
@@ -263,6 +267,21 @@ class Delivery:
 def _can_be_replayed(message: Message, write: _Write) -> bool:
     """Code that has read the slot might skip its message next time, so storing that is no help."""
     return not (message.turn and write.slot in message.turn.read)
+
+
+def _leads(writer: Message) -> bool:
+    """Whether nothing is beside or ahead of it, which is usual, and quicker to see than what is."""
+    flight, own, child = writer.flight, writer, None
+    while True:
+        if flight.is_series:
+            if next(iter(flight.children), child) is not child:
+                return False
+            own = flight.maker or own
+        elif len(flight.children) > bool(child) or flight.messages not in ([], [own]):
+            return False
+        if len(flight.parents) != 1:
+            return not flight.parents
+        flight, child = flight.parents[0], flight
 
 
 def _passed(write: _Write, is_fed: bool) -> Iterator[tuple[Message, bool]]:

@@ -37,6 +37,8 @@ class Flight:
     """Of a series: the message that the generator is working on."""
     origin: "Station | None" = None
     """The source, generator or join at which it began."""
+    home: "Flight | None" = None
+    """The flight that it carries on, if it is the first thing that a generator made of that."""
     failed_at: frozenset[str] = frozenset()
     """The nodes that have passed one of its messages to their `on_fail`."""
     on_change: Callable[[], None] | None = None
@@ -139,6 +141,8 @@ class Message:
     """How that row describes it."""
     is_kept = False
     """Whether that row would outlive the task."""
+    gathered_in: Flight | None = None
+    """At a join: the flight whose other messages it waits for."""
     is_endless = False
     """Whether a generator has worked on it for so long that nothing waits for the end."""
 

@@ -29,7 +29,7 @@ class Join:
         self._backlog = backlog
         self._deliver = deliver
         self._upstream = {wire: stations[sender_of(wire)].upstream for wire in station.inputs}
-        self._shares_a_source = bool(reduce(and_, self._upstream.values()))
+        self._before_all = reduce(and_, self._upstream.values())
         senders = Counter(map(sender_of, station.inputs))
         # An input goes by its node's id, unless that node has several wires here.
         self._keys = {w: sender_of(w) if senders[sender_of(w)] == 1 else w for w in station.inputs}
@@ -44,16 +44,18 @@ class Join:
 
     def offer(self, message: Message, *, in_line: bool = False) -> None:
         flight, wire = message.flight, str(message.wire)
+        while flight.home and flight.origin and not flight.origin.bit & self._before_all:
+            flight = flight.home  # past a generator that stands in this branch alone
         message.state = "at a join"
         self._in_memory[message] = None
         self._bytes += message.size
-        if in_line or not self._shares_a_source or wire in self._by_flight.get(flight, ()):
+        if in_line or not self._before_all or wire in self._by_flight.get(flight, ()):
             self._line_up(message)
         else:
             if flight not in self._by_flight:
                 self._by_flight[flight] = {}
                 flight.before_landing.append(partial(self._stop_expecting, flight))
-            self._by_flight[flight][wire] = message
+            self._by_flight[flight][wire], message.gathered_in = message, flight
             if len(self._by_flight[flight]) == len(self._keys):
                 self._pair(self._by_flight.pop(flight), flight)
         if len(self._in_memory) >= _MOST_IN_MEMORY or self._bytes > _MOST_BYTES_IN_MEMORY:
@@ -69,7 +71,8 @@ class Join:
             self._stations[name].bit for name in flight.failed_at & self._stations.keys()
         )
         missing = (nodes for wire, nodes in self._upstream.items() if wire not in gathered)
-        if gathered and flight.is_deferred:  # they stay stored beside the deferred one
+        is_whole = all(message.flight is flight for message in gathered.values())
+        if gathered and is_whole and flight.is_deferred:  # they stay stored beside the deferred one
             self._backlog.keep([flight])
             for message in gathered.values():
                 self._forget(message)
@@ -84,19 +87,22 @@ class Join:
                 self._line_up(message)
 
     def _line_up(self, message: Message) -> None:
-        message.state = "in line"
+        message.state, message.gathered_in = "in line", None
         self._lines[str(message.wire)].append(message)
         if all(self._lines.values()):
-            halves = {wire: line.popleft() for wire, line in self._lines.items()}
-            # One that the store has taken belongs to no flight any more.
-            flight = Flight(*{m.flight: None for m in halves.values() if m in m.flight.messages})
-            flight.origin = self._station
-            flight.is_new = any(half.flight.is_new for half in halves.values())
-            self._pair(halves, flight)
+            self._pair({wire: line.popleft() for wire, line in self._lines.items()}, None)
         elif message.row:
             self._backlog.spill([message])
 
-    def _pair(self, halves: dict[str, Message], flight: Flight) -> None:
+    def _pair(self, halves: dict[str, Message], home: Flight | None) -> None:
+        # A half that the store has taken out of the line belongs to no flight any more.
+        parents = {half.flight: None for half in halves.values() if half in half.flight.messages}
+        if home and list(parents) == [home]:
+            flight = home
+        else:
+            flight = Flight(*parents)
+            flight.origin, flight.home = self._station, home
+            flight.is_new = any(half.flight.is_new for half in halves.values())
         payload: Payload = {key: self._backlog.payload(halves[w]) for w, key in self._keys.items()}
         self._deliver(Message(self._station, payload, flight))
         for half in halves.values():

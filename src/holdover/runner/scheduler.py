@@ -210,7 +210,7 @@ class Scheduler:
         with self._moving([flight for _, flight in batch]):
             for sent, flight in batch:
                 self._send(station, sent, flight)
-            if owed := [flight for sent, flight in batch if sent.is_owed and flight.messages]:
+            if station.wires and (owed := [flight for sent, flight in batch if sent.is_owed]):
                 self._owe(station, owed)
 
     def _send(self, station: Station, sent: Sent, flight: Flight) -> None:

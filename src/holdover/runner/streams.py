@@ -40,6 +40,7 @@ class Stream:
             self._series.maker, self._series.origin = turn.message, turn.message.station
             self._series.is_new = True
         self._turn = turn
+        self._home = turn and turn.message.flight
         self._send = send
         self._loop = asyncio.get_running_loop()
         self._outbox: deque[Sent] = deque()
@@ -93,8 +94,13 @@ class Stream:
     def _flush(self) -> None:
         self._is_announced = False
         if self._outbox and not self._is_closed:
-            batch = range(len(self._outbox))
-            self._send([(self._outbox.popleft(), Flight(self._series)) for _ in batch])
+            batch = [
+                (self._outbox.popleft(), Flight(self._series)) for _ in range(len(self._outbox))
+            ]
+            if self._home:
+                first = batch[0][1]
+                first.origin, first.home, self._home = self._series.origin, self._home, None
+            self._send(batch)
 
     def _when_at_most(self, unfinished: int, then: Callable[[], None]) -> None:
         self._waits[then] = unfinished
