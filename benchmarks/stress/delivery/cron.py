@@ -116,8 +116,9 @@ class Cron:
                 "hold" if plan.delay > 0.002 else chance.choice(["hold", "cue"])
             )
         if fault == "option":
-            option = chance.choice(["--fail-store", "--max-messages", "--reconnect-after"])
-            plan.options = [option, str(chance.randint(1, 4))]
+            options = ["--fail-store", "--max-messages"]
+            options += ["--reconnect-after"] * (self.template.mode == "continuous")
+            plan.options = [chance.choice(options), str(chance.randint(1, 4))]
         return plan
 
     def _run(self, plan, resume=None):
