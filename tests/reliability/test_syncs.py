@@ -39,6 +39,13 @@ def filled(hold):
     hold.dataset("job/rows").load([{"day": 1}])
 
 
+def finishes(process, ending):
+    """Whether it got to its end before the signal. It must not fail in any other way."""
+    number = signal.Signals[ending].value
+    assert process.wait() in (0, -number, 128 + number), process.stderr.read()
+    return process.returncode == 0
+
+
 def files_in(*folders):
     return {
         path
@@ -100,7 +107,7 @@ def test_a_copy_that_is_ended_leaves_nothing_past_the_next(
 ):
     for nth in itertools.count(1):
         arguments = ("copy", store, backup := f"{nth}/store.db")
-        if spawn_python(SIGNALLED, signal.Signals[ending].value, nth, *arguments).wait() == 0:
+        if finishes(spawn_python(SIGNALLED, signal.Signals[ending].value, nth, *arguments), ending):
             break
         if not Path(backup).exists():
             assert ending == "SIGKILL" or not files_in(str(nth))
@@ -119,7 +126,7 @@ def test_a_restore_that_is_killed_leaves_the_old_store_or_the_new(
     hold.set("job/node", "cursor", 2)
     arguments = ("copy", "backup/store.db", store, "--replace", "--yes")
     for nth in itertools.count(1):
-        if spawn_python(SIGNALLED, signal.SIGKILL.value, nth, *arguments).wait() == 0:
+        if finishes(spawn_python(SIGNALLED, signal.SIGKILL.value, nth, *arguments), "SIGKILL"):
             break
         assert (hold.check()["damage"], hold.get("job/node", "cursor")) == ([], 2)
     assert nth > 3

@@ -123,12 +123,12 @@ def replacing(path: Path, mode: int = 0o600) -> Iterator[Path]:
         sync(draft)
         is_new = not path.exists()
         draft.replace(path)
-        try:
-            sync(path.parent)
-        except OSError:
-            if is_new:  # otherwise the old file is gone, and the new one is at least whole
-                path.unlink()
-            raise
+    try:
+        sync(path.parent)
+    except OSError:
+        if is_new:  # otherwise the old file is gone, and the new one is at least whole
+            path.unlink()
+        raise
 
 
 def write_private(path: StrPath, text: str) -> None:

@@ -7,6 +7,7 @@ from typing import TypedDict
 
 from holdover.catalog import inventory, secrets, soundness, tasks, transfer
 from holdover.catalog.inventory import Inventory
+from holdover.catalog.soundness import Flaw
 from holdover.db import location, schema
 from holdover.db.driver import Transaction
 from holdover.model import wording
@@ -63,6 +64,7 @@ def copy(
             _copy_meta(schema.all_meta(old), new, meta)
             transfer.copy_rows(old, new)
             running = _fail_running(old, new)
+            _require_structure(session, new)
             if damage := list(checking.in_contents(target, new)):
                 raise _unsound(session, damage[0]["problem"])
             holds, has_secrets = inventory.of(new), bool(secrets.holders(new))
@@ -114,10 +116,14 @@ def _prepare_new(target: Session) -> AbstractContextManager[Transaction]:
 def _sound_snapshot(source: Session) -> Iterator[Transaction]:
     """A damaged page can hide rows, and the copy would then look whole without them."""
     with source.db.read() as tx:
-        for flaw in soundness.in_structure(tx):
-            if flaw != soundness.STRAY_SLOTS:
-                raise _unsound(source, flaw.problem)
+        _require_structure(source, tx, but_for=soundness.STRAY_SLOTS)
         yield tx
+
+
+def _require_structure(source: Session, tx: Transaction, but_for: Flaw | None = None) -> None:
+    for flaw in soundness.in_structure(tx):
+        if flaw != but_for:
+            raise _unsound(source, flaw.problem)
 
 
 def _unsound(source: Session, problem: str) -> DamagedError:
