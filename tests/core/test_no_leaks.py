@@ -141,6 +141,7 @@ CASES = {
         masked("mail/receiver token 1 $SECRET", 2),
     ],
     "store undo": [masked("task:1 --dry-run"), Case("task:1 --yes")],
+    "task drop": [Case("1 --yes"), masked("$SECRET", 2)],
     "task ls": [Case(), Case("mail")],
     "task prune": [Case("--older-than 0s"), masked("--older-than $SECRET", 2)],
     "task resume": [masked("$SECRET", 2), masked("$DEFERRED")],

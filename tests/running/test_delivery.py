@@ -243,3 +243,27 @@ def test_a_commands_configuration_has_a_stated_limit(hold, template, size, statu
     outcome = hold.run(template(node=node))
     assert outcome["status"] == status
     assert ("limit of 131,000 bytes" in (outcome["error"] or "")) == (status == "failed")
+
+
+def test_no_message_is_deferred_past_one_that_fails(hold, template):
+    ask = "return context.defer() if context.input == 3 else context.input"
+    path = template(
+        source=FROM_THE_CURSOR,
+        flaky={"inputs": ["source"], "code": SLOWLY_FAILS_ON_2},
+        ask={"inputs": ["flaky"], "code": ask},
+    )
+    outcome = hold.run(path)
+    assert (outcome["status"], outcome["stored_messages"]) == ("failed", 0)
+
+
+def test_a_generator_in_one_branch_pairs_with_its_own_message(hold, template, seen):
+    left = """
+        import time
+
+        def handler(ctx):
+            yield ctx.input
+            time.sleep(0.2 if ctx.input == 1 else 0)
+    """
+    left = {"inputs": ["source"], "handler": left}
+    hold.run(template(source=FROM_THE_CURSOR, left=left, join=seen.node("source", "left")))
+    assert sorted(tuple(pair.values()) for pair in seen()) == [(n, n) for n in range(1, 6)]

@@ -277,3 +277,13 @@ def test_a_generator_in_one_branch_keeps_its_pairs_through_a_failure(hold, templ
     Path("mended").touch()
     assert [hold.run(path)["status"] for _ in range(2)] == ["successful"] * 2
     assert seen()[:2] == [{"left": n, "right": n} for n in (1, 2)]
+
+
+def test_all_of_a_page_is_kept_though_its_first_row_fails(hold, template, seen):
+    source = f"def handler(context):\n if {PAGE} == 1:\n  yield from range(600)"
+    flaky = {"inputs": ["source"], "code": UNTIL_MENDED}
+    path = template(source={"handler": source}, flaky=flaky, sink=seen.node("flaky"))
+    assert hold.run(path)["stored_messages"] == 600
+    Path("mended").touch()
+    hold.run(path)
+    assert seen() == list(range(600))

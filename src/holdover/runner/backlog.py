@@ -30,7 +30,6 @@ class Backlog:
         self._spares: set[int] = set()
         """Rows that were taken off a join to save memory. The next write of a slot keeps them."""
         self._flying: set[str] = set()
-        self._deferred_from: dict[str, tuple[tuple[Flight, ...], int]] = {}
         self._has_deferred = False
 
     def payload(self, message: Message) -> Payload:
@@ -109,7 +108,6 @@ class Backlog:
         if flight.key not in self._flying:
             self._fly(flight)
         flight.is_deferred = self._has_deferred = True
-        self._deferred_from[flight.key] = flight.parents, flight.number
         row = self._as_row(message, is_spare=False, has_text=True)
         self._exchange([row._replace(reason="deferred", wire=None, note=note, id=0)], [], [])
 
@@ -128,9 +126,8 @@ class Backlog:
         if not self._has_deferred or len(self._flying) > _MOST_RESUMED_AT_ONCE // 2:
             return
         due = messages.take_due(self._task, self._flying, _MOST_RESUMED_AT_ONCE)
-        for key, rows in due.items():
-            parents, number = self._deferred_from.pop(key, ((series,), 0))
-            flight = _flight_of(rows, *parents, number=number)
+        for rows in due.values():
+            flight = _flight_of(rows, series)
             going = [row for row in rows if row.reason != "deferred"]
             flight.is_deferred = len(going) < len(rows)
             self._fly(flight)
@@ -226,8 +223,8 @@ def _needs_storing(flight: Flight, left_out: Container[Message] = ()) -> bool:
     return not maker or maker in left_out or maker not in maker.flight.messages
 
 
-def _flight_of(rows: list[StoredMessage], *parents: Flight, number: int = 0) -> Flight:
-    flight = Flight(*parents, key=rows[0].flight or "", number=number)
+def _flight_of(rows: list[StoredMessage], series: Flight) -> Flight:
+    flight = Flight(series, key=rows[0].flight or "")
     flight.is_new = any(row.is_new for row in rows)
     flight.failed_at = frozenset().union(*(row.failed_at for row in rows))
     return flight

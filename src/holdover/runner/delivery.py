@@ -191,7 +191,8 @@ class Delivery:
             writer, busy = first.turn.message.station, first.held_by.station.node.id
             if writer not in self._announced:
                 self._announced.add(writer)
-                writer.node.log(f"Its write of {first.slot[1]!r} waits for a message at {busy}.")
+                what = f"write of {first.slot[1]!r}" if first.slot[1] else "deferral"
+                writer.node.log(f"Its {what} waits for a message at {busy}.")
 
     def close(self) -> None:
         """No further write lands, and nothing is left waiting."""

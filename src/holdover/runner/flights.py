@@ -45,9 +45,9 @@ class Flight:
     holds = 0
     _key = ""
 
-    def __init__(self, *parents: "Flight", key: str = "", number: int = 0) -> None:
+    def __init__(self, *parents: "Flight", key: str = "") -> None:
         self.parents = parents
-        self.number = number or next_number()
+        self.number = next_number()
         """When it entered the run."""
         self.messages: list[Message] = []
         """Those that are not finished, but for any that the store has taken off a join."""

@@ -34,6 +34,12 @@ class HandlerCall:
         self._send = send
         self._written_first: set[tuple[str, ...]] = set()
         self._owes_a_message = is_ahead
+        self._is_halted = False
+
+    def halt(self) -> None:
+        """The run is ending. What a write stands for is still taken, to be stored."""
+        self._is_halted = True
+        self.terminated.set()
 
     def serve(
         self,
@@ -56,7 +62,8 @@ class HandlerCall:
         with closing(result):
             for value in result:
                 try:
-                    if self.terminated.is_set() and not self._owes_a_message:
+                    is_owed = self._owes_a_message or (self.is_ahead and self._is_halted)
+                    if self.terminated.is_set() and not is_owed:
                         raise Interrupted
                     self.has_yielded, self._owes_a_message = True, False
                     self._send(value)

@@ -9,6 +9,7 @@ from typing import Any
 from holdover.catalog.messages import StoredMessage
 from holdover.model import jsontext, wording
 from holdover.model.errors import StoreError
+from holdover.ops.store_calls import Call
 from holdover.runner import capture, explaining, kinds, payloads, stations
 from holdover.runner.backlog import Backlog
 from holdover.runner.context import Interrupted, Output
@@ -26,6 +27,7 @@ from holdover.runner.streams import Sent, Stream
 GRACE_SECONDS = 2
 """How long running activations get to finish, once the task has failed or been stopped."""
 _TICK_SECONDS = 0.2
+_ANY_WRITE = Call("set", "shared", "taskTemplate", "")
 
 
 class Scheduler:
@@ -308,7 +310,7 @@ class Scheduler:
         if not report and context.may_end_early and self._run.terminated.is_set():
             message.lose()
         if not report and context.deferred is not None:
-            self._defer(message, context.deferred, value)
+            await self._defer(turn, context.deferred, value)
         self._hand_on(turn, sent, report)
 
     def _hand_on(self, turn: Turn, sent: Sent | None, report: str | None) -> None:
@@ -330,8 +332,11 @@ class Scheduler:
         except Exception as error:
             self._break(error, [flight])
 
-    def _defer(self, message: Message, reason: str, value: object) -> None:
-        node = message.station.node
+    async def _defer(self, turn: Turn, reason: str, value: object) -> None:
+        message, node = turn.message, turn.message.station.node
+        # Once it is resumed it may write any slot, and what it passes is long forgotten by then.
+        if not turn.has_written and (waiting := turn.ask(_ANY_WRITE)):
+            await waiting
         self._backlog.defer(message, node.storable(reason))
         node.tally.deferred += 1
         if value is not None and value is not NO_OUTPUT:

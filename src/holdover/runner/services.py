@@ -37,7 +37,7 @@ class Service:
 
     def terminate(self) -> None:
         for connection in self.connections:
-            connection.call.terminated.set()
+            connection.call.halt()
 
 
 class ServiceActivation:

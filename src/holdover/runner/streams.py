@@ -61,12 +61,16 @@ class Stream:
             self._count += 1
             self._bytes += payloads.size(sent.payload)
             if self._count == _BATCH or self._bytes > _BATCH_BYTES:
-                self._call(self._when_at_most, self._count, lambda: self._woken.put(None))
+                self._call(self._when_at_most, self._count, self._wake)
                 self._count = self._bytes = 0
-                self._woken.get()
-                self._require_open()
-                if self._series.is_lost:
-                    raise Interrupted
+            elif sent.is_owed:
+                self._call(self._wake)  # it is stored by then
+            else:
+                return
+            self._woken.get()
+            self._require_open()
+            if self._series.is_lost and not sent.is_owed:
+                raise Interrupted
 
     async def drained(self) -> None:
         """Wait until all that was emitted is finished or cannot go on."""
@@ -79,6 +83,9 @@ class Stream:
         """Nothing more gets through, and no thread is left waiting."""
         self._flush()
         self._is_closed = True
+        self._wake()
+
+    def _wake(self) -> None:
         self._woken.put(None)
 
     def _require_open(self) -> None:
