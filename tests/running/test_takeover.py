@@ -287,3 +287,32 @@ def test_all_of_a_page_is_kept_though_its_first_row_fails(hold, template, seen):
     Path("mended").touch()
     hold.run(path)
     assert seen() == list(range(600))
+
+
+def test_an_original_whose_partner_was_filtered_out_is_not_kept(hold, template, numbers, seen):
+    even = "return context.to_output('odd' if context.input % 2 else None, context.input)"
+    even = {"inputs": ["source"], "code": even}
+    outcome = hold.run(template(source=numbers(5), even=even, join=seen.node("source", "even")))
+    assert (outcome["status"], outcome["stored_messages"], len(seen())) == ("successful", 0, 2)
+
+
+def test_a_write_that_a_stop_refuses_leaves_no_half_of_a_pair(hold, template, seen):
+    cursor = "ctx.store.shared('n', 'taskTemplate')"
+    right = """
+        import holdover
+
+        def handler(ctx):
+            if ctx.task_id == 1:
+                with holdover.open() as hold:
+                    hold.stop_task(1)
+            return ctx.input
+    """
+    left = f"def handler(ctx):\n {cursor}.advance(ctx.input)\n yield ctx.input"
+    path = template(
+        source={"handler": f"def handler(ctx):\n yield ({cursor}.get() or 0) + 1"},
+        left={"inputs": ["source"], "handler": left},
+        right={"inputs": ["source"], "handler": right},
+        join=seen.node("left", "right"),
+    )
+    assert [hold.run(path)["status"] for _ in range(2)] == ["stopped", "successful"]
+    assert all(pair["left"] == pair["right"] for pair in seen())

@@ -36,7 +36,7 @@ Answer: TypeAlias = Callable[[BaseException | None], None]
 class Turn:
     """One activation's dealings with slots that outlive the task."""
 
-    has_written = has_written_configuration = False
+    has_written = has_written_configuration = has_yielded = False
     generating_since = 0.0
     """When it turned out to be a generator, if it is one."""
     is_overdue = False
@@ -133,9 +133,7 @@ class Delivery:
                 stuck += message.flight, message.gathered_in or message.flight
         if stuck:  # a generator that led to the write would only yield its messages twice
             makers = {flight.maker for flight in _line_of(writer.flight) if flight.maker}
-            self._backlog.keep(
-                stuck, but=makers | ({writer} if write.turn.generating_since else set())
-            )
+            self._backlog.keep(stuck, but=makers | ({writer} if write.turn.has_yielded else set()))
         for message, let_go in held_generators.items():  # what it has yet to yield is passed too
             write.held_by = message
             let_go()

@@ -41,6 +41,8 @@ class Flight:
     """The flight that it carries on, if it is the first thing that a generator made of that."""
     failed_at: frozenset[str] = frozenset()
     """The nodes that have passed one of its messages to their `on_fail`."""
+    reached = 0
+    """The bits of the nodes that have worked on it."""
     on_change: Callable[[], None] | None = None
     holds = 0
     _key = ""

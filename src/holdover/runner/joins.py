@@ -3,7 +3,7 @@
 from collections import Counter, deque
 from collections.abc import Callable
 from functools import partial, reduce
-from operator import and_
+from operator import and_, or_
 
 from holdover.model import files
 from holdover.runner.backlog import Backlog
@@ -36,11 +36,11 @@ class Join:
         self._by_flight: dict[Flight, dict[str, Message]] = {}
         self._lines: dict[str, deque[Message]] = {wire: deque() for wire in station.inputs}
         self._in_memory: dict[Message, None] = {}
-        self._bytes = 0
+        self._bytes = self._filtered = 0
 
     @property
-    def waiting(self) -> int:
-        return sum(map(len, self._lines.values()))
+    def unpaired(self) -> int:
+        return self._filtered + sum(map(len, self._lines.values()))
 
     def offer(self, message: Message, *, in_line: bool = False) -> None:
         flight, wire = message.flight, str(message.wire)
@@ -67,18 +67,24 @@ class Join:
 
     def _stop_expecting(self, flight: Flight) -> None:
         gathered = self._by_flight.pop(flight, {})
-        failed_at = sum(
-            self._stations[name].bit for name in flight.failed_at & self._stations.keys()
+        if not gathered:
+            return
+        missing = reduce(or_, (bits for w, bits in self._upstream.items() if w not in gathered))
+        has_failed = any(
+            self._stations[name].bit & missing for name in flight.failed_at & self._stations.keys()
         )
-        missing = (nodes for wire, nodes in self._upstream.items() if wire not in gathered)
+        # Joined with its own original, a branch can never have a message that the other lacks.
+        is_filtered = flight.reached & missing & ~self._before_all and all(
+            self._upstream[wire] == self._before_all for wire in gathered
+        )
         is_whole = all(message.flight is flight for message in gathered.values())
-        if gathered and is_whole and flight.is_deferred:  # they stay stored beside the deferred one
+        if is_whole and flight.is_deferred:  # they stay stored beside the deferred one
             self._backlog.keep([flight])
             for message in gathered.values():
                 self._forget(message)
                 message.leave_flight()
-        elif any(nodes & failed_at for nodes in missing):
-            # Their partner went to an `on_fail`, and no other may take its place.
+        elif has_failed or is_filtered:  # no other message may take their partner's place
+            self._filtered += 0 if has_failed else len(gathered)
             for message in gathered.values():
                 self._forget(message)
                 self._backlog.finish(message)

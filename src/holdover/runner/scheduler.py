@@ -289,6 +289,7 @@ class Scheduler:
             raise Interrupted
         message, station = turn.message, turn.message.station
         station.node.tally.received += 1
+        message.flight.reached |= station.bit
         payload = self._backlog.payload(message)
         body, stream = station.program.body, None
         if isinstance(body, Service):
@@ -326,7 +327,8 @@ class Scheduler:
                 self._send(station, sent, flight)
             elif report and station.on_fail:
                 self._deliver(Message(station.on_fail, report, flight))
-            if turn.has_written and (report or (sent and sent.output in station.wires)):
+            has_output = report or (sent and sent.output in station.wires)
+            if turn.has_written and (has_output or (turn.has_yielded and message.row)):
                 self._owe(station, [flight])
             flight.release()
         except Exception as error:
@@ -385,7 +387,7 @@ class Scheduler:
                 join.spill()
             return True
         for name, join in joins.items():
-            if join.waiting:
-                count = wording.count(join.waiting, "message")
+            if join.unpaired:
+                count = wording.count(join.unpaired, "message")
                 self.stations[name].node.note(f"{count} found no partner on its other inputs.")
         return False

@@ -130,6 +130,7 @@ class _Connection:
             raise Interrupted
         output, value = value if isinstance(value, Output) else (None, value)
         sent = Sent(output, payloads.pack(value, "What it yielded"), is_owed)
+        self._turn.has_yielded = True
         try:
             self._activation.stream.emit(sent)
         finally:
