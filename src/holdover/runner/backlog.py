@@ -184,7 +184,7 @@ class Backlog:
                 message.flight = _NOWHERE[message.flight.is_new]
 
     def _as_row(self, message: Message, *, is_spare: bool, has_text: bool = False) -> StoredMessage:
-        flight, text = message.flight, ""
+        flight, text = message.gathered_in or message.flight, ""
         if has_text or not message.row:
             payload = self.payload(message)
             text = payload if isinstance(payload, str) else jsontext.dumps(payloads.unpack(payload))
@@ -197,7 +197,7 @@ class Backlog:
             message.wire,
             None if is_in_line else flight.key,
             is_spare=is_spare and not message.is_kept,
-            is_new=flight.is_new or self._run.streaming,
+            is_new=message.flight.is_new or self._run.streaming,
             failed_at=frozenset() if is_in_line else flight.failed_at,
             id=message.row,
         )
@@ -225,6 +225,7 @@ def _needs_storing(flight: Flight, left_out: Container[Message] = ()) -> bool:
 
 def _flight_of(rows: list[StoredMessage], series: Flight) -> Flight:
     flight = Flight(series, key=rows[0].flight or "")
+    flight.is_replayed = True
     flight.is_new = any(row.is_new for row in rows)
     flight.failed_at = frozenset().union(*(row.failed_at for row in rows))
     return flight

@@ -49,7 +49,10 @@ class Join:
         message.state = "at a join"
         self._in_memory[message] = None
         self._bytes += message.size
-        if in_line or not self._before_all or wire in self._by_flight.get(flight, ()):
+        has_one = wire in self._by_flight.get(flight, ())
+        if has_one and flight.is_replayed and flight is not message.flight:
+            self._drop(message)  # a generator has yielded it again
+        elif in_line or has_one or not self._before_all:
             self._line_up(message)
         else:
             if flight not in self._by_flight:
@@ -78,16 +81,17 @@ class Join:
             self._upstream[wire] == self._before_all for wire in gathered
         )
         is_whole = all(message.flight is flight for message in gathered.values())
+        # A flight is stored whole, so what a replayed generator brings alone has been paired.
+        is_repeat = flight.is_replayed and all(m.flight is not flight for m in gathered.values())
         if is_whole and flight.is_deferred:  # they stay stored beside the deferred one
             self._backlog.keep([flight])
             for message in gathered.values():
                 self._forget(message)
                 message.leave_flight()
-        elif has_failed or is_filtered:  # no other message may take their partner's place
-            self._filtered += 0 if has_failed else len(gathered)
+        elif has_failed or is_filtered or is_repeat:  # no other may take their partner's place
+            self._filtered += 0 if has_failed or is_repeat else len(gathered)
             for message in gathered.values():
-                self._forget(message)
-                self._backlog.finish(message)
+                self._drop(message)
         else:
             for message in gathered.values():
                 self._line_up(message)
@@ -114,6 +118,10 @@ class Join:
         for half in halves.values():
             self._forget(half)
             self._backlog.finish(half, flight)
+
+    def _drop(self, message: Message) -> None:
+        self._forget(message)
+        self._backlog.finish(message)
 
     def _forget(self, message: Message) -> None:
         if message in self._in_memory:
