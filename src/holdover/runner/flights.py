@@ -30,7 +30,7 @@ class Flight:
     parents. A flight that nothing holds has landed.
     """
 
-    is_lost = is_series = is_new = is_replayed = False
+    is_lost = is_series = is_new = is_replayed = has_yields = False
     is_deferred = False
     """Whether one of its messages is deferred, so that the flight will go on some day."""
     maker: "Message | None" = None

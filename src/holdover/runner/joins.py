@@ -2,7 +2,7 @@
 
 from collections import Counter, deque
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from operator import and_, or_
 
 from holdover.model import files
@@ -73,28 +73,49 @@ class Join:
         if not gathered:
             return
         missing = reduce(or_, (bits for w, bits in self._upstream.items() if w not in gathered))
-        has_failed = any(
-            self._stations[name].bit & missing for name in flight.failed_at & self._stations.keys()
-        )
-        # Joined with its own original, a branch can never have a message that the other lacks.
-        is_filtered = flight.reached & missing & ~self._before_all and all(
-            self._upstream[wire] == self._before_all for wire in gathered
-        )
         is_whole = all(message.flight is flight for message in gathered.values())
-        # A flight is stored whole, so what a replayed generator brings alone has been paired.
-        is_repeat = flight.is_replayed and all(m.flight is not flight for m in gathered.values())
         if is_whole and flight.is_deferred:  # they stay stored beside the deferred one
             self._backlog.keep([flight])
             for message in gathered.values():
                 self._forget(message)
                 message.leave_flight()
-        elif has_failed or is_filtered or is_repeat:  # no other may take their partner's place
-            self._filtered += 0 if has_failed or is_repeat else len(gathered)
-            for message in gathered.values():
-                self._drop(message)
-        else:
-            for message in gathered.values():
-                self._line_up(message)
+            return
+        failed_at = flight.failed_at & self._stations.keys()
+        has_failed = any(self._stations[name].bit & missing for name in failed_at)
+        # A flight is stored whole, so what a replayed generator brings alone has been paired.
+        is_repeat = (
+            flight.is_replayed
+            and self._is_fanned_out
+            and all(message.flight is not flight for message in gathered.values())
+        )
+        is_filtered = not has_failed and self._is_filtered(flight, gathered, missing)
+        self._filtered += len(gathered) if is_filtered else 0
+        for message in gathered.values():  # no other may take the place of such a partner
+            (self._drop if has_failed or is_repeat or is_filtered else self._line_up)(message)
+
+    def _is_filtered(self, flight: Flight, gathered: dict[str, Message], missing: int) -> bool:
+        """Whether they are originals, and a branch that can only pass them on has not."""
+        branch = missing & ~self._before_all
+        return bool(
+            flight.reached & branch and not (flight.has_yields or branch & self._joins)
+        ) and all(self._upstream[wire] == self._before_all for wire in gathered)
+
+    @cached_property
+    def _joins(self) -> int:
+        return sum(station.bit for station in self._stations.values() if station.join)
+
+    @cached_property
+    def _is_fanned_out(self) -> bool:
+        """Whether the branches part at one output, so that each gets every message."""
+        last = 1 << self._before_all.bit_length() - 1
+        [fork] = [station for station in self._stations.values() if station.bit == last]
+        return any(
+            all(
+                any(to.bit & nodes or (to, by) == (self._station, wire) for to, by in followers)
+                for wire, nodes in self._upstream.items()
+            )
+            for followers in fork.wires.values()
+        )
 
     def _line_up(self, message: Message) -> None:
         message.state, message.gathered_in = "in line", None

@@ -105,7 +105,7 @@ class Stream:
                 (self._outbox.popleft(), Flight(self._series)) for _ in range(len(self._outbox))
             ]
             if self._home:
-                first = batch[0][1]
+                first, self._home.has_yields = batch[0][1], True
                 first.origin, first.home, self._home = self._series.origin, self._home, None
             self._send(batch)
 
