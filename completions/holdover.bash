@@ -44,10 +44,11 @@ _holdover() {
             'task show '*) known='--json --store --help' ;;
             'task resume '*) known='--input --output --message --json --store --help' ;;
             'task stop '*) known='--yes --json --store --help' ;;
+            'task drop '*) known='--message --yes --json --store --help' ;;
             'task rm '*) known='--yes --json --store --help' ;;
             'task prune '*) known='--older-than --json --store --help' ;;
             'dataset ') known='--store --help' ;;
-            'dataset load '*) known='--mode --key --force --type --date-order --decimal-mark --separator --header-row --footer-rows --skip-row --sheet --null --trim --encoding --format --yes --wait --json --store --help' ;;
+            'dataset load '*) known='--mode --key --force --type --date-order --decimal-mark --separator --header-row --footer-rows --skip-row --pad-rows --sheet --rows-under --null --trim --encoding --format --yes --wait --json --store --help' ;;
             'dataset ls '*) known='--json --store --help' ;;
             'dataset show '*) known='--limit --reveal --json --store --help' ;;
             'dataset query '*) known='--limit --reveal --json --store --help' ;;
@@ -58,10 +59,10 @@ _holdover() {
             'exec '*) known='--version --secret --exclusive --wait --store --help' ;;
             'slot ') known='--store --help' ;;
             'slot get '*) known='--shared --binding --raw --default --json --store --help' ;;
-            'slot set '*) known='--shared --binding --string --store --help' ;;
+            'slot set '*) known='--shared --binding --string --secret --store --help' ;;
             'slot rm '*) known='--shared --binding --store --help' ;;
             'slot incr '*) known='--shared --binding --json --store --help' ;;
-            'slot advance '*) known='--shared --binding --string --store --help' ;;
+            'slot advance '*) known='--shared --binding --string --by --store --help' ;;
             'secrets ') known='--store --help' ;;
             'secrets ls '*) known='--json --store --help' ;;
             'secrets forget '*) known='--yes --json --store --help' ;;
@@ -72,7 +73,7 @@ _holdover() {
             'token revoke '*) known='--json --store --help' ;;
             'mcp '*) known='--store --help' ;;
             'check '*) known='--json --store --help' ;;
-            'copy '*) known='--dataset-folder --json --store --help' ;;
+            'copy '*) known='--dataset-folder --replace --yes --wait --json --store --help' ;;
             'config ') known='--store --help' ;;
             'config ls '*) known='--json --store --help' ;;
             'config get '*) known='--json --store --help' ;;
@@ -87,7 +88,7 @@ _holdover() {
             'store ') known='ls get set rm clear export import diff log undo' ;;
             'template ') known='init save bump ls show export duplicate rm types schema' ;;
             'branch ') known='create ls merge discard' ;;
-            'task ') known='start ls show resume stop rm prune' ;;
+            'task ') known='start ls show resume stop drop rm prune' ;;
             'dataset ') known='load ls show query export clear undo folder' ;;
             'slot ') known='get set rm incr advance' ;;
             'secrets ') known='ls forget' ;;

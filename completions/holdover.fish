@@ -247,6 +247,13 @@ function __holdover_complete
                     --json 'Print JSON' \
                     --store 'The store to use' \
                     --help 'Show help'
+            case 'task drop *'
+                set known \
+                    --message 'Only this one of its stored messages' \
+                    --yes 'Do not ask' \
+                    --json 'Print JSON' \
+                    --store 'The store to use' \
+                    --help 'Show help'
             case 'task rm *'
                 set known \
                     --yes 'Do not ask' \
@@ -268,17 +275,19 @@ function __holdover_complete
                     --mode 'append, replace or upsert' \
                     --key 'Upsert on this column' \
                     --force 'Load even what is unchanged' \
-                    --type 'text, number, boolean, date or timestamp' \
+                    --type 'A column\'s type: text, number, boolean, date or timestamp' \
                     --date-order 'dmy, mdy or ymd' \
                     --decimal-mark 'point or comma' \
                     --separator 'Such as \';\', or tab' \
-                    --header-row 'The row with the names; 0 if there is none' \
-                    --footer-rows 'Leave out this many last rows, such as totals' \
-                    --skip-row 'Leave out this row' \
+                    --header-row 'The row with the names, counted from 1; 0 if there is none' \
+                    --footer-rows 'Leave out this many last rows, such as totals; 0 if they are data' \
+                    --skip-row 'Leave out a row, such as one of units' \
+                    --pad-rows 'Read the cells that a short row lacks as empty' \
                     --sheet 'A workbook\'s sheet, by name or number' \
-                    --null 'Read this as empty' \
+                    --rows-under 'Where a JSON object has its rows, such as data or result.items' \
+                    --null 'Read a cell as empty, such as NA' \
                     --trim 'Drop or keep the spaces around text' \
-                    --encoding 'If it is not UTF-8, UTF-16 or Windows-1252' \
+                    --encoding 'Any Python codec, for text that is not UTF-8, UTF-16 or Windows-1252' \
                     --format 'If neither name nor content tells' \
                     --yes 'Do not ask' \
                     --wait 'Wait this long for active tasks to end' \
@@ -359,6 +368,7 @@ function __holdover_complete
                     --shared 'A slot of all nodes, not this one\'s' \
                     --binding 'How long it lives' \
                     --string 'Take the value as text, not JSON' \
+                    --secret 'The value is a secret' \
                     --store 'The store to use' \
                     --help 'Show help'
             case 'slot rm *'
@@ -379,6 +389,7 @@ function __holdover_complete
                     --shared 'A slot of all nodes, not this one\'s' \
                     --binding 'How long it lives' \
                     --string 'Take the value as text, not JSON' \
+                    --by 'Order strings by character, whatever they spell' \
                     --store 'The store to use' \
                     --help 'Show help'
             case 'secrets '
@@ -436,6 +447,9 @@ function __holdover_complete
             case 'copy *'
                 set known \
                     --dataset-folder 'Where DEST keeps datasets' \
+                    --replace 'Restore in place: DEST loses all that it holds' \
+                    --yes 'Do not ask' \
+                    --wait 'Wait this long for active tasks to end' \
                     --json 'Print JSON' \
                     --store 'The store to use' \
                     --help 'Show help'
@@ -488,7 +502,7 @@ function __holdover_complete
                     token 'Give rights on a template to clients of the server' \
                     mcp 'Serve agents over MCP on stdin and stdout: Data Storage nodes, and scrubbed views' \
                     check 'Verify the store and its dataset files' \
-                    copy 'Copy a whole store: a backup, or a move between SQLite and PostgreSQL' \
+                    copy 'Copy a whole store: a backup, a restore, or a move between SQLite and PostgreSQL' \
                     config 'Your default store, and how long tasks and history stay' \
                     info 'Show which store is in use, and why' \
                     completion 'Print the script that makes Tab work in a shell'
@@ -529,6 +543,7 @@ function __holdover_complete
                     show 'Show what a task did, what it changed and what it holds' \
                     resume 'Give a task\'s deferred messages to their nodes again, and run on from there' \
                     stop 'Stop a task, and the run of its process' \
+                    drop 'Give up a task\'s stored messages, so that no run delivers them' \
                     rm 'Delete a task that has ended, and its own data' \
                     prune 'Delete old tasks and history now, which also happens by itself'
             case 'dataset '

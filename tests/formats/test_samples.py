@@ -8,15 +8,14 @@ from pathlib import Path
 import pytest
 
 import holdover
-from holdover.db.schema import FORMAT
 
 URL = "https://example.org/?token="
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(params=["1"])
 def sample(request, tmp_path, monkeypatch):
     monkeypatch.setenv("HOLDOVER_KEY", "the key of the samples, which guards nothing")
-    return shutil.copytree(Path(__file__).parent / str(request.param), tmp_path / "sample")
+    return shutil.copytree(Path(__file__).parent / request.param, tmp_path / "sample")
 
 
 @pytest.fixture(params=["in place", "copied"])

@@ -1,0 +1,30 @@
+-- The versions that each node has had and left. A task may not name one, unless it is back.
+CREATE TABLE past_versions (
+    branch_id BIGINT NOT NULL REFERENCES branches ON DELETE CASCADE,
+    node TEXT NOT NULL,
+    version TEXT NOT NULL,
+    PRIMARY KEY (branch_id, node, version)
+);
+
+-- The secrets that a task has obtained, sealed to its signature. This is how its processes tell
+-- each other, since they may not have the store's key.
+CREATE TABLE task_secrets (
+    task_id BIGINT NOT NULL REFERENCES tasks ON DELETE CASCADE,
+    number BIGINT NOT NULL,
+    name TEXT NOT NULL,
+    sealed {bytes} NOT NULL,
+    PRIMARY KEY (task_id, number)
+);
+
+-- 1 if no write stands for the message: it is stored only to save memory, and ends with its task.
+ALTER TABLE messages ADD COLUMN is_spare INTEGER;
+-- 1 if a dataset must take it even though it equals the last input.
+ALTER TABLE messages ADD COLUMN is_new INTEGER;
+-- The nodes that have passed a message of its flight to their `on_fail`, with spaces between.
+ALTER TABLE messages ADD COLUMN failed_at TEXT;
+
+-- Where each appended file was and how far it went, by which it is known once it has grown.
+ALTER TABLE dataset_inputs ADD COLUMN family TEXT;  -- null for a file that format 1 recorded
+ALTER TABLE dataset_inputs ADD COLUMN path TEXT;
+ALTER TABLE dataset_inputs ADD COLUMN extent TEXT;
+CREATE INDEX dataset_inputs_by_family ON dataset_inputs (dataset_id, family, serial);
