@@ -104,7 +104,8 @@ def _global_options(
 
 
 def _leaf(info: CommandInfo, store_option: Any) -> Any:
-    info.cls = words.Command
+    if not (info.cls and issubclass(info.cls, words.Command)):
+        info.cls = words.Command
     command = _build(info)
     command.params.append(store_option)  # people put it on either side of the command
     command.callback = partial(_after_start_up, command.callback)

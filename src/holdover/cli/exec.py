@@ -3,27 +3,27 @@
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand
 
 from holdover.cli import options as o
+from holdover.cli import words
 from holdover.cli.invocation import session
 
 app = typer.Typer()
 
 
-class _OptionsEndAtProgram(TyperCommand):
+class _OptionsEndAtProgram(words.Command):
     """With the `--` left out, a program's own `--version 2` must not start the node cold."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         takes_value = {
             name for p in self.params if not getattr(p, "is_flag", True) for name in p.opts
         }
-        words, has_address = enumerate(args), False
-        for position, word in words:
+        rest, has_address = enumerate(args), False
+        for position, word in rest:
             if word == "--":
                 break
             if word in takes_value:
-                next(words, None)
+                next(rest, None)
             elif not word.startswith("-"):
                 if has_address:
                     return super().parse_args(ctx, [*args[:position], "--", *args[position:]])
