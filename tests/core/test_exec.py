@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -172,6 +173,18 @@ def test_a_signal_is_passed_on_and_the_program_decides(on_terminal, hold, name, 
     assert status(hold) == ending
 
 
+@pytest.mark.skipif(not shutil.which("bash"), reason="needs bash")
+def test_a_shell_that_is_typed_at_has_job_control(on_terminal):
+    terminal = on_terminal("exec", "job/step", "--", "bash", "--norc")
+    terminal.type("sh -c 'echo ready$((1 + 1)); exec sleep 600'\n")
+    assert "no job control" not in terminal.read_until("ready2")
+    terminal.type("\x1a")
+    terminal.read_until("Stopped")
+    terminal.type("kill -9 %1; wait; exit 3\nexit 3\n")
+    terminal.read()
+    assert terminal.process.wait() == 3
+
+
 def test_ctrl_c_reaches_the_program_once(on_terminal, hold):
     terminal = on_terminal("exec", "job/step", "--", sys.executable, "-c", LISTENER)
     terminal.read_until("ready")
@@ -199,13 +212,28 @@ def test_task_stop_ends_the_program_and_all_that_it_started(started, hold):
     assert status(hold) == "stopped"
 
 
-def test_a_program_that_outlives_a_killed_exec_cannot_write(started, hold):
-    process = started("sh", "-c", f"echo ready; read line; holdover slot set n 1 {KEEP}; echo $?")
+def test_a_daemon_that_outlives_a_killed_exec_cannot_write(started, hold):
+    daemon = f"read line <&3; holdover slot set n 1 {KEEP}; echo $?"
+    process = started("sh", "-c", f"exec 3<&0; ( ({daemon}) & ); echo ready; exec sleep 100")
     process.kill()
     process.wait()
     hold.set("job/step", "n", 0, wait=30)
     assert process.communicate("\n")[0] == "2\n"
     assert (hold.get("job/step", "n"), status(hold)) == (0, "failed")
+
+
+@pytest.mark.parametrize("command", ["exec job/step -- sh job.sh", "run job.toml"])
+def test_a_program_and_its_descendants_die_with_a_killed_task(spawn, write, command):
+    write(
+        "job.sh", "exec 3>alive; sh -c 'sleep 0.2; echo ready; sleep 20; echo on' >&3; echo on >&3"
+    )
+    write("job.toml", 'name = "job"\n[nodes.step]\nkind = "command"\ncommand = ["sh", "job.sh"]')
+    os.mkfifo("alive")
+    process = spawn("holdover", *command.split())
+    with Path("alive").open() as alive:
+        assert alive.readline() == "ready\n"
+        process.kill()
+        assert alive.read() == ""
 
 
 def test_slot_is_private_and_forgets_by_default(slot, held):

@@ -10,6 +10,7 @@ from contextlib import suppress
 from holdover.model import jsontext, wording
 from holdover.model.errors import InputError
 from holdover.ops import node_environment
+from holdover.runner import orphans
 from holdover.runner.capture import Lines
 from holdover.runner.command_turns import CommandTurns
 from holdover.runner.context import Context
@@ -60,10 +61,11 @@ async def build(node: Node) -> Body:
                 f"Cannot run {missing}: {error.strerror}. Check its path and permissions."
             ) from None
         try:
-            _, output, last_words = await asyncio.gather(
-                _feed(process, context.input), _read(process), _relay(process, node)
-            )
-            code = await process.wait()
+            with orphans.prevented(process.pid):
+                _, output, last_words = await asyncio.gather(
+                    _feed(process, context.input), _read(process), _relay(process, node)
+                )
+                code = await process.wait()
         except BaseException:
             await _end(process)
             raise

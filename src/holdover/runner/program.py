@@ -13,11 +13,13 @@ from holdover.ops import node_environment, starting
 from holdover.ops.active_task import ActiveTask
 from holdover.ops.secrets import Declared
 from holdover.ops.session import Session
+from holdover.runner import orphans
 from holdover.runner.pipes import Outlet, ScrubbedPipe, share_a_log
 from holdover.runner.program_signals import Relay, end_family
 
 _POLL_SECONDS = 0.2
 _GRACE_SECONDS = 10
+_SHELLS = ("sh", "bash", "dash", "ksh", "zsh", "fish")
 
 
 def exec_program(
@@ -51,7 +53,9 @@ def exec_program(
 
     with relay.listening(), task:
         with closing(ScrubbedPipe(Outlet(2, is_stopped), task.scrubber)) as errors:
-            code = _wait(task, _spawn(command, task, target.node_id, errors.entrance), relay)
+            child = _spawn(command, task, target.node_id, errors.entrance)
+            with orphans.prevented(child.pid):
+                code = _wait(task, child, relay)
         if relay.was_told_to_stop:
             task.finish("stopped")
         elif code:
@@ -94,13 +98,20 @@ def _spawn(
             env=environment,
             close_fds=False,
             stdout=errors if is_one_log else None,
-            stderr=errors,
+            stderr=None if _is_a_prompt(command) and not task.scrubber.secrets else errors,
         )
     except OSError as error:
         raise InputError(
             f"Cannot run {command[0]}: {error.strerror}.",
             "A script has to start with a line such as #!/bin/sh, and have Unix line ends.",
         ) from None
+
+
+def _is_a_prompt(command: Sequence[str]) -> bool:
+    """A shell that someone types at. It controls its jobs through standard error's terminal."""
+    program, *arguments = command
+    has_no_script = all(argument.startswith("-") for argument in arguments)
+    return Path(program).name in _SHELLS and has_no_script and all(map(os.isatty, (0, 1, 2)))
 
 
 def _wait(task: ActiveTask, child: subprocess.Popen[bytes], relay: Relay) -> int:
