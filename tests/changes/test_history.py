@@ -187,3 +187,18 @@ def test_a_purge_says_erased_only_where_it_overwrites(main, hold, database):
         database == "sqlite",
         database != "sqlite",
     )
+
+
+def test_a_default_never_shortens_the_retention_that_another_has_set(main, hold, remember):
+    def prune_after(days):
+        with hold._session.db.write() as tx:
+            tx.run("UPDATE changes SET made_at = made_at - ?", days * 86_400_000)
+        return main("task", "prune", "--json").json()["changes"]
+
+    main("config", "set", "retention.history", "90d")
+    remember("job/step", {"n": 1})
+    main("store", "set", "job/step", "n", "2")
+    main("config", "unset", "retention.history")
+    assert prune_after(60) == 0
+    main("config", "set", "retention.history", "45d")
+    assert prune_after(0) == 2

@@ -9,12 +9,12 @@ from holdover.db import location
 from holdover.model import files
 from holdover.model.errors import InputError, suggestion
 
-_RETENTION_DEFAULTS = {
+RETENTION_DEFAULTS = {
     "retention.temporary": "6h",
     "retention.tasks": "30d",
     "retention.history": "30d",
 }
-KEYS = ("store", *_RETENTION_DEFAULTS)
+KEYS = ("store", *RETENTION_DEFAULTS)
 _UNIT_MS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}
 
 
@@ -52,11 +52,6 @@ def duration_ms(text: str) -> int:
     return int(match[1]) * _UNIT_MS[match[2]]
 
 
-def retention_ms(stored: dict[str, str], kind: str) -> int:
-    key = f"retention.{kind}"
-    return duration_ms(stored.get(key, _RETENTION_DEFAULTS[key]))
-
-
 def read() -> dict[str, str]:
     """The settings that the file holds. A misspelt key is an error: it may be the store's."""
     file = path()
@@ -70,7 +65,7 @@ def read() -> dict[str, str]:
 def settings() -> list[SettingView]:
     """Every setting, with its value and where that comes from."""
     stored = read()
-    values = {"store": default_store(), **_RETENTION_DEFAULTS, **stored}
+    values = {"store": default_store(), **RETENTION_DEFAULTS, **stored}
     return [
         {
             "key": key,

@@ -3,6 +3,7 @@
 from typing import TypedDict
 
 from holdover.catalog import tasks
+from holdover.db import schema
 from holdover.db.driver import Transaction
 from holdover.ops import config, liveness
 from holdover.ops.session import Session
@@ -17,15 +18,27 @@ class Pruned(TypedDict):
 
 
 def sweep(session: Session, tx: Transaction, task_age_ms: int | None = None) -> Pruned:
-    def age(kind: str) -> int:
-        return config.retention_ms(session.settings, kind) if task_age_ms is None else task_age_ms
+    ages = _ages_ms(session, tx)
 
-    history_age = config.retention_ms(session.settings, "history")
+    def age(kind: str) -> int:
+        return ages[f"retention.{kind}"] if task_age_ms is None else task_age_ms
+
     return {
         "tasks": tasks.prune(tx, temporary=True, age_ms=age("temporary"), limit=_BATCH)
         + tasks.prune(tx, temporary=False, age_ms=age("tasks"), limit=_BATCH),
-        "changes": history.prune(tx, history_age, _BATCH),
+        "changes": history.prune(tx, ages["retention.history"], _BATCH),
     }
+
+
+def _ages_ms(session: Session, tx: Transaction) -> dict[str, int]:
+    """The longest that any writer has set is the store's default, for those who set none."""
+    recorded, ages = schema.all_meta(tx), {}
+    for key, default in config.RETENTION_DEFAULTS.items():
+        longest = recorded.get(key, default)
+        ages[key] = config.duration_ms(chosen := session.settings.get(key, longest))
+        if ages[key] > config.duration_ms(longest):
+            schema.write_meta(tx, key, chosen)
+    return ages
 
 
 def prune_tasks(session: Session, *, older_than: str | None = None) -> Pruned:
