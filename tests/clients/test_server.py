@@ -238,3 +238,28 @@ def test_more_idle_clients_than_open_files_get_503(serve, mail):
     for client in clients:
         client.close()
     assert "Traceback" not in server.stop()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="its event loop accepts by itself")
+@pytest.mark.sqlite_only
+def test_a_client_is_dropped_if_its_request_does_not_come(serve, mail):
+    server = serve(
+        sys.executable,
+        "-c",
+        "from holdover.server import listening; listening.IDLE_SECONDS = 1\n"
+        "from holdover.__main__ import main; main()",
+    )
+    busy, silent, halting, answered = clients = [server.connect() for _ in range(4)]
+    busy.putrequest("POST", "/node/get")
+    busy.putheader("content-length", "2")
+    busy.endheaders()
+    silent.connect()
+    answered.request("GET", "/health")
+    answered.getresponse().read()
+    for client in (halting, answered):
+        client.send(b"GET /hea")
+    assert [client.sock.recv(1) for client in (silent, halting, answered)] == [b""] * 3
+    busy.send(b"{}")
+    assert busy.getresponse().status == 401
+    for client in clients:
+        client.close()

@@ -1,5 +1,6 @@
 """Running the application on a socket until a signal ends it."""
 
+import asyncio
 import ipaddress
 import logging
 import signal
@@ -11,18 +12,55 @@ from contextlib import suppress
 from typing import Any
 
 import uvicorn
-from starlette.types import ASGIApp
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from holdover.model.errors import InputError
 
 MAX_CONNECTIONS = 1000
+IDLE_SECONDS = 10
 SHUTDOWN_SECONDS = 5
 
 _WANTED_FILES = 4 * MAX_CONNECTIONS
 _BUSY = b"HTTP/1.1 503 Service Unavailable\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
 
 
-class _Listener(socket.socket):
+class _IdleClients:
+    """Hangs up on those whose request does not come. uvicorn times only silence after an answer."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[object, tuple[socket.socket, asyncio.TimerHandle]] = {}
+
+    def add(self, address: object, client: socket.socket) -> None:
+        self._take(address)  # a closed connection may have had it
+        timer = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._drop, address)
+        self._waiting[address] = client, timer
+
+    def spared_by(self, app: ASGIApp) -> ASGIApp:
+        """A client is not idle while the application works for it."""
+
+        async def sparing(scope: Scope, receive: Receive, send: Send) -> None:
+            client = self._take(address := scope.get("client"))
+            try:
+                await app(scope, receive, send)
+            finally:
+                if client:
+                    self.add(address, client)
+
+        return sparing
+
+    def _take(self, address: object) -> socket.socket | None:
+        client, timer = self._waiting.pop(address, (None, None))
+        if timer:
+            timer.cancel()
+        return client
+
+    def _drop(self, address: object) -> None:
+        if client := self._take(address):
+            with suppress(OSError):
+                client.shutdown(socket.SHUT_RD)  # uvicorn sends what is left, and closes it
+
+
+class Listener(socket.socket):
     """Turns clients away before they take the file descriptors that the store needs.
 
     uvicorn's own limit waits for a request, so it keeps any number of idle clients.
@@ -32,11 +70,13 @@ class _Listener(socket.socket):
         super().__init__(fileno=plain.detach())
         self._files = _allow_more_files()
         self._refused: deque[socket.socket] = deque()
+        self.idle = _IdleClients()
 
     def accept(self) -> tuple[socket.socket, Any]:
         client, address = super().accept()
         # A new descriptor is the lowest free one, so its number says how many are in use.
         if client.fileno() < self._files * 3 // 4:
+            self.idle.add(address[:2], client)
             return client, address
         with suppress(OSError):
             client.send(_BUSY)
@@ -61,7 +101,7 @@ def _allow_more_files() -> int:
     return files
 
 
-def listen(host: str, port: int) -> socket.socket:
+def listen(host: str, port: int) -> Listener:
     if not host.strip():
         raise InputError("The host is empty.", "Give an address, or leave it out for loopback.")
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -74,7 +114,7 @@ def listen(host: str, port: int) -> socket.socket:
         ) from None
     # asyncio does this only for sockets of its own. Without it a reused connection waits 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return _Listener(listener)
+    return Listener(listener)
 
 
 def url_of(listener: socket.socket) -> str:
@@ -86,11 +126,11 @@ def is_loopback(listener: socket.socket) -> bool:
     return ipaddress.ip_address(listener.getsockname()[0]).is_loopback
 
 
-def run(app: ASGIApp, listener: socket.socket, on_ready: Callable[[], object]) -> None:
+def run(app: ASGIApp, listener: Listener, on_ready: Callable[[], object]) -> None:
     """Serve until Ctrl-C or SIGTERM, then finish the calls in flight."""
     server = uvicorn.Server(
         uvicorn.Config(
-            app,
+            listener.idle.spared_by(app),
             loop="asyncio",  # uvloop would not call the listener's `accept`
             http="h11",  # it bounds the size of headers
             ws="none",
