@@ -212,3 +212,16 @@ def test_diff_prefers_an_address_to_a_file_of_its_name(hold, mail, write):
     assert hold.diff("mail/receiver", "mail/receiver") == []
     for file in ("./mail/receiver", "state"):
         assert changes(hold.diff("mail/receiver", file)) == [("mail/receiver", "uid", "changed")]
+
+
+@pytest.mark.parametrize(
+    ("exported", "saved", "kept"), [(None, "2", 7), ("2", "2", 7), ("1", "2", None)]
+)
+def test_the_first_save_keeps_what_was_imported_for_it(
+    hold, remember, write, exported, saved, kept
+):
+    remember("old/step", {"n": 7}, version=exported)
+    hold.import_slots("job", hold.export_slots("old"), create=True)
+    node = f'kind = "command"\ncommand = ["true"]\nversion = "{saved}"'
+    hold.save_template(write("job.toml", f'name = "job"\n[nodes.step]\n{node}'))
+    assert hold.get("job/step", "n", default=None) == kept

@@ -50,7 +50,7 @@ def ensure_version(
     if not branch.source and nodes.has_left(tx, branch, name, version):
         raise _stale(session, branch, node, version)
     is_unclaimed = node.kind == "service" and node.version is None and not branch.source
-    if is_unclaimed and not _has_run(tx, branch, name):
+    if is_unclaimed and not saving.has_run(tx, branch, name):
         _adopt_version(tx, branch, name, version)
         return []
     plan = change_version(tx, branch, name, version)
@@ -117,8 +117,3 @@ def _adopt_version(tx: Transaction, branch: Branch, name: str, version: str) -> 
     boxes.drop_unreachable(tx, branch.id)
     for box in boxes.current(tx, branch, name):
         contents.write(tx, box, held[box.scope])
-
-
-def _has_run(tx: Transaction, branch: Branch, name: str) -> bool:
-    held = (slot for box in boxes.current(tx, branch, name) for slot in contents.read(tx, box))
-    return any(slot.task_id for slot in held)

@@ -58,7 +58,10 @@ def apply(
     """Save onto a locked branch. A dry run does it all too, and its caller rolls back."""
     new_nodes = nodes_of(definition)
     saved = branches.definition(tx, branch)
-    moves = _plan(nodes.of(tx, branch), new_nodes, saved, carry)
+    old_nodes = nodes.of(tx, branch)
+    if source and not branch.source:
+        carry = carry._replace(nodes=(*carry.nodes, *_prefilled(tx, branch, old_nodes, new_nodes)))
+    moves = _plan(old_nodes, new_nodes, saved, carry)
     moves = [_minding_agents(move, saved, definition) for move in moves]
     blocked_by = []
     if any(move.carries for move in moves):
@@ -105,6 +108,23 @@ def apply(
         written = [text for e in edits if e.after for text in (jsontext.dumps(e.name), e.after)]
         secrets.record_those_in(tx, branch, written)
     return plan
+
+
+def has_run(tx: Transaction, branch: Branch, name: str) -> bool:
+    held = (slot for box in boxes.current(tx, branch, name) for slot in contents.read(tx, box))
+    return any(slot.task_id for slot in held)
+
+
+def _prefilled(
+    tx: Transaction, branch: Branch, old: dict[str, Node], new: dict[str, Node]
+) -> list[str]:
+    """Nodes that were made to hold data for the file's programs. Only a version was ever known."""
+    return [
+        name
+        for name in contents.counts(tx, branch).keys() & old.keys() & new.keys()
+        if old[name].kind == "service" and old[name].version in (None, new[name].version)
+        if not has_run(tx, branch, name)
+    ]
 
 
 def _question(branch: Branch, lost: list[Step], undone: list[Step]) -> str:
