@@ -12,9 +12,13 @@ def main() -> None:
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115
-    from holdover.cli import app
+    try:
+        from holdover.cli import app
 
-    code = app.main(sys.argv[1:])
+        code = app.main(sys.argv[1:])
+    except MemoryError:  # too early or too deep for the usual report, which needs more imports
+        os.write(2, b"Error: The process is out of memory.\nAllow it more.\n")
+        code = 6
     if capture := sys.modules.get("holdover.runner.capture"):  # node code has run
         capture.until_exit()
     gc.freeze()  # nor need the interpreter collect on its way out

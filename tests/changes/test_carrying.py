@@ -17,7 +17,7 @@ def test_a_carried_node_keeps_both_boxes_and_their_last_writes(
     plan = hold.save_template(template_file(receiver="2", forward="2"), carry=["receiver"])
     assert actions(plan) == {
         "receiver": ("carried", None),
-        "forward": ("cold start", "--carry forward"),
+        "forward": ("cold start", 'carry=["forward"]'),
     }
     assert [box["slots"] for box in hold.ls("mail/receiver")["boxes"]] == before
     assert "forward" not in data()
@@ -63,7 +63,7 @@ def test_a_rename_can_be_carried_after_the_unsaved_file_was_run(main, hold, temp
     renamed = file("new", "book")
     assert "--carry old=new" in main("run", renamed).stderr
     planned = actions(hold.save_template(renamed, dry_run=True))
-    assert planned["old"] == ("removed", "--carry old=new")
+    assert planned["old"] == ("removed", 'carry=["old=new"]')
     for _ in range(2):
         hold.save_template(renamed, carry=["old=new", "ledger=book"], yes=True)
     assert hold.get("mail/new", "n") == 2
@@ -114,8 +114,9 @@ def test_a_carry_waits_for_tasks_that_would_move_the_data(hold, mail, data, temp
 def test_a_bump_names_its_own_flag_in_every_front_end(hold, main, remember):
     remember("job/step", {"uid": 5}, version="1")
     plan = hold.bump("job/step", "2", dry_run=True)
-    assert actions(plan) == {"step": ("cold start", "--carry")}
-    assert main("template", "bump", "job/step", "2", "--dry-run", "--json").json() == plan
+    assert actions(plan) == {"step": ("cold start", "carry=True")}
+    printed = main("template", "bump", "job/step", "2", "--dry-run", "--json").json()
+    assert printed == plan | {"nodes": [plan["nodes"][0] | {"keep_with": "--carry"}]}
     main("template", "bump", "job/step", "2", "--carry")
     remember("job/step", {}, version="2")
     assert hold.get("job/step", "uid") == 5

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+import holdover
 from holdover import HoldoverError, InputError
 
 
@@ -44,3 +45,8 @@ def test_other_calls_name_keywords_too(hold, ledger):
         ledger.undo(redo=True)
     with pytest.raises(HoldoverError, match=re.escape('keys=["a", "b"]')):
         ledger.load([{"a": 1, "b": 2}], keys="a,b")
+
+
+def test_a_task_with_an_empty_store_names_the_keyword():
+    with pytest.raises(InputError, match=r"^store=… is empty"), holdover.task("job/step", store=""):
+        pass

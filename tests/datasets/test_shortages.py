@@ -105,3 +105,30 @@ times = pl.DataFrame({"at": [1]}).select(pl.col("at").cast(pl.Datetime("us", "UT
 attempt(lambda: ledger.load(times))
 """)
     assert "time zone database" in line
+
+
+@pytest.mark.sqlite_only
+def test_too_few_descriptors_to_make_a_store_are_named(said):
+    lines = said("""
+def start(store):
+    with holdover.task("job/step", store=store): pass
+start("first.db")
+free = os.dup(1); os.close(free)
+for spare in range(8):
+    resource.setrlimit(resource.RLIMIT_NOFILE, (free + spare, 128))
+    attempt(lambda: start(f"{spare}.db"))
+""")
+    assert len(lines) == 8
+    assert [line for line in lines if line != "worked" and "descriptors" not in line] == []
+
+
+@pytest.mark.sqlite_only
+def test_running_out_of_memory_as_the_command_loads_is_named(spawn_python):
+    process = spawn_python("""
+        import sys
+        from holdover.__main__ import main
+        sys.addaudithook(lambda event, given: event == "import" and bytes(2**60))
+        main()
+    """)
+    assert process.communicate()[1].startswith("Error: The process is out of memory.")
+    assert process.returncode == 6

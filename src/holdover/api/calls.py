@@ -4,8 +4,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from holdover.model import options
+from holdover.model.files import StrPath
 from holdover.ops import masking
 from holdover.ops.session import Session
+
+
+def open_session(store: StrPath | None) -> Session:
+    with options.spelled(options.as_keyword):
+        return Session(store)
 
 
 @contextmanager

@@ -3,13 +3,12 @@
 from collections.abc import Iterator, MutableMapping
 from contextlib import closing, contextmanager
 
-from holdover.api.calls import from_python
+from holdover.api.calls import from_python, open_session
 from holdover.model import addresses
 from holdover.model.files import StrPath
 from holdover.ops import starting
 from holdover.ops.active_task import ActiveTask
 from holdover.ops.secrets import Declared
-from holdover.ops.session import Session
 from holdover.ops.slot_handles import NodeStore
 
 
@@ -45,7 +44,7 @@ def task(
     to values, to mask in every view. `exclusive` refuses to run beside another task of the
     template, after waiting for up to `wait` seconds.
     """
-    with closing(Session(store)) as session:
+    with closing(open_session(store)) as session:
         with from_python(session):
             target = addresses.parse_node(address)
             active = starting.start(

@@ -4,9 +4,8 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
-from holdover.api.calls import from_python
+from holdover.api.calls import from_python, open_session
 from holdover.api.dataset import Dataset
-from holdover.model import options
 from holdover.model.files import StrPath
 from holdover.ops import (
     branching,
@@ -52,8 +51,7 @@ class Holdover:
     """A store, seen from outside. Results have the shapes that `--json` prints."""
 
     def __init__(self, store: StrPath | None = None) -> None:
-        with options.spelled(options.as_keyword):
-            self._session = Session(store)
+        self._session = open_session(store)
 
     def close(self) -> None:
         """Let go of the store's connections."""

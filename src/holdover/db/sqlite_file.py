@@ -11,11 +11,13 @@ import apsw
 
 from holdover.db import sqlite_log
 from holdover.db.driver import BUSY_SECONDS, busy, disk_full
+from holdover.model import shortages
 from holdover.model.errors import DamagedError, StoreError
 
 APPLICATION_ID = int.from_bytes(b"Hold")
 FAULTS = (apsw.Error, OSError, UnicodeDecodeError)
 _PAGE_BYTES = 4096
+_DESCRIPTORS_NEEDED = 8  # the file, its log, the log's index, their folder and the locks
 _BUSY_PAUSE = 0.001
 _RESTORE = "It was left as it is. Restore it from a backup, or use another store."
 
@@ -56,16 +58,11 @@ def connect(path: Path, read_only: str = "") -> apsw.Connection:
         flags = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI
     size = path.stat().st_size
     with ExitStack() as undo:
-        try:
-            connection = apsw.Connection(name, flags=flags)
-            undo.callback(abandon, connection)
-            connection.set_busy_handler(_wait_while_busy)
-            if connection.pragma("application_id") != APPLICATION_ID:
-                raise apsw.NotADBError
-        except apsw.CantOpenError:
-            # SQLite does not say why. If descriptors have run out, this does.
-            os.close(os.open(os.devnull, os.O_RDONLY))
-            raise
+        connection = apsw.Connection(name, flags=flags)
+        undo.callback(abandon, connection)
+        connection.set_busy_handler(_wait_while_busy)
+        if connection.pragma("application_id") != APPLICATION_ID:
+            raise apsw.NotADBError
         # SQLite pads a cut last page with zeros. With a log, it may be mid-checkpoint instead.
         if size % _PAGE_BYTES and not _has_log(path):
             raise apsw.CorruptError
@@ -102,6 +99,17 @@ def translated(store: Path) -> Iterator[None]:
         raise explain(error, store) from None
 
 
+def _lack_of_descriptors() -> StoreError | None:
+    """SQLite does not say why it cannot open a file, and may have closed its others since."""
+    try:
+        with ExitStack() as opened:
+            for _ in range(_DESCRIPTORS_NEEDED):
+                opened.callback(os.close, os.open(os.devnull, os.O_RDONLY))
+    except OSError as error:
+        return shortages.behind(error)
+    return None
+
+
 def explain(error: Exception, path: Path) -> StoreError:
     match error:
         case apsw.NotADBError():
@@ -113,6 +121,8 @@ def explain(error: Exception, path: Path) -> StoreError:
             return disk_full(path)
         case apsw.BusyError():
             return busy(path)
+        case apsw.CantOpenError() if shortage := _lack_of_descriptors():
+            return shortage
     reason = error.strerror if isinstance(error, OSError) else error
     return StoreError(
         f"Cannot use the store {path}: {reason}.",

@@ -36,7 +36,7 @@ class Carry(NamedTuple):
 
     def flag(self, request: str) -> str:
         """How the user would ask for that. A bump is of one node, so its flag names none."""
-        return "--carry" if self.is_bump else f"--carry {request}"
+        return option("carry", True if self.is_bump else [request])
 
     def origins(
         self, old: Mapping[str, Node], new: Mapping[str, Node], saved: Container[str]
