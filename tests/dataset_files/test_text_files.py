@@ -244,8 +244,24 @@ def test_a_total_above_a_footer_is_left_out_with_it(sink):
     assert sink.load("item,amt\nx,1\ny,2\nTotal,3\nend,\n", footer_rows=1)["amt"] == [1, 2]
 
 
-def test_a_total_with_its_label_on_the_right_is_named(sink):
-    assert "row 4 looks like a total" in sink.load("amt,item\n1,x\n2,y\n3,Total\n").said
+@pytest.mark.parametrize(
+    "content",
+    [
+        "amt,item\n1,x\n2,y\n{},Total\n",
+        "day,item,amt\n2024-01-30,x,1\n2024-01-31,y,2\n2024-01-31,Total,{}\n",
+        "cur,item,amt\nEUR,x,1\nEUR,y,2\nEUR,Sum,{}\n",
+    ],
+)
+def test_a_total_may_have_its_label_in_any_column(new_sink, content):
+    assert new_sink().load(content.format(3))["amt"] == [1, 2]
+    assert "footer_rows=1" in new_sink().refusal(content.format(4))
+
+
+@pytest.mark.parametrize("upper", ["Who,Sales,", ",Sales,Costs", "Who,Sales,Sales"])
+def test_a_header_of_two_rows_is_not_read_as_a_header_and_a_row(new_sink, upper):
+    content = f"{upper}\nid,net,tax\n1,10,2\n2,20,4\n"
+    assert "header_row=2" in new_sink().refusal(content)
+    assert new_sink().load(content, header_row=2)["tax"] == [2, 4]
 
 
 def test_a_sheets_total_is_left_out(sink, workbook):

@@ -316,6 +316,7 @@ def test_a_key_stored_with_fractions_still_matches_them(sink, column):
     [
         'id,floors,price\n1,2,9.50\n2,"2,4",3.25\n3,"1,10",1.75\n',
         "id;floors;price\n1;2;9.50\n2;2,4;3.25\n3;1,10;1.75\n",
+        "id\tfloors\n1\t2\n2\t2,4\n3\t1,10\n",
         'id,floors\n1,2\n2,"2,4"\n3,"1,10"\n',
     ],
 )
@@ -422,3 +423,14 @@ def test_a_long_file_is_typed_and_refused_as_a_short_one_is(hold, write):
 
     with pytest.raises(holdover.InputError, match=r'row 60,?003: column "id"'):
         dataset.load(write("bad.csv", "id,zip,price,day\n" + rows + "1,1,x,x\nx,1,1,2024-01-01\n"))
+
+
+def test_commas_in_a_comma_separated_file_are_no_decimal_marks_unasked(new_sink, column):
+    content = column("2", "2,4", "1,3")
+    assert new_sink().load(content)["v"] == ["2", "2,4", "1,3"]
+    assert new_sink().load(content, decimal_mark="comma")["v"] == numbers("2", "2.4", "1.3")
+
+
+def test_another_columns_points_do_not_make_a_list_one_number(sink):
+    sink.load("rooms,price\n7,9.50\n")
+    assert "decimal_mark=" in sink.refusal('rooms,price\n"101,102",3.25\n')

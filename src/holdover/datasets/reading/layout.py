@@ -172,7 +172,15 @@ def doubt(
     rows: Sequence[Sequence[str | None]], number: int, label: str, options: ReadOptions
 ) -> InputError | None:
     """`name,,` over rows of text may be a title, or a header with columns that have no name."""
-    if options.header_row is not None or number < 2:
+    if options.header_row is not None:
+        return None
+    if _has_second_header(list(map(_Shape.of, rows[number - 1 : number + 2]))):
+        return InputError(
+            f"{label}: rows {number} and {number + 1} may both be the header.",
+            f"Give {option('header_row', number)} or {option('header_row', number + 1)}, "
+            f"whichever row has the names. {option('skip_rows', [number + 1])} leaves out units.",
+        )
+    if number < 2:
         return None
     above, header, *below = map(_Shape.of, rows[number - 2 :])
     if above.filled != 1 or len(above.cells) < header.extent or _is_comment(above, header):
@@ -183,6 +191,17 @@ def doubt(
         f"{label}: row {number - 1} may be a title, or the header.",
         f"Give {option('header_row', number - 1)} or {option('header_row', number)}, "
         "whichever row has the names.",
+    )
+
+
+def _has_second_header(rows: Sequence[_Shape]) -> bool:
+    """Whether a gap in the header, or a name that it repeats, stands over a name over a value."""
+    if len(rows) < 3 or not rows[1].is_names:
+        return False
+    upper = rows[0].cells
+    return any(
+        name and _is_value(cell) and (not group or upper.count(group) > 1)
+        for group, name, cell in zip(upper, rows[1].cells, rows[2].cells, strict=False)
     )
 
 

@@ -125,7 +125,10 @@ def _decimal_mark(text: pl.Series, clues: Clues) -> str:
         _note_mark(fitting[0], clues)
         return fitting[0]
     shown = {mark for mark, sign in _SIGNS.items() if text.str.contains(f"[{sign}]").any()}
-    if mark := _settled(shown, clues):
+    mark = _settled(shown, clues)
+    # Points in a column of prices do not show that `101,102` in another is one number.
+    is_unproven = shown == {"comma"} and mark == "point" and "point" not in clues.earlier
+    if mark and not (is_unproven and not clues.forced):
         _note_mark(mark, clues)
         return mark
     raise AmbiguityError(
@@ -141,7 +144,11 @@ def _may_be_lists(text: pl.Series, clues: Clues) -> bool:
         return False
     if "point" in clues.nearby():
         return True
-    return clues.table.separator == "," and (clues.expected or _odd_zeros(text, "comma").any())
+    if clues.table.separator in ("\t", "|"):
+        return _odd_zeros(text, "comma").any()
+    # With the same places throughout, a column keeps every digit whichever it is.
+    places = text.drop_nulls().str.extract(",(.*)").str.len_bytes()
+    return clues.table.separator == "," and (clues.expected or places.n_unique() > 1)
 
 
 def _odd_zeros(text: pl.Series, mark: str, most: int = dtypes.MAX_DIGITS) -> pl.Series:

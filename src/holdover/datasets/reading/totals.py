@@ -25,6 +25,7 @@ def settle(table: Table, options: ReadOptions) -> None:
     if last < 1 or options.footer_rows == 0:
         return
     is_total = matches(_labels(table), _LABEL).fill_null(False)
+    is_total[last] = is_total[last] or _has_label_alone(table, last)
     among = is_total[:last].arg_true().head(_NAMED_ROWS)
     if rows := [table.numbers[index] for index in among if index and _amounts(table, index)]:
         what = f"what looks like a subtotal in row {wording.listed(rows)} is loaded"
@@ -59,6 +60,18 @@ def _labels(table: Table) -> pl.Series:
             break
         labels = labels.zip_with(labels.is_not_null(), field.values)
     return labels
+
+
+def _has_label_alone(table: Table, index: int) -> bool:
+    """Whether all that the row has beside numbers and dates is a total's label, in any column."""
+    cells = ((field, (field.values[index] or "").strip()) for field in table.fields)
+    words = [(field, cell) for field, cell in cells if cell and looks.like(cell) == "text"]
+    labelled = [field for field, cell in words if re.fullmatch(_LABEL, cell)]
+    if not labelled or any(matches(field.values[:index], _LABEL).any() for field in labelled):
+        return False  # a word that other rows have too is a value
+    # A unit, such as the currency, is in the row above as well.
+    others = ((field, cell) for field, cell in words if not re.fullmatch(_LABEL, cell))
+    return all((field.values[:index].str.strip_chars() == cell).all() for field, cell in others)
 
 
 def _may_be_total(table: Table, index: int) -> bool:
