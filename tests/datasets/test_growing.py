@@ -212,3 +212,75 @@ def test_sql_over_several_wires_adds_what_is_new(run, grow, column, sql, expecte
     run()
     assert column() == expected
     assert len(Path("all.csv").read_text().splitlines()) == 1 + len(expected)
+
+
+@pytest.mark.parametrize("path", ["log.csv", "log*.csv"])
+@pytest.mark.parametrize("step", FILTERS)
+def test_a_growing_log_passes_a_filter_once_and_whole(run, grow, column, step, path):
+    grow("n,v\n1,a")
+    run(**filtered(step, path))
+    for text in ("a\n0,no\n2,b", "b", "\n0,n", "o\n2.5,bb\n", "", "3,cc\n"):
+        grow(text)
+        run()
+    assert column() == ["aa", "bb", "bb", "cc"]
+
+
+@pytest.mark.parametrize("step", FILTERS[1:])
+def test_code_that_serves_another_node_too_adds_each_row_once(run, grow, column, step):
+    saved = {"kind": "save_file", "inputs": ["pick"], "path": "all.csv"}
+    grow("n,v\n1,a\n", "drop/1.csv")
+    run(**filtered(step, saved=saved))
+    grow("n,v\n1,a\n2,b\n", "drop/2.csv")
+    run()
+    assert run().result
+    assert column() == ["a", "a", "b"]
+
+
+def test_a_row_from_half_a_line_that_cannot_be_replaced_stops_the_run(run, ledger, grow, column):
+    grow("n,v\n1,a", "drop/1.csv")
+    grow("n,v\n2,b\n", "drop/2.csv")
+    run(**filtered(FILTERS[1]))
+    grow("a\n", "drop/1.csv")
+    run(code=1)
+    ledger.undo()
+    run()
+    assert column() == ["aa", "b"]
+
+
+@pytest.mark.parametrize(("path", "code"), [("log.csv", 1), ("log*.csv", 0)])
+def test_a_rewritten_lookup_does_not_make_old_rows_new(run, grow, write, column, path, code):
+    names = {"kind": "file_input", "path": grow("n,name\n1,one\n", "names.csv")}
+    sql = 'SELECT name AS v FROM "drop" JOIN names USING (n)'
+    step = {"kind": "operation", "inputs": ["drop", "names"], "sql": sql}
+    grow("n,v\n1,a\n")
+    run(**filtered(step, path, names=names))
+    write("names.csv", "n,name\n2,two\n1,One\n")
+    run(code=code)
+    grow("2,b\n")
+    run()
+    assert column() == ["one", "two"]
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        {"kind": "operation", "code": "return context.input.reverse()"},
+        {"kind": "logic", "code": "return context.input[::-1]"},
+    ],
+)
+def test_code_that_reorders_a_log_adds_each_row_once(run, grow, column, step):
+    run(**filtered(step, grow("n,v\n1,a\n")))
+    for text in ("2.5,b\n", "1,a\n", ""):
+        grow(text)
+        run()
+    assert column() == ["a", "b", "a"]
+
+
+@pytest.mark.parametrize("empty", ["[]", "pl.DataFrame()", "context.input.clear()"])
+def test_code_may_make_no_rows_of_a_growing_log(run, grow, column, empty):
+    code = f"return context.input if len(context.input) > 2 else {empty}"
+    run(**filtered({"kind": "operation", "code": code}, grow("n,v\n1,a")))
+    for text in ("", "a\n2,b\n", "3,c\n"):
+        grow(text)
+        run()
+    assert column() == ["aa", "b", "c"]

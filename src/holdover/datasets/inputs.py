@@ -37,6 +37,10 @@ class Input(NamedTuple):
     past: Past = Past()
     stands_for: tuple[Taken, ...] = ()
     """The files that other nodes made these rows from."""
+    output: Taken | None = None
+    """What to remember of the output that ends with these rows."""
+    replaces: int | None = None
+    """The position of a row that was made from an unfinished line. The first row takes it."""
 
     def require_unchanged(self) -> None:
         """What was read has to be what the digest stands for."""

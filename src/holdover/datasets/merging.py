@@ -84,7 +84,7 @@ def _merge(admitted: Admitted, folder: Folder, stored: Manifest) -> Merged:
         manifest = manifest.without_rows()._replace(segments=segments)
     if rule.keys:
         return _upsert(folder, manifest, incoming, rule.keys)
-    if any(each.source.is_file for each in found):
+    if any(each.source.is_file or each.source.stands_for for each in found):
         return _append_files(folder, manifest, incoming.rows, found)
     return _append(folder, manifest, incoming.rows, incoming.count)
 
@@ -97,15 +97,20 @@ def _append_files(
     start = count = 0
     for each in found:
         old, is_unfinished, position = each.overlap(each.source.past)
+        if each.source.replaces is not None:
+            is_unfinished, position = True, each.source.replaces
         if is_unfinished and position is not None:
             finished[position] = rows.slice(start + old, 1)
             old += 1
         new.append(rows.slice(start + old, each.count - old))
         start, count = start + each.count, count + each.count - old
+        last = manifest.rows + count - 1 if each.count > old else position
+        if (output := each.source.output) and output.extent:
+            taken.append(output._replace(extent=output.extent._replace(position=last)))
         if each.source.is_file:
-            taken.append(each.taken(manifest.rows + count - 1 if each.count > old else position))
+            taken.append(each.taken(last))
             each.source.require_unchanged()
-        if old:
+        if old and each.source.is_file:
             had = wording.count(old, "row")
             notices.append(f"{each.source.label} has grown: it had {had} when it was appended.")
     if finished:

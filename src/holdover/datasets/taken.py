@@ -22,6 +22,10 @@ class Extent(NamedTuple):
     """The digest of the rows, for a file that may grow by being written anew."""
     position: int | None = None
     """Where the last row is stored, if the last line had no end."""
+    cells_but_last: str | None = None
+    """For a node's output, whose last row may have been made from an unfinished line."""
+    fed: dict[str, int] | None = None
+    """For code that got only new rows: the first of them in each file."""
 
 
 class Taken(NamedTuple):

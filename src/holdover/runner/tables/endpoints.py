@@ -38,9 +38,7 @@ class FileInput:
         table = wires.Unread(node, written, given, is_message=False)
         if self._reads_now:
             table.rows()
-        if "*" in written and (wire := lineage.through_code(node)):
-            return lineage.only_new(node, table, wire)
-        return table
+        return lineage.passed_on(node, table)
 
     def _paths(self) -> list[str]:
         """The one file, or in order of name those that match a pattern with `*`."""

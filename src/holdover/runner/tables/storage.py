@@ -103,14 +103,14 @@ class Storage:
     def _inputs(self, sender: str, table: wires.Table, is_new: bool) -> Iterator[Input]:
         """Two messages are two events, however alike. A file is still one file."""
         node = self._node
+        is_new |= self._total is not None or (node.run.streaming and table.is_message)
         if self._rule.mode == "append":
-            new = lineage.new_inputs(node, table, lineage.Wire(sender, node.id))
+            new = lineage.new_inputs(node, table, lineage.Wire(sender, node.id), is_new=is_new)
             if new is not None:
                 if not new:
                     node.note(f"Skipped {table.label}: the files behind it are unchanged.")
                 yield from new
                 return
-        is_new |= self._total is not None or (node.run.streaming and table.is_message)
         for given in table.inputs():
             yield given._replace(digest=None) if is_new and not given.is_file else given
 
