@@ -73,7 +73,13 @@ def _refuse_options_as_values(command: Any, context: Any, words: list[str]) -> N
                 f"{before} needs a value, but is followed by {shown}.",
                 f"If that is the value, write {before}=VALUE.",
             )
-        if context.ignore_unknown_options and flag not in options:
+        # The parser would pick any short option's letter out of such a word.
+        is_text = "--string" in words and not any(f"-{c}" in options for c in word[1:])
+        if (
+            context.ignore_unknown_options
+            and flag not in options
+            and (word[1] == "-" or not is_text)
+        ):
             raise InputError(
                 f"`{context.command_path}` has no such option: {shown}.",
                 "If it is a name or value, put it after `--`, and the options before that. "
