@@ -28,6 +28,8 @@ from terminals import Terminal
 import holdover
 from holdover.cli import app
 
+pytest_plugins = ["fixtures.databases", "fixtures.mail", "fixtures.versioned_mail"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,

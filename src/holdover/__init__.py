@@ -67,7 +67,7 @@ if TYPE_CHECKING:
     from holdover.api.dataset import Dataset
     from holdover.api.store import Holdover, open
     from holdover.model.jsontext import JSONValue
-    from holdover.ops.slot_handles import StoreSlot
+    from holdover.ops.slots.handles import StoreSlot
     from holdover.runner.context import Context
     from holdover.runner.harness import NodeHarness
 else:

@@ -19,7 +19,7 @@ def main() -> None:
     except MemoryError:  # too early or too deep for the usual report, which needs more imports
         os.write(2, b"Error: The process is out of memory.\nAllow it more.\n")
         code = 6
-    if capture := sys.modules.get("holdover.runner.capture"):  # node code has run
+    if capture := sys.modules.get("holdover.runner.process.capture"):  # node code has run
         capture.until_exit()
     gc.freeze()  # nor need the interpreter collect on its way out
     sys.exit(code)

@@ -1,23 +1,23 @@
 """The types of what the methods of `holdover.open()` return, for annotations."""
 
 from holdover.catalog.inventory import Inventory
-from holdover.ops.branching import MergePlan
-from holdover.ops.canvas import StorageNodeView, UnsavedChange
-from holdover.ops.checking import Checkup, Damage
+from holdover.ops.access.tokens import NewToken, TokenView
+from holdover.ops.admin.checking import Checkup, Damage
+from holdover.ops.admin.copying import Copied
+from holdover.ops.admin.info import Info
 from holdover.ops.config import SettingView
-from holdover.ops.copying import Copied
-from holdover.ops.dataset_changes import DatasetChange
-from holdover.ops.dataset_folders import FolderView
-from holdover.ops.dataset_loading import Loaded
-from holdover.ops.dataset_reading import Answer, ColumnView, Exported, Preview
-from holdover.ops.info import Info
-from holdover.ops.retention import Pruned
-from holdover.ops.run_outcomes import RowChange, RunOutcome
-from holdover.ops.run_reports import NodeView, NoteView, ReportView
-from holdover.ops.secrets import SecretView
-from holdover.ops.tasks import Dropped, StartedTask
-from holdover.ops.templates import TemplateView
-from holdover.ops.tokens import NewToken, TokenView
+from holdover.ops.datasets.changing import DatasetChange
+from holdover.ops.datasets.folders import FolderView
+from holdover.ops.datasets.loading import Loaded
+from holdover.ops.datasets.viewing import Answer, ColumnView, Exported, Preview
+from holdover.ops.runs.run_outcomes import RowChange, RunOutcome
+from holdover.ops.runs.run_reports import NodeView, NoteView, ReportView
+from holdover.ops.secrets.secrets import SecretView
+from holdover.ops.tasks.retention import Pruned
+from holdover.ops.tasks.tasks import Dropped, StartedTask
+from holdover.ops.templates.branching import MergePlan
+from holdover.ops.templates.storage_nodes import StorageNodeView, UnsavedChange
+from holdover.ops.templates.templates import TemplateView
 from holdover.ops.views import (
     BoxView,
     BranchView,

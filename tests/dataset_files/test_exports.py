@@ -15,7 +15,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from holdover.datasets import writing, writing_xlsx
+from holdover.datasets.formats import writing, xlsx_writing
 from holdover.model.errors import InputError
 from holdover.model.tabular import FORMATS
 
@@ -93,7 +93,7 @@ def test_what_a_sheet_cannot_hold_is_refused_and_the_old_file_stays(sink, monkey
     sink.load([{"v": "x"}, {"v": "x" * 40_000}])
     with pytest.raises(InputError, match='Row 2 of "v" is longer'):
         sink.dataset.export("out.xlsx")
-    monkeypatch.setattr(writing_xlsx, "MAX_ROWS", 1)
+    monkeypatch.setattr(xlsx_writing, "MAX_ROWS", 1)
     with pytest.raises(InputError, match="at most 1 rows"):
         sink.dataset.export("out.xlsx")
     assert [path.read_text() for path in Path().glob("*out.xlsx*")] == ["old"]

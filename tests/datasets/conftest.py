@@ -6,14 +6,14 @@ from pathlib import Path
 import pytest
 import tomli_w
 
-from holdover.datasets import compaction
-from holdover.ops import dataset_garbage
+from holdover.datasets.storage import compaction
+from holdover.ops.datasets import garbage
 
 
 @pytest.fixture(autouse=True)
 def no_grace(monkeypatch):
     """Garbage in a shared folder goes at once, as it does beside a SQLite store."""
-    monkeypatch.setattr(dataset_garbage, "SHARED_GRACE_SECONDS", 0)
+    monkeypatch.setattr(garbage, "SHARED_GRACE_SECONDS", 0)
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 
 import holdover
 from holdover import BlockedError, ConfirmationError, InputError, NotFoundError, StoreError
-from holdover.ops import dataset_garbage
+from holdover.ops.datasets import garbage
 
 STORAGE = {"kind": "data_storage"}
 ROWS = [{"id": 1}, {"id": 2}]
@@ -213,7 +213,7 @@ def test_a_machine_may_mount_the_share_elsewhere(saved, hold, rows, monkeypatch)
 
 @pytest.mark.postgresql_only
 def test_a_share_keeps_garbage_for_other_machines(ledger, stored_files, monkeypatch):
-    monkeypatch.setattr(dataset_garbage, "SHARED_GRACE_SECONDS", 3600)
+    monkeypatch.setattr(garbage, "SHARED_GRACE_SECONDS", 3600)
     for v in range(4):
         ledger.load([{"v": v}], mode="replace")
     assert len(stored_files()) == 4

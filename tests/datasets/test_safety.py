@@ -11,8 +11,8 @@ import pytest
 
 import holdover
 from holdover import StoreError, TaskOverError
-from holdover.datasets import compaction, manifest, parts
-from holdover.ops import dataset_files, dataset_garbage
+from holdover.datasets.storage import compaction, manifest, parts
+from holdover.ops.datasets import garbage, store_files
 from holdover.ops.session import Session
 
 # A child loads each line of input, and is killed after its Nth step on disk or in the catalog.
@@ -47,8 +47,8 @@ KILLER = """
 def damage():
     session = Session()
     try:
-        with dataset_garbage.kept(session), session.db.read() as tx:
-            return dataset_files.verify(session, tx)
+        with garbage.kept(session), session.db.read() as tx:
+            return store_files.verify(session, tx)
     finally:
         session.close()
 
@@ -239,7 +239,7 @@ def test_a_newer_format_is_refused_and_left_alone(
 def test_garbage_waits_for_a_backup_in_progress(ledger, stored_files):
     ledger.load([{"v": 0}], mode="replace")
     session = Session()
-    with dataset_garbage.kept(session):
+    with garbage.kept(session):
         for v in (1, 2, 3):
             ledger.load([{"v": v}])
         assert len(stored_files()) == 4

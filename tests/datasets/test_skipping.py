@@ -11,7 +11,7 @@ import pytest
 
 from holdover import InputError
 from holdover.datasets import inputs
-from holdover.datasets.taken import Taken
+from holdover.datasets.skipping.taken_files import Taken
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from holdover.model import options
 from holdover.model.files import StrPath
-from holdover.ops import masking
+from holdover.ops.secrets import masking
 from holdover.ops.session import Session
 
 

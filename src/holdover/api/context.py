@@ -6,10 +6,10 @@ from contextlib import closing, contextmanager
 from holdover.api.calls import from_python, open_session
 from holdover.model import addresses
 from holdover.model.files import StrPath
-from holdover.ops import starting
-from holdover.ops.active_task import ActiveTask
-from holdover.ops.secrets import Declared
-from holdover.ops.slot_handles import NodeStore
+from holdover.ops.secrets.secrets import Declared
+from holdover.ops.slots.handles import NodeStore
+from holdover.ops.tasks import starting
+from holdover.ops.tasks.active_task import ActiveTask
 
 
 class TaskContext:

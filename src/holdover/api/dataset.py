@@ -8,8 +8,8 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from holdover.api.calls import from_python
 from holdover.model import addresses
 from holdover.model.read_options import ReadOptions
-from holdover.ops import dataset_changes, dataset_reading
-from holdover.ops.dataset_loading import Loaded, Progress, quiet
+from holdover.ops.datasets import changing, viewing
+from holdover.ops.datasets.loading import Loaded, Progress, quiet
 from holdover.ops.session import Session
 
 P = ParamSpec("P")
@@ -60,7 +60,7 @@ class Dataset:
         reading options of `holdover dataset load`, such as `types` and `encoding`.
         """
         with from_python(self._session):
-            loaded = dataset_changes.load(
+            loaded = changing.load(
                 self._session,
                 self.address,
                 sources,
@@ -76,9 +76,9 @@ class Dataset:
             self._session.notify(notice)
         return loaded
 
-    scan = _method(dataset_reading.scan)
-    show = _method(dataset_reading.show)
-    query = _method(dataset_reading.query)
-    export = _method(dataset_reading.export)
-    clear = _method(dataset_changes.clear)
-    undo = _method(dataset_changes.undo)
+    scan = _method(viewing.scan)
+    show = _method(viewing.show)
+    query = _method(viewing.query)
+    export = _method(viewing.export)
+    clear = _method(changing.clear)
+    undo = _method(changing.undo)

@@ -7,30 +7,18 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 from holdover.api.calls import from_python, open_session
 from holdover.api.dataset import Dataset
 from holdover.model.files import StrPath
-from holdover.ops import (
-    branching,
-    canvas,
-    checking,
-    comparing,
-    config,
-    copying,
-    dataset_folders,
-    dataset_reading,
-    deleting,
-    editing,
-    exporting,
-    importing,
-    info,
-    reading,
-    retention,
-    secrets,
-    tasks,
-    templates,
-    tokens,
-    undoing,
-)
+from holdover.ops import config
+from holdover.ops.access import tokens
+from holdover.ops.admin import checking, copying, info
+from holdover.ops.datasets import folders, viewing
+from holdover.ops.history import undoing
+from holdover.ops.secrets import secrets
 from holdover.ops.session import Session
-from holdover.runner import program, running
+from holdover.ops.slots import comparing, editing, exporting, importing, reading
+from holdover.ops.tasks import retention, tasks
+from holdover.ops.templates import branching, deleting, storage_nodes, templates
+from holdover.runner import running
+from holdover.runner.process import exec as program
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -108,8 +96,8 @@ class Holdover:
     run = _method(running.run)
     exec = _method(program.exec_program)
 
-    list_datasets = _method(dataset_reading.list_datasets)
-    dataset_folder = _method(dataset_folders.dataset_folder)
+    list_datasets = _method(viewing.list_datasets)
+    dataset_folder = _method(folders.dataset_folder)
 
     def dataset(self, address: str) -> Dataset:
         """The dataset of the node `template/node`. Its first load makes it."""
@@ -118,9 +106,9 @@ class Holdover:
     list_secrets = _method(secrets.list_secrets)
     forget_secrets = _method(secrets.forget_secrets)
 
-    create_storage_node = _method(canvas.create_storage_node)
-    update_storage_node = _method(canvas.update_storage_node)
-    show_storage_node = _method(canvas.show_storage_node)
+    create_storage_node = _method(storage_nodes.create_storage_node)
+    update_storage_node = _method(storage_nodes.update_storage_node)
+    show_storage_node = _method(storage_nodes.show_storage_node)
 
     create_token = _method(tokens.create_token)
     list_tokens = _method(tokens.list_tokens)

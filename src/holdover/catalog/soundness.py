@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from holdover.db import layout
+from holdover.db import schema_tables
 from holdover.db.driver import Transaction
 from holdover.model import jsontext, values
 from holdover.model.addresses import MAIN, SHARED, Address
@@ -63,13 +63,13 @@ def in_structure(tx: Transaction) -> Iterator[Flaw]:
     """Nothing else is worth asking of a store that has one of these."""
     for report in tx.damage():
         yield Flaw(None, f"The database reports: {report}.")
-    for name in [table.name for table in layout.tables()] + layout.indexes():
+    for name in [table.name for table in schema_tables.tables()] + schema_tables.indexes():
         if not tx.has_table(name):
             yield Flaw(None, f"The table or index {name} is missing.")
 
 
 def in_tables(tx: Transaction) -> Iterator[Flaw]:
-    for table in layout.tables():
+    for table in schema_tables.tables():
         tx.rows(f"{table.select} LIMIT 1")  # fails if a column is missing
         if table.gives_ids and tx.rows(
             f"SELECT 1 FROM {table.name} WHERE id > ? LIMIT 1", tx.last_id(table.name)

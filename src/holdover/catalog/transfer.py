@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 
-from holdover.db import layout
+from holdover.db import schema_tables
 from holdover.db.driver import Row, Transaction
 from holdover.model.errors import DamagedError
 
@@ -11,7 +11,9 @@ _REACHABLE = {"slots": " WHERE box_id IN (SELECT id FROM boxes)"}
 
 
 def last_ids(tx: Transaction) -> dict[str, int]:
-    return {table.name: tx.last_id(table.name) for table in layout.tables() if table.gives_ids}
+    return {
+        table.name: tx.last_id(table.name) for table in schema_tables.tables() if table.gives_ids
+    }
 
 
 def skip_ids(tx: Transaction, given_out: Mapping[str, int]) -> None:
@@ -53,8 +55,8 @@ def copy_rows(old: Transaction, new: Transaction) -> None:
     skip_ids(new, last_ids(old))
 
 
-def _tables() -> list[layout.Table]:
-    return [table for table in layout.tables() if table.name != "meta"]
+def _tables() -> list[schema_tables.Table]:
+    return [table for table in schema_tables.tables() if table.name != "meta"]
 
 
 class _Tally:

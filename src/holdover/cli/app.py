@@ -12,27 +12,28 @@ from typer.core import TyperGroup
 from typer.main import get_command_from_info
 from typer.models import CommandInfo
 
-from holdover.cli import failures, invocation, output, words
+from holdover.cli import failures, invocation, slips
+from holdover.cli.terminal import output
 from holdover.model.version import VERSION
 
 # Each module has a Typer `app`: a group if it has a name, else top-level commands.
 _MODULES = {
-    "run": "run",
-    "store": "store",
-    "template": "template",
-    "branch": "branch",
-    "task": "task",
-    "dataset": "dataset",
-    "exec": "exec",
-    "slot": "slot",
-    "secrets": "secrets",
-    "serve": "serve",
-    "token": "token",
-    "mcp": "mcp",
-    "check": "check",
-    "copy": "copy",
-    "config": "config",
-    "info": "info",
+    "run": "commands.run",
+    "store": "commands.store",
+    "template": "commands.template",
+    "branch": "commands.branch",
+    "task": "commands.task",
+    "dataset": "commands.dataset",
+    "exec": "commands.exec",
+    "slot": "commands.slot",
+    "secrets": "commands.secrets",
+    "serve": "commands.serve",
+    "token": "commands.token",
+    "mcp": "commands.mcp",
+    "check": "commands.check",
+    "copy": "commands.copy",
+    "config": "commands.config",
+    "info": "commands.info",
     "completion": "completion",
     "__complete": "completion",
 }
@@ -54,7 +55,7 @@ class _Lazily(UserDict[str, Any]):
 
 
 def _group(loaders: dict[str, Callable[[], Any]], **settings: Any) -> Any:
-    group = words.Group(no_args_is_help=True, rich_markup_mode=None, **settings)
+    group = slips.Group(no_args_is_help=True, rich_markup_mode=None, **settings)
     group.commands = _Lazily({name: cache(load) for name, load in loaders.items()})
     return _with_help_page(group)
 
@@ -104,8 +105,8 @@ def _global_options(
 
 
 def _leaf(info: CommandInfo, store_option: Any) -> Any:
-    if not (info.cls and issubclass(info.cls, words.Command)):
-        info.cls = words.Command
+    if not (info.cls and issubclass(info.cls, slips.Command)):
+        info.cls = slips.Command
     command = _build(info)
     command.params.append(store_option)  # people put it on either side of the command
     command.callback = partial(_after_start_up, command.callback)
@@ -131,7 +132,7 @@ def _load(name: str, store_option: Any) -> Any:
 
 
 def _load_apart(module: str, command: str, store_option: Any) -> Any:
-    app: typer.Typer = import_module(f"holdover.cli.{module}").app
+    app: typer.Typer = import_module(f"holdover.cli.commands.{module}").app
     return _leaf(next(c for c in app.registered_commands if c.name == command), store_option)
 
 

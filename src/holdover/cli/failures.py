@@ -5,9 +5,10 @@ from contextlib import suppress
 
 import typer
 
-from holdover.cli import invocation, output
+from holdover.cli import invocation
+from holdover.cli.terminal import output
 from holdover.model import errors, shortages
-from holdover.ops import masking
+from holdover.ops.secrets import masking
 from holdover.scrub.scrubber import Scrubber
 
 FAILED = 1

@@ -1,6 +1,6 @@
 """The session of the one command that this process runs."""
 
-from holdover.cli import output
+from holdover.cli.terminal import output
 from holdover.ops.session import Session
 
 _store: str | None = None

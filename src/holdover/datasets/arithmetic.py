@@ -12,8 +12,8 @@ from typing import TypeAlias
 
 import polars as pl
 
-from holdover.datasets.dtypes import MAX_DIGITS
-from holdover.datasets.parts import FAULTS
+from holdover.datasets.storage.dtypes import MAX_DIGITS
+from holdover.datasets.storage.parts import FAULTS
 from holdover.model.errors import InputError
 
 Plan: TypeAlias = Callable[[str, Mapping[str, pl.LazyFrame]], pl.LazyFrame]

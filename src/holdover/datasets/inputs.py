@@ -11,10 +11,10 @@ from typing import IO, Any, NamedTuple, cast
 
 from pydantic_core import to_json
 
-from holdover.datasets import digests
-from holdover.datasets.columns import Column, find, folded
 from holdover.datasets.modes import Rule
-from holdover.datasets.taken import Past, Taken
+from holdover.datasets.skipping import digests
+from holdover.datasets.skipping.taken_files import Past, Taken
+from holdover.datasets.storage.columns import Column, find, folded
 from holdover.model import files, jsontext, wording
 from holdover.model.errors import InputError
 from holdover.model.read_options import FILE_LIMIT, ReadOptions
@@ -60,7 +60,7 @@ def of(data: Any, options: ReadOptions, label: str = "") -> Input:
     if isinstance(data, bytes):
         return Input(data, label, options, _of_part(digests.of_bytes(data), options), is_file=True)
     if _is_frame(data):
-        from holdover.datasets import frame_digests
+        from holdover.datasets.skipping import frame_digests
 
         data = frame_digests.collected(data, label)
         return Input(data, label, options, frame_digests.of_columns(data.to_dict()))
@@ -123,7 +123,7 @@ def _first_names(data: Any) -> list[str]:
 
 def _digests_of_format_1(given: Input) -> list[str | None]:
     if _is_frame(given.data):
-        from holdover.datasets import frame_digests
+        from holdover.datasets.skipping import frame_digests
 
         return frame_digests.of_format_1(given.data)
     if isinstance(given.data, list):

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from holdover.datasets import columns, dtypes
-from holdover.datasets.columns import RESERVED_PREFIX
-from holdover.datasets.parts import POSITION
-from holdover.datasets.reading.incoming import Incoming
+from holdover.datasets.storage import columns, dtypes
+from holdover.datasets.storage.columns import RESERVED_PREFIX
+from holdover.datasets.storage.parts import POSITION
+from holdover.datasets.typing.incoming import Incoming
 from holdover.model import wording
 from holdover.model.errors import InputError, suggestion
 from holdover.model.options import option

@@ -6,15 +6,17 @@ from typing import NamedTuple
 
 import polars as pl
 
-from holdover.datasets import dtypes, forks, growth, inputs, keys, parts
-from holdover.datasets.folder import Folder
+from holdover.datasets import forks, inputs, keys
+from holdover.datasets.formats.raw_tables import Table
 from holdover.datasets.inputs import Input
-from holdover.datasets.manifest import Manifest
 from holdover.datasets.modes import Rule
-from holdover.datasets.parts import POSITION
-from holdover.datasets.reading.incoming import Incoming, Stored, read
-from holdover.datasets.reading.tables import Table
-from holdover.datasets.taken import Taken
+from holdover.datasets.skipping import grown_files
+from holdover.datasets.skipping.taken_files import Taken
+from holdover.datasets.storage import dtypes, parts
+from holdover.datasets.storage.folder import Folder
+from holdover.datasets.storage.manifest import Manifest
+from holdover.datasets.storage.parts import POSITION
+from holdover.datasets.typing.incoming import Incoming, Stored, read
 from holdover.model import wording
 from holdover.model.errors import InputError
 
@@ -23,7 +25,7 @@ class Admitted(NamedTuple):
     incoming: Incoming
     rule: Rule
     """With the keys as the dataset spells them."""
-    found: Sequence[growth.Found] = ()
+    found: Sequence[grown_files.Found] = ()
     """Each input of an Append."""
 
 
@@ -48,11 +50,11 @@ def admit(
     stored = None
     if folder and manifest and manifest.columns:
         stored = Stored(manifest.columns, partial(parts.scan, folder, manifest))
-    found: list[growth.Found] = []
+    found: list[grown_files.Found] = []
 
     def look(source: Input, table: Table) -> None:
         if rule.mode == "append":
-            found.append(growth.Found(source, table))
+            found.append(grown_files.Found(source, table))
 
     incoming = read(given, stored, rule.keys, replace=rule.mode == "replace", look=look)
     for one in given:
@@ -90,7 +92,7 @@ def _merge(admitted: Admitted, folder: Folder, stored: Manifest) -> Merged:
 
 
 def _append_files(
-    folder: Folder, manifest: Manifest, rows: pl.LazyFrame, found: Sequence[growth.Found]
+    folder: Folder, manifest: Manifest, rows: pl.LazyFrame, found: Sequence[grown_files.Found]
 ) -> Merged:
     """Of a file that has grown, only the new rows. One from a line that grew replaces its own."""
     new, finished, taken, notices = [], {}, [], []

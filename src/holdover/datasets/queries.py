@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import polars as pl
 
 from holdover.datasets import arithmetic
-from holdover.datasets.parts import FAULTS, summary
+from holdover.datasets.storage.parts import FAULTS, summary
 from holdover.model import wording
 from holdover.model.errors import InputError
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from holdover.datasets import dtypes
+from holdover.datasets.storage import dtypes
 from holdover.scrub.forms import forms_of
 from holdover.scrub.scrubber import SafeText, Scrubber
 

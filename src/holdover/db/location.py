@@ -72,8 +72,8 @@ def without_password(text: str) -> str:
 def open_database(location: str) -> Database:
     if is_url(location):
         with extras.requiring("postgres"):
-            from holdover.db.postgres import PostgresDatabase
+            from holdover.db.postgres.database import PostgresDatabase
         return PostgresDatabase(location)
-    from holdover.db.sqlite import SQLiteDatabase
+    from holdover.db.sqlite.database import SQLiteDatabase
 
     return SQLiteDatabase(Path(location))

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-from holdover.db import layout
+from holdover.db import schema_tables
 from holdover.db.driver import Parameter, Row, Transaction
 
 _OWN_WITH = re.compile(r"\s*WITH\s+(RECURSIVE\s)?", re.IGNORECASE)
@@ -48,14 +48,14 @@ class OlderFormat:
 
 @cache
 def _missing(found: int) -> set[str]:
-    return {*layout.names()} - {*layout.names(found)}
+    return {*schema_tables.names()} - {*schema_tables.names(found)}
 
 
 @cache
 def _stand_ins(found: int, namespace: str) -> str:
-    stored = {table.name: table.columns for table in layout.tables(found)}
+    stored = {table.name: table.columns for table in schema_tables.tables(found)}
     stand_ins = []
-    for table in layout.tables():
+    for table in schema_tables.tables():
         present = stored.get(table.name, [])
         if present != table.columns:
             columns = ", ".join(

@@ -16,7 +16,7 @@ from holdover.mcp.tools import Tools
 from holdover.model import jsontext, wording
 from holdover.model.errors import HoldoverError, InputError, TooLargeError, suggestion
 from holdover.model.version import VERSION
-from holdover.ops import masking
+from holdover.ops.secrets import masking
 from holdover.ops.session import Session
 
 MAX_RESULT_BYTES = 256 * 1024

@@ -7,8 +7,12 @@ from pydantic import Field
 from holdover.model import jsontext
 from holdover.model.records import Status
 from holdover.model.tabular import Mode
-from holdover.ops import canvas, dataset_reading, reading, tasks, templates, undoing
+from holdover.ops.datasets import viewing
+from holdover.ops.history import undoing
 from holdover.ops.session import Session
+from holdover.ops.slots import reading
+from holdover.ops.tasks import tasks
+from holdover.ops.templates import storage_nodes, templates
 
 MAX_LISTED_VALUE_BYTES = 1000
 
@@ -56,7 +60,7 @@ class Tools:
         """Add a Data Storage node: a table that is kept, and grows, across runs. It starts empty,
         in append mode by default. If the result has not_in_file, put that TOML in that file, or
         tell the user to."""
-        return canvas.create_storage_node(
+        return storage_nodes.create_storage_node(
             self._session,
             address,
             mode=mode,
@@ -77,18 +81,18 @@ class Tools:
         """Change a Data Storage node's settings, from its next run on. What is left out stays,
         and so do its rows. If the result has not_in_file, put that TOML in that file, or tell
         the user to."""
-        return canvas.update_storage_node(
+        return storage_nodes.update_storage_node(
             self._session, address, mode=mode, keys=keys, inputs=inputs, label=label
         )
 
     def show_node(self, address: Node) -> object:
         """A Data Storage node's card: mode, keys, wires, and the rows that it held after its
         last successful run."""
-        return canvas.show_storage_node(self._session, address)
+        return storage_nodes.show_storage_node(self._session, address)
 
     def show_dataset(self, address: Node, limit: Limit = 10) -> object:
         """A Data Storage node's columns, their types, and its first rows."""
-        return dataset_reading.show(self._session, address, limit=limit)
+        return viewing.show(self._session, address, limit=limit)
 
     def query_dataset(
         self,
@@ -97,7 +101,7 @@ class Tools:
         limit: Limit = 50,
     ) -> object:
         """Query a Data Storage node's rows, as to check that a key is unique before an upsert."""
-        return dataset_reading.query(self._session, address, sql, limit=limit)
+        return viewing.query(self._session, address, sql, limit=limit)
 
     def list_templates(self) -> object:
         """Every template and branch, with how much it holds. Start here."""

@@ -8,7 +8,7 @@ from holdover.model.records import Edit, Slot, Status
 from holdover.scrub.scrubber import SafeJSON, SafeText, Scrubber
 
 if TYPE_CHECKING:
-    from holdover.ops.run_reports import ReportView
+    from holdover.ops.runs.run_reports import ReportView
 
 Action: TypeAlias = Literal["new", "kept", "cold start", "carried", "migrated", "removed"]
 

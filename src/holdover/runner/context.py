@@ -5,10 +5,10 @@ from collections.abc import Callable, MutableMapping
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from holdover.model.errors import InputError
-from holdover.ops.slot_handles import NodeStore
+from holdover.ops.slots.handles import NodeStore
 
 if TYPE_CHECKING:
-    from holdover.runner.delivery import Turn
+    from holdover.runner.engine.delivery import Turn
 
 DEFAULT_RETRY_MS = 1000
 MAX_RETRY_MS = 86_400_000

@@ -7,20 +7,16 @@ from dataclasses import dataclass, field
 from typing import Any, TypedDict, Unpack, get_args
 
 from holdover.model import addresses
-from holdover.model.errors import (
-    HoldoverError,
-    InputError,
-    NotFoundError,
-    StoreError,
-)
+from holdover.model.errors import HoldoverError, InputError, NotFoundError, StoreError
 from holdover.model.files import StrPath
-from holdover.ops import editing, reading, starting, store_calls
-from holdover.ops.active_task import ActiveTask
 from holdover.ops.session import Session
-from holdover.ops.store_calls import Before, Call, Operation
-from holdover.runner import payloads
+from holdover.ops.slots import editing, reading, watched_store
+from holdover.ops.slots.watched_store import Before, Call, Operation
+from holdover.ops.tasks import starting
+from holdover.ops.tasks.active_task import ActiveTask
 from holdover.runner.context import Abort, Context, Debug, Interrupted, Output, Retry, Terminated
-from holdover.runner.handler_calls import NO_OUTPUT, HandlerCall
+from holdover.runner.engine import payloads
+from holdover.runner.nodes.handler_calls import NO_OUTPUT, HandlerCall
 
 MAX_RETRIES = 100
 
@@ -140,7 +136,7 @@ class NodeHarness:
                 return Context(
                     input=_as_sent(input, "The input"),
                     configuration=_as_sent(dict(settings.get("config", {})), "The configuration"),
-                    store=store_calls.watched_store(
+                    store=watched_store.watched_store(
                         task, address.node_id, *before, *faults, on_error=run.store_errors.append
                     ),
                     secrets=task.secrets,
@@ -193,7 +189,7 @@ def _faults(wanted: int | Operation | None) -> list[Before]:
     if wanted in get_args(Operation):
         return [fail_kind]
     if type(wanted) is int and wanted > 0:
-        return [store_calls.failing_call(wanted)]
+        return [watched_store.failing_call(wanted)]
     raise InputError(
         f"{wanted!r} names no store call.",
         f"Give its number, from 1, or one of {', '.join(get_args(Operation))}.",

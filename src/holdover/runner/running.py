@@ -7,11 +7,12 @@ from holdover.model import addresses
 from holdover.model.errors import InputError
 from holdover.model.files import StrPath
 from holdover.model.options import option
-from holdover.ops import resuming, run_outcomes, runs, secrets
-from holdover.ops import sandbox as sandboxes
-from holdover.ops.run_outcomes import RunOutcome
+from holdover.ops.runs import launching, resuming, run_outcomes
+from holdover.ops.runs import sandbox as sandboxes
+from holdover.ops.runs.run_outcomes import RunOutcome
+from holdover.ops.secrets import secrets
 from holdover.ops.session import Session
-from holdover.runner.watching import Watcher
+from holdover.runner.engine.watcher import Watcher
 
 # asyncio and the scheduler are imported late, so that `holdover.open()` does not pay for them.
 
@@ -37,16 +38,16 @@ def run(
 
     Nodes with no inputs get `input` once, or each of `messages`: values, or a JSON Lines file.
     """
-    from holdover.runner import feeds
-    from holdover.runner.node import Limits
-    from holdover.runner.supervisor import Supervisor
+    from holdover.runner.engine import feeds
+    from holdover.runner.engine.supervisor import Supervisor
+    from holdover.runner.nodes.node import Limits
 
     limits = Limits(max_messages, reconnect_after, fail_store)
     for name, number in limits._asdict().items():
         if number is not None and not (isinstance(number, int) and number >= 1):
             raise InputError(f"--{name.replace('_', '-')} is 1 or more.", "Give one such as 10.")
-    target = runs.locate(template, branch)
-    definition = runs.definition_of(session, target)
+    target = launching.locate(template, branch)
+    definition = launching.definition_of(session, target)
     secrets.resolve(session, definition.get("secrets", []))  # so that any refusal masks them
     if reconnect_after and definition.get("mode") != "continuous":
         raise InputError(
@@ -60,8 +61,8 @@ def run(
             supervisor = Supervisor(copy.started, watcher, limits, copy.folder)
             outcome = copy.conclude(supervisor.see_through(feed))
     else:
-        started = runs.start(session, target, exclusive=exclusive, wait=wait)
-        with runs.failing_on_error(started.task):
+        started = launching.start(session, target, exclusive=exclusive, wait=wait)
+        with launching.failing_on_error(started.task):
             supervisor = Supervisor(started, watcher, limits)
         outcome = supervisor.see_through(feed)
     if supervisor.signal:
@@ -83,8 +84,8 @@ def resume_task(
     `input` takes the place of each message. `output` is sent on as the node's, without running it.
     If the task's own process is still running, that does the work.
     """
-    from holdover.runner import feeds
-    from holdover.runner.supervisor import Supervisor
+    from holdover.runner.engine import feeds
+    from holdover.runner.engine.supervisor import Supervisor
 
     task_id = addresses.parse_number(task, "task")
     if input is not UNSET and output is not UNSET:
@@ -98,7 +99,7 @@ def resume_task(
     if resumed is None:
         return run_outcomes.outcome_elsewhere(session, task_id)
     watcher = watcher or Watcher()
-    with runs.failing_on_error(resumed.started.task):
+    with launching.failing_on_error(resumed.started.task):
         supervisor = Supervisor(resumed.started, watcher)
     outcome = supervisor.see_through(None if resumed.has_deferred else text or "null")
     if supervisor.signal:

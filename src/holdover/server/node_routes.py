@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from typing import Any, Literal, TypeVar
 
 from holdover.model.addresses import Binding
-from holdover.ops.remote_nodes import node_store
+from holdover.ops.access.remote_nodes import node_store
 from holdover.ops.session import Session
-from holdover.ops.slot_handles import StoreSlot
+from holdover.ops.slots.handles import StoreSlot
 from holdover.server.calls import Arguments, Call
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from holdover.model.records import Status
-from holdover.ops.remote_rights import bearer
+from holdover.ops.access.rights import bearer
 from holdover.ops.session import Session
 from holdover.server.calls import Arguments, Call
 

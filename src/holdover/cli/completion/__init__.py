@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from holdover.cli import output
+from holdover.cli.terminal import output
 from holdover.model.errors import HoldoverError
 
 app = typer.Typer()

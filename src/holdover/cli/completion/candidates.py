@@ -9,7 +9,8 @@ from holdover.cli import command_tree, invocation
 from holdover.cli.completion.position import Position
 from holdover.cli.invocation import session
 from holdover.model.addresses import MAIN, SHARED
-from holdover.ops import config, suggesting
+from holdover.ops import config
+from holdover.ops.admin import completing
 from holdover.template.definition import DATA_STORAGE
 
 Words: TypeAlias = dict[str, str]
@@ -70,11 +71,11 @@ def _words(at: Position, parameter: Any, placeholder: set[str], current: str) ->
         case "store", "name" | "names":
             return _bare(_slot_names(at))
         case "store", "change" if current.startswith("t"):
-            return _numbered("task:{}", suggesting.recent_tasks(session()))
+            return _numbered("task:{}", completing.recent_tasks(session()))
         case "store", "change":
-            return _numbered("{}", suggesting.recent_changes(session()))
+            return _numbered("{}", completing.recent_changes(session()))
         case _, "task":
-            return _numbered("{}", suggesting.recent_tasks(session()))
+            return _numbered("{}", completing.recent_tasks(session()))
         case "config", "key":
             return _bare(config.KEYS)
     return {}
@@ -83,24 +84,24 @@ def _words(at: Position, parameter: Any, placeholder: set[str], current: str) ->
 def _of_the_template(at: Position, option: str) -> list[str]:
     if not at.operands or option not in ("carry", "branch", "parent"):
         return []
-    template = suggesting.template_in(at.operands[0])
+    template = completing.template_in(at.operands[0])
     if option == "carry":
-        return suggesting.node_ids(session(), f"{template}@{at.option_values.get('branch', MAIN)}")
-    return [address.branch for address in suggesting.branch_addresses(session(), template)]
+        return completing.node_ids(session(), f"{template}@{at.option_values.get('branch', MAIN)}")
+    return [address.branch for address in completing.branch_addresses(session(), template)]
 
 
 def _slot_names(at: Position) -> list[str]:
     address, *given = at.operands
     return [
         name
-        for name in suggesting.slot_names(session(), address)
+        for name in completing.slot_names(session(), address)
         # Before `--`, a name such as --purge would be taken for the option.
         if name not in given and not (name.startswith("-") and at.takes_options)
     ]
 
 
 def _branches(at: Position) -> list[str]:
-    found = suggesting.branch_addresses(session())
+    found = completing.branch_addresses(session())
     match at.words:
         case "branch", "create":
             return [f"{address}@" for address in found if address.branch == MAIN]
@@ -117,9 +118,9 @@ def _addresses(at: Position, current: str) -> Words:
     if slash:
         return _bare(f"{owner}/{box}" for box in _boxes(at, owner, node))
     if current.startswith("task:"):
-        owners = _numbered("task:{}", suggesting.recent_tasks(session()))
+        owners = _numbered("task:{}", completing.recent_tasks(session()))
     else:
-        owners = _bare(map(str, suggesting.branch_addresses(session())))
+        owners = _bare(map(str, completing.branch_addresses(session())))
     needs_node = at.words[0] != "store" or at.words[1] in ("get", "set", "rm")
     return ({} if needs_node else owners) | {f"{word}/": about for word, about in owners.items()}
 
@@ -128,8 +129,8 @@ def _boxes(at: Position, owner: str, typed: str) -> list[str]:
     if not re.fullmatch(r"[\w:@-]+", owner):
         return []  # a path, where a file would do too
     if at.words[0] == "dataset":
-        return suggesting.node_ids(session(), owner, lambda node: node.kind == DATA_STORAGE)
-    nodes = suggesting.node_ids(session(), owner)
+        return completing.node_ids(session(), owner, lambda node: node.kind == DATA_STORAGE)
+    nodes = completing.node_ids(session(), owner)
     if at.words[0] != "store":
         return nodes
     # Offered only after the colon, so that a node's id completes in one go.

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from holdover.cli.rendering import tables
 from holdover.model import jsontext, wording
-from holdover.ops.dataset_reading import ColumnView, Preview, RowsView
+from holdover.ops.datasets.viewing import ColumnView, Preview, RowsView
 
 _WIDEST_CELL = 40
 _GAP = 2

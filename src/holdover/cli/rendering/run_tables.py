@@ -7,8 +7,8 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from holdover.cli.rendering import change_tables, tables
-from holdover.ops.run_outcomes import RunOutcome
-from holdover.ops.run_reports import ReportView
+from holdover.ops.runs.run_outcomes import RunOutcome
+from holdover.ops.runs.run_reports import ReportView
 
 _RARE_COUNTS = ("retries", "reconnects", "deferred")
 

@@ -10,7 +10,7 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from holdover.cli import output
+from holdover.cli.terminal import output
 from holdover.model import jsontext
 from holdover.model.terminal_text import literal
 from holdover.ops.views import DatasetCard

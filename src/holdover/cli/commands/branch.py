@@ -1,0 +1,83 @@
+"""`holdover branch`."""
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from holdover.cli import options as o
+from holdover.cli.invocation import session
+from holdover.cli.terminal import asking, output, reporting
+from holdover.model.addresses import MAIN
+from holdover.ops.slots import reading
+from holdover.ops.templates import branching
+
+app = typer.Typer(name="branch", help="Try changes to a template on data of their own.")
+
+Branch = Annotated[str, typer.Argument(metavar="TEMPLATE@BRANCH", help="Such as mail@dev.")]
+
+
+@app.command("create")
+def create(
+    branch: Branch,
+    parent: Annotated[str, typer.Option("--from", metavar="NAME", help="Its parent.")] = MAIN,
+    as_json: o.AsJson = False,
+) -> None:
+    """Start a branch with its parent's definition and no data."""
+    reporting.report_creation(
+        branching.create_branch(session(), branch, parent=parent), as_json=as_json
+    )
+
+
+@app.command("ls")
+def ls(template: o.AnyTemplate = None, as_json: o.AsJson = False) -> None:
+    """List a template's branches."""
+    found = reading.list_branches(session(), template)
+    if as_json:
+        output.json({"branches": found})
+    else:
+        from holdover.cli.rendering import store_tables, tables
+
+        tables.show(store_tables.branches(found))
+
+
+@app.command("merge")
+def merge(
+    branch: Branch,
+    carry: o.Carry = None,
+    migrate: o.Migrate = None,
+    dry_run: o.DryRun = False,
+    yes: o.Yes = False,
+    wait: o.Wait = 0,
+    as_json: o.AsJson = False,
+) -> None:
+    """Save a branch's changes onto its parent, and delete the branch.
+
+    None of its data is copied. A node that both sides changed is a conflict, and nothing is merged.
+    """
+    plan = asking.confirmed(
+        partial(
+            branching.merge_branch,
+            session(),
+            branch,
+            carry=carry or (),
+            migrate=migrate,
+            dry_run=dry_run,
+            wait=wait,
+        ),
+        yes,
+    )
+    reporting.report_save(plan, as_json=as_json)
+
+
+@app.command("discard")
+def discard(
+    branch: Branch,
+    dry_run: o.DryRun = False,
+    yes: o.Yes = False,
+    wait: o.Wait = 0,
+    as_json: o.AsJson = False,
+) -> None:
+    """Delete a branch with its data, tasks and history."""
+    attempt = partial(branching.discard_branch, session(), branch, dry_run=dry_run, wait=wait)
+    reporting.report_deletion(asking.confirmed(attempt, yes), as_json=as_json)

@@ -1,0 +1,56 @@
+"""`holdover copy`."""
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from holdover.catalog.inventory import described
+from holdover.cli import invocation
+from holdover.cli import options as o
+from holdover.cli.terminal import asking, output, stopping
+
+app = typer.Typer()
+
+
+@app.command("copy")
+def copy(
+    source: Annotated[
+        str, typer.Argument(metavar="SOURCE", help="A store's path or URL. It may be in use.")
+    ],
+    destination: Annotated[
+        str, typer.Argument(metavar="DEST", help="A store's path or URL, by default new or empty.")
+    ],
+    dataset_folder: Annotated[
+        str | None,
+        typer.Option(
+            metavar="FOLDER", help="Where DEST keeps datasets. On PostgreSQL, a shared folder."
+        ),
+    ] = None,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Restore in place: DEST loses all that it holds.")
+    ] = False,
+    yes: o.Yes = False,
+    wait: o.Wait = 0,
+    as_json: o.AsJson = False,
+) -> None:
+    """Copy a whole store: a backup, a restore, or a move between SQLite and PostgreSQL."""
+    from holdover.ops.admin import copying
+
+    copying.require_named(source, "source")
+    invocation.choose_store(source)
+    attempt = partial(
+        copying.copy,
+        invocation.session(),
+        destination,
+        dataset_folder=dataset_folder,
+        replace=replace,
+        wait=wait,
+    )
+    with stopping.tidily():
+        copied = asking.confirmed(attempt, yes)
+    if as_json:
+        output.json(copied)
+    else:
+        output.line(f"Copied to {copied['destination']}.")
+        output.line(f"It holds {described(copied['holds'])}.")

@@ -1,0 +1,245 @@
+"""`holdover dataset`."""
+
+import sys
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from holdover.cli import options as o
+from holdover.cli import read_flags
+from holdover.cli.invocation import session
+from holdover.cli.terminal import asking, output, reporting, stdout_export, stopping
+from holdover.cli.terminal import progress as dataset_progress
+from holdover.model import files, wording
+from holdover.model.errors import InputError
+from holdover.model.read_options import ReadOptions
+from holdover.ops.datasets import changing, folders, loading, viewing
+from holdover.ops.datasets.changing import DatasetChange
+from holdover.ops.datasets.loading import Loaded
+
+app = typer.Typer(name="dataset", help="Tables that grow across runs.")
+
+QUERY_ROWS = 100
+
+Address = Annotated[str, typer.Argument(metavar="ADDRESS", help="Such as trades/ledger.")]
+
+
+@app.command("load")
+@read_flags.spread
+def load(
+    address: Address,
+    sources: Annotated[
+        list[str],
+        typer.Argument(
+            metavar="FILE...", help="CSV, TSV, JSON, JSON Lines, Parquet or xlsx; - for stdin."
+        ),
+    ],
+    mode: Annotated[
+        str | None,
+        typer.Option(metavar="MODE", help="append, replace or upsert. By default the node's."),
+    ] = None,
+    keys: Annotated[
+        list[str] | None,
+        typer.Option("--key", metavar="COLUMN", help="Upsert on this column. May be repeated."),
+    ] = None,
+    force: Annotated[bool, typer.Option("--force", help="Load even what is unchanged.")] = False,
+    *,
+    options: ReadOptions,
+    yes: o.Yes = False,
+    wait: o.Wait = 0,
+    as_json: o.AsJson = False,
+) -> None:
+    """Store rows from files. The first load makes the node, and sets its mode and keys."""
+
+    def attempt(*, yes: bool) -> Loaded:
+        with dataset_progress.shown("Loading", enabled=files.STDIN not in sources) as progress:
+            return changing.load(
+                session(),
+                address,
+                sources,
+                mode=mode,
+                keys=keys or (),
+                options=options,
+                force=force,
+                yes=yes,
+                wait=wait,
+                progress=progress,
+            )
+
+    loaded = asking.confirmed(attempt, yes)
+    if as_json:
+        output.json(loaded)
+    for notice in loaded["notices"]:
+        output.notice(notice)
+    advice = " To load it anyway, add --force." if loaded["skipped"] else ""
+    output.notice(f"{loaded['address']}: {loading.describe(loaded)}.{advice}")
+
+
+@app.command("ls")
+def ls(template: o.AnyTemplate = None, as_json: o.AsJson = False) -> None:
+    """List datasets, each with its mode, keys, rows and size."""
+    cards = viewing.list_datasets(session(), template)
+    if as_json:
+        output.json({"datasets": cards})
+        return
+    from holdover.cli.rendering import store_tables, tables
+
+    nothing = tables.text("No datasets. Start one with `holdover dataset load`.", "dim")
+    tables.show([store_tables.datasets(cards) if cards else nothing])
+
+
+@app.command("show")
+def show(
+    address: Address,
+    limit: o.Limit = viewing.PREVIEW_ROWS,
+    reveal: o.Reveal = False,
+    as_json: o.AsJson = False,
+) -> None:
+    """Show a dataset's columns, their types and the first rows."""
+    preview = viewing.show(session(), address, limit=limit, reveal=reveal)
+    if as_json:
+        output.json(preview)
+        return
+    from holdover.cli.rendering import dataset_tables
+
+    dataset_tables.show_preview(preview)
+
+
+@app.command("query")
+def query(
+    address: Address,
+    sql: Annotated[str, typer.Argument(metavar="SQL", help="A SELECT over the table `data`.")],
+    limit: Annotated[
+        int | None,
+        typer.Option(metavar="N", help=f"At most this many rows: {QUERY_ROWS}, or all as JSON."),
+    ] = None,
+    reveal: o.Reveal = False,
+    as_json: o.AsJson = False,
+) -> None:
+    """Run SQL over a dataset. Secrets are masked before the query sees them."""
+    if limit is None and not as_json:
+        limit = QUERY_ROWS
+    with dataset_progress.shown("Querying"):
+        answer = viewing.query(session(), address, sql, limit=limit, reveal=reveal)
+    if as_json:
+        output.json(answer)
+    else:
+        from holdover.cli.rendering import dataset_tables
+
+        dataset_tables.show_rows(answer)
+    for notice in answer["notices"]:
+        output.notice(notice)
+    if answer["truncated"]:
+        output.notice(f"These are the first {limit:,} rows. For more, raise --limit.")
+
+
+@app.command("export")
+def export(
+    address: Address,
+    file: Annotated[
+        str, typer.Argument(metavar="[FILE]", help="By default standard output.")
+    ] = files.STDIN,
+    format: Annotated[
+        str | None,
+        typer.Option("--format", metavar="FORMAT", help="csv, tsv, json, jsonl, parquet or xlsx."),
+    ] = None,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Do not guard CSV cells that would run as formulas.")
+    ] = False,
+    as_json: o.AsJson = False,
+) -> None:
+    """Write all rows, in stored order and not scrubbed."""
+    write = partial(viewing.export, session(), address, format=format, exact=exact)
+    if file != files.STDIN:
+        with stopping.tidily(), dataset_progress.shown("Exporting"):
+            exported = write(file)
+    elif as_json:
+        raise InputError(
+            "--json reports on an export to a file.",
+            "Name one, or use --format jsonl for the rows.",
+        )
+    else:
+        try:
+            # Only into a file: on a terminal or beside a pager, the line would be in the way.
+            to_file = sys.stdout.seekable() and not sys.stdout.isatty()
+            with dataset_progress.shown("Exporting", enabled=to_file):
+                exported = write(stdout_export.stream(format))
+        except BrokenPipeError:
+            output.discard(sys.stdout)
+            return
+    if as_json:
+        output.json(exported)
+    for notice in exported["notices"]:
+        output.notice(notice)
+    if file != files.STDIN:
+        output.notice(f"Exported {wording.count(exported['rows'], 'row')}.")
+
+
+@app.command("clear")
+def clear(
+    address: Address,
+    purge: Annotated[
+        bool, typer.Option("--purge", help="Erase the files too, so that there is no undo.")
+    ] = False,
+    dry_run: o.DryRun = False,
+    yes: o.Yes = False,
+    wait: o.Wait = 0,
+    as_json: o.AsJson = False,
+) -> None:
+    """Empty a dataset, and forget which inputs it has taken."""
+    attempt = partial(changing.clear, session(), address, purge=purge, dry_run=dry_run, wait=wait)
+    change = asking.confirmed(attempt, yes)
+    did = f"{wording.count(change['rows_before'], 'row')} {'erased' if purge else 'cleared'}"
+    undo = f"To undo: {_undo_command(change)}" if change["action"] and not purge else ""
+    _report(change, did if change["action"] else "already empty", undo, as_json=as_json)
+
+
+@app.command("undo")
+def undo(
+    address: Address,
+    redo: Annotated[bool, typer.Option("--redo", help="Take back the last undo.")] = False,
+    dry_run: o.DryRun = False,
+    yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
+    wait: o.Wait = 0,
+    as_json: o.AsJson = False,
+) -> None:
+    """Take back the last load or clear."""
+    change = changing.undo(session(), address, redo=redo, dry_run=dry_run, wait=wait)
+    did = (
+        f"the last {change['action']} {'restored' if redo else 'taken back'}, "
+        f"from {change['rows_before']:,} to {wording.count(change['rows'], 'row')}"
+    )
+    _report(
+        change, did, "" if redo else f"To redo: {_undo_command(change)} --redo", as_json=as_json
+    )
+
+
+@app.command("folder")
+def folder(
+    path: Annotated[
+        str | None, typer.Argument(metavar="[PATH]", help="Record this folder in the store.")
+    ] = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Show or set where dataset files are kept. A PostgreSQL store needs a shared folder."""
+    view = folders.dataset_folder(session(), path)
+    if as_json:
+        output.json(view)
+    elif view["folder"]:
+        output.line(view["folder"])
+    if not view["reachable"]:
+        output.notice("This machine cannot see it." if view["folder"] else "None is set yet.")
+
+
+def _undo_command(change: DatasetChange) -> str:
+    return session().command(f"dataset undo {change['address']}")
+
+
+def _report(change: DatasetChange, did: str, advice: str, *, as_json: bool) -> None:
+    if as_json:
+        output.json(change)
+    if change["dry_run"]:
+        reporting.end_dry_run([did], change["blocked_by"])
+    else:
+        output.notice(f"{change['address']}: {did}. {advice}".rstrip())

@@ -1,0 +1,112 @@
+"""`holdover slot`."""
+
+from typing import Annotated, Any, Literal
+
+import typer
+
+from holdover.cli import failures
+from holdover.cli import options as o
+from holdover.cli.invocation import session
+from holdover.cli.terminal import output
+from holdover.model import jsontext, values
+from holdover.model.addresses import Binding
+from holdover.ops.secrets import secrets
+from holdover.ops.slots.handles import StoreSlot
+from holdover.ops.tasks import node_environment
+
+app = typer.Typer(name="slot", help="A node's own slots, inside `exec` or a command node.")
+
+Shared = Annotated[bool, typer.Option("--shared", help="A slot of all nodes, not this one's.")]
+Lifetime = Annotated[
+    Binding,
+    typer.Option(help="How long it lives. Only taskTemplate lasts until the next run."),
+]
+
+
+def _slot(
+    name: str, shared: bool, binding: Binding, obtained: dict[str, str] | None = None
+) -> StoreSlot[Any]:
+    store = node_environment.own_store(session(), obtained)
+    return store.shared(name, binding) if shared else store.private(name, binding)
+
+
+@app.command("get", epilog="offset=$(holdover slot get offset --binding taskTemplate --default 0)")
+def get(
+    name: o.Name,
+    shared: Shared = False,
+    binding: Lifetime = "task",
+    raw: o.Raw = False,
+    default: o.Default = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Print the real value as JSON, or null if it is unset."""
+    fallback = o.given_json(default, "--default")
+    value = _slot(name, shared, binding).get()
+    output.value(fallback if value is None else value, raw=raw and not as_json)
+
+
+@app.command(
+    "set",
+    context_settings=o.ALLOWS_NEGATIVE_NUMBERS,
+    epilog="""
+        holdover slot set offset 4096 --binding taskTemplate
+        holdover slot set etag --string --binding taskTemplate -- "$etag"
+        holdover slot set token - --string --secret TOKEN <token.txt
+    """,
+)
+def set_(
+    name: o.Name,
+    value: o.Value,
+    shared: Shared = False,
+    binding: Lifetime = "task",
+    as_string: o.AsString = False,
+    secret: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The value is a secret. Mask it as [secret:NAME]."),
+    ] = None,
+) -> None:
+    """Write a value."""
+    given = o.given_value(value, as_string=as_string)
+    obtained = None if secret is None else {secret: secrets.spelling(given)}
+    _slot(name, shared, binding, obtained).set(given)
+
+
+@app.command("rm")
+def rm(name: o.Name, shared: Shared = False, binding: Lifetime = "task") -> None:
+    """Give a name back."""
+    _slot(name, shared, binding).delete()
+
+
+@app.command("incr", context_settings=o.ALLOWS_NEGATIVE_NUMBERS)
+def incr(
+    name: o.Name,
+    by: Annotated[str, typer.Argument(metavar="[VALUE]", help="How much to add.")] = "1",
+    shared: Shared = False,
+    binding: Lifetime = "task",
+    as_json: o.AsJson = False,
+) -> None:
+    """Add to a number atomically, and print the sum."""
+    step = jsontext.parse(by, "Give a number.")
+    values.encode(step)
+    output.json(_slot(name, shared, binding).increment(step))
+
+
+@app.command("advance", context_settings=o.ALLOWS_NEGATIVE_NUMBERS)
+def advance(
+    name: o.Name,
+    value: o.Value,
+    shared: Shared = False,
+    binding: Lifetime = "task",
+    as_string: o.AsString = False,
+    by: Annotated[
+        Literal["text"] | None,
+        typer.Option(metavar="text", help="Order strings by character, whatever they spell."),
+    ] = None,
+) -> None:
+    """Move a cursor forward atomically, and never back.
+
+    Exits with 1 if it is already there or past it. It orders numbers, times, ids of one length
+    and lists of these, and exits with 2 if the order is not sure.
+    """
+    if not _slot(name, shared, binding).advance(o.given_value(value, as_string=as_string), by):
+        raise typer.Exit(failures.FAILED)

@@ -1,0 +1,148 @@
+"""`holdover store`: reading and changing slots."""
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from holdover.cli import failures
+from holdover.cli import options as o
+from holdover.cli.invocation import session
+from holdover.cli.terminal import output, reporting
+from holdover.model import wording
+from holdover.model.terminal_text import literal
+
+app = typer.Typer(name="store", help="See, change and reset what nodes remember.")
+
+MissingOk = Annotated[
+    bool, typer.Option("--missing-ok", help="Treat an unknown template or node as empty.")
+]
+Create = Annotated[bool, typer.Option("--create", help="Make the template and node if need be.")]
+Purge = Annotated[bool, typer.Option("--purge", help="Erase the history too. There is no undo.")]
+
+_ERASED = "The past values are erased too."
+_DELETED = (
+    "The past values are deleted too. "
+    "The server keeps their bytes until it reuses the space, and in its log and backups."
+)
+_LS_EXAMPLES = """
+    holdover store ls mail                    # every node of a template
+    holdover store ls mail/receiver --watch   # one node, live
+"""
+_GET_EXAMPLES = """
+    holdover store get mail/receiver uid
+    holdover store get mail/shared since --raw --default '"2026-01-01"'
+"""
+_SET_EXAMPLES = """
+    holdover store set mail/receiver uid 41
+    holdover store set mail/shared since 2026-01-01 --string
+"""
+_CLEAR_EXAMPLES = """
+    holdover store clear mail/receiver --dry-run
+    holdover store clear mail --yes --wait 60 --missing-ok   # in CI
+"""
+
+
+@app.command("ls", epilog=_LS_EXAMPLES)
+def ls(
+    address: Annotated[
+        str | None, typer.Argument(metavar="[ADDRESS]", help="By default, every template.")
+    ] = None,
+    watch: Annotated[bool, typer.Option("--watch", help="Keep it up to date.")] = False,
+    as_json: o.AsJson = False,
+) -> None:
+    """List templates, or what the nodes at an address remember."""
+    from holdover.cli.terminal import store_listing
+
+    (store_listing.watch if watch else store_listing.show)(address, as_json=as_json)
+
+
+@app.command("get", epilog=_GET_EXAMPLES)
+def get(
+    address: o.BoxAddress,
+    name: o.Name,
+    raw: o.Raw = False,
+    default: o.Default = None,
+    reveal: o.Reveal = False,
+    missing_ok: MissingOk = False,
+    as_json: o.AsJson = False,
+) -> None:
+    """Print a value as JSON, or null if it is unset. A masked value exits with 5."""
+    from holdover.ops.slots import reading
+
+    fallback = o.given_json(default, "--default")
+    view = reading.peek(
+        session(), address, name, default=fallback, reveal=reveal, missing_ok=missing_ok
+    )
+    output.value(view if as_json else view["value"], raw=raw)
+    if view["masked"]:
+        output.notice("The value holds a secret, so this is not the real one. See --reveal.")
+        raise typer.Exit(failures.MASKED)
+
+
+@app.command("set", epilog=_SET_EXAMPLES, context_settings=o.ALLOWS_NEGATIVE_NUMBERS)
+def set_(
+    address: o.BoxAddress,
+    name: o.Name,
+    value: o.Value,
+    as_string: o.AsString = False,
+    create: Create = False,
+    wait: o.Wait = 0,
+    as_json: o.AsJson = False,
+) -> None:
+    """Write a value."""
+    from holdover.ops.slots import editing
+
+    given = o.given_value(value, as_string=as_string)
+    outcome = editing.set_slot(session(), address, name, given, create=create, wait=wait)
+    reporting.report(outcome, as_json=as_json, quiet=True)
+
+
+@app.command("rm")
+def rm(
+    address: o.BoxAddress,
+    names: o.Names,
+    purge: Purge = False,
+    wait: o.Wait = 0,
+    as_json: o.AsJson = False,
+) -> None:
+    """Give names back."""
+    from holdover.ops.slots import editing
+
+    outcome = editing.remove_slots(session(), address, *names, purge=purge, wait=wait)
+    if absent := outcome.get("absent"):
+        output.notice(f"Not there: {literal(wording.listed(absent, most=64))}.")
+    reporting.report(outcome, as_json=as_json)
+    if purge:
+        output.notice(_ERASED if session().db.overwrites_deleted else _DELETED)
+
+
+@app.command("clear", epilog=_CLEAR_EXAMPLES)
+def clear(
+    address: o.Address,
+    purge: Purge = False,
+    missing_ok: MissingOk = False,
+    dry_run: o.DryRun = False,
+    yes: o.Yes = False,
+    wait: o.Wait = 0,
+    as_json: o.AsJson = False,
+) -> None:
+    """Empty a node, the shared box, or all slots of a branch. Datasets stay."""
+    from holdover.cli.terminal import asking
+    from holdover.ops.slots import editing
+
+    outcome = asking.confirmed(
+        partial(
+            editing.clear,
+            session(),
+            address,
+            purge=purge,
+            missing_ok=missing_ok,
+            dry_run=dry_run,
+            wait=wait,
+        ),
+        yes,
+    )
+    reporting.report(outcome, as_json=as_json)
+    if purge and not dry_run and session().db.exists():
+        output.notice(_ERASED if session().db.overwrites_deleted else _DELETED)

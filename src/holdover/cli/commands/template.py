@@ -1,0 +1,172 @@
+"""`holdover template`."""
+
+import shlex
+from functools import partial
+from typing import Annotated, Any
+
+import typer
+
+from holdover.cli import options as o
+from holdover.cli.invocation import session
+from holdover.cli.terminal import asking, output, reporting, store_listing
+from holdover.model import files, jsontext
+from holdover.model.addresses import MAIN
+from holdover.ops.templates import deleting, templates
+
+app = typer.Typer(name="template", help="Save, inspect, copy and delete templates.")
+
+
+@app.command("init")
+def init(
+    name: Annotated[str, typer.Argument(metavar="[NAME]", help="The template's id.")] = "example",
+    file: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="FILE", help="By default NAME.toml.")
+    ] = None,
+    as_json: o.AsJson = False,
+) -> None:
+    """Write a template file to start from."""
+    path = templates.init_template(name, file)
+    if as_json:
+        output.json({"file": path})
+    output.notice(f"Wrote {path}. Try it: holdover run {shlex.quote(path)}")
+
+
+@app.command(
+    "save",
+    epilog="""
+        holdover template save mail.toml --dry-run
+        holdover template save mail.toml --carry receiver
+    """,
+)
+def save(
+    file: Annotated[str, typer.Argument(metavar="FILE", help="A template's TOML file.")],
+    branch: Annotated[str, typer.Option(metavar="NAME", help="The branch to save onto.")] = MAIN,
+    carry: o.Carry = None,
+    migrate: o.Migrate = None,
+    dry_run: o.DryRun = False,
+    yes: o.Yes = False,
+    wait: o.Wait = 0,
+    as_json: o.AsJson = False,
+) -> None:
+    """Save a template file, and say whose data is kept.
+
+    A node starts cold if its version, service or kind has changed. Edits to scripts keep its
+    data, and shared data always stays.
+    """
+    plan = asking.confirmed(
+        partial(
+            templates.save_template,
+            session(),
+            file,
+            branch=branch,
+            carry=carry or (),
+            migrate=migrate,
+            dry_run=dry_run,
+            wait=wait,
+        ),
+        yes,
+    )
+    reporting.report_save(plan, as_json=as_json)
+
+
+@app.command("bump")
+def bump(
+    address: o.NodeAddress,
+    version: Annotated[str, typer.Argument(metavar="VERSION", help="The new version.")],
+    carry: Annotated[bool, typer.Option("--carry", help="Keep the node's data.")] = False,
+    migrate: o.Migrate = None,
+    dry_run: o.DryRun = False,
+    wait: o.Wait = 0,
+    as_json: o.AsJson = False,
+) -> None:
+    """Give a new version to a node that has no template file."""
+    plan = templates.bump(
+        session(), address, version, carry=carry, migrate=migrate, dry_run=dry_run, wait=wait
+    )
+    reporting.report_save(plan, as_json=as_json)
+
+
+@app.command("ls")
+def ls(as_json: o.AsJson = False) -> None:
+    """List templates and their branches."""
+    store_listing.show(None, as_json=as_json)
+
+
+@app.command("show")
+def show(template: o.Template, as_json: o.AsJson = False) -> None:
+    """Show a template's settings, nodes and wires."""
+    view = templates.show_template(session(), template)
+    if as_json:
+        output.json(view)
+        return
+    from holdover.cli.rendering import tables
+
+    definition: Any = view["definition"]
+    mode = definition.get("mode", "linear")
+    facts = tables.fields(
+        [
+            ("template", view["address"]),
+            ("file", view["source"] or "none: made on first use"),
+            ("mode", f"{mode}, exclusive" if "exclusive" in definition else mode),
+            ("secrets", ", ".join(definition.get("secrets", [])) or None),
+        ]
+    )
+    table = tables.table("Node", "Kind", "Inputs", "Runs", "On fail")
+    for name, node in definition["nodes"].items():
+        runs = node.get("handler") or node.get("script") or node.get("path")
+        table.add_row(
+            tables.text(name, "cyan"),
+            tables.text(f"{node['kind']} {node.get('version', '')}"),
+            tables.text(", ".join(node.get("inputs", []))),
+            tables.text(runs or shlex.join(node.get("command", []))),
+            tables.text(node.get("on_fail", "")),
+        )
+    tables.show([facts, "", table])
+
+
+@app.command("export")
+def export(template: o.Template, file: o.Output = None, reveal: o.Reveal = False) -> None:
+    """Print a saved template as one file, scripts included."""
+    text = templates.export_template(session(), template, reveal=reveal)
+    if file is None or file == files.STDIN:
+        output.data(text)
+    else:
+        files.write_private(file, text)
+
+
+@app.command("duplicate")
+def duplicate(
+    template: o.Template,
+    name: Annotated[str, typer.Argument(metavar="NEW", help="The copy's id.")],
+    as_json: o.AsJson = False,
+) -> None:
+    """Copy a template's definition. The copy starts with no data."""
+    reporting.report_creation(
+        templates.duplicate_template(session(), template, name), as_json=as_json
+    )
+
+
+@app.command("rm")
+def rm(
+    template: o.Template,
+    dry_run: o.DryRun = False,
+    yes: o.Yes = False,
+    wait: o.Wait = 0,
+    as_json: o.AsJson = False,
+) -> None:
+    """Delete a template with all its branches, data, tasks and history."""
+    attempt = partial(deleting.delete_template, session(), template, dry_run=dry_run, wait=wait)
+    reporting.report_deletion(asking.confirmed(attempt, yes), as_json=as_json)
+
+
+@app.command("types")
+def types() -> None:
+    """Print the TypeScript types of a script's context, to keep as holdover.d.ts."""
+    output.data(templates.script_types())
+
+
+@app.command("schema")
+def schema(as_json: o.AsJson = False) -> None:
+    """Print the JSON Schema of a template file."""
+    document = templates.template_schema()
+    output.data(jsontext.dumps(document) + "\n" if as_json else jsontext.pretty(document))

@@ -1,0 +1,1 @@
+"""Printing, asking and showing progress."""

@@ -1,0 +1,40 @@
+"""Asking before a change."""
+
+import sys
+from contextlib import suppress
+from typing import Protocol, TypeVar
+
+import typer
+
+from holdover.cli.terminal import reporting
+from holdover.model.errors import ConfirmationError
+from holdover.model.terminal_text import literal
+
+T = TypeVar("T")
+T_co = TypeVar("T_co", covariant=True)
+
+
+class Attempt(Protocol[T_co]):
+    def __call__(self, *, yes: bool) -> T_co: ...
+
+
+def confirmed(attempt: Attempt[T], yes: bool) -> T:
+    """Make the attempt. If it wants agreement and there is a terminal, ask, and make it again."""
+    try:
+        return attempt(yes=yes)
+    except ConfirmationError as error:
+        if not (sys.stdin and sys.stdin.isatty()):
+            raise ConfirmationError(
+                f"{error.message} There is no terminal to ask on.", "Add --yes to agree."
+            ) from None
+        if error.preview:
+            reporting.show_preview(error.preview, stderr=True)
+        typer.confirm(literal(error.message), abort=True, err=True)
+    return attempt(yes=True)
+
+
+def turn_to_terminal() -> None:
+    """Standard input was data and has been read, so take answers from the user's terminal."""
+    if sys.stderr.isatty():
+        with suppress(OSError):
+            sys.stdin = open("CONIN$" if sys.platform == "win32" else "/dev/tty")  # noqa: PTH123, SIM115

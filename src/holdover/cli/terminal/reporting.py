@@ -1,0 +1,75 @@
+"""Saying what a change did, or would do."""
+
+from typing import Any
+
+from holdover.cli import invocation
+from holdover.cli.terminal import output
+from holdover.model import wording
+from holdover.ops.views import Deletion, Outcome, Plan
+
+
+def report(outcome: Outcome, *, as_json: bool, quiet: bool = False) -> None:
+    """`quiet` says nothing unless something was overwritten."""
+    if as_json:
+        output.json(outcome)
+    elif outcome["dry_run"] or "nodes" in outcome:
+        show_preview(outcome, stderr=False)
+    counts = {kind: outcome[kind] for kind in ("added", "changed", "removed")}
+    did = ", ".join(f"{wording.count(n, 'name')} {kind}" for kind, n in counts.items() if n)
+    if outcome["dry_run"]:
+        end_dry_run([did or "no name changed", *_deleted_by(outcome)], outcome["blocked_by"])
+    elif did and not (quiet and not outcome["changed"]):
+        change = outcome["change"]
+        undo = f" To undo: {invocation.session().undo_command(change)}" if change else ""
+        output.notice(f"{outcome['address']}: {did}.{undo}")
+    elif not (did or quiet):
+        output.notice(f"{outcome['address']}: no name changed.")
+
+
+def report_save(plan: Plan, *, as_json: bool) -> None:
+    report(plan, as_json=as_json, quiet=not plan["removed"])
+    if not plan["dry_run"]:
+        output.notice(". ".join([f"Saved {plan['address']}", *_deleted_by(plan)]) + ".")
+
+
+def report_creation(address: str, *, as_json: bool) -> None:
+    if as_json:
+        output.json({"address": address})
+    output.notice(f"Created {address}, with no data.")
+
+
+def report_deletion(deletion: Deletion, *, as_json: bool) -> None:
+    if as_json:
+        output.json(deletion)
+    if deletion["dry_run"]:
+        end_dry_run([_deleted(deletion)], deletion["blocked_by"])
+    else:
+        output.notice(f"{_deleted(deletion)}.")
+
+
+def mention_limit(shown: int, limit: int) -> None:
+    if shown == limit:
+        output.notice(f"These are the newest {limit:,}. For more, raise --limit.")
+
+
+def _deleted(deletion: Deletion) -> str:
+    from holdover.ops.templates.deleting import holdings
+
+    return f"{deletion['address']} deleted, with {holdings(deletion)}"
+
+
+def _deleted_by(outcome: Any) -> list[str]:
+    """The branch that a merge takes with it."""
+    return [_deleted(outcome["deleted"])] if "deleted" in outcome else []
+
+
+def end_dry_run(effects: list[str], blocked_by: list[int]) -> None:
+    output.notice(f"Dry run, so nothing was changed. For real: {'; '.join(effects)}.")
+    if blocked_by:
+        output.notice(f"Right now it would be refused: {wording.active(blocked_by)}.")
+
+
+def show_preview(preview: Any, *, stderr: bool) -> None:
+    from holdover.cli.rendering import change_tables, tables
+
+    tables.show(change_tables.preview(preview), stderr=stderr)

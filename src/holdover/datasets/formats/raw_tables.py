@@ -1,0 +1,143 @@
+"""An input as it was found, before its columns have types, and the limits on one."""
+
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from holdover.datasets.storage.columns import RESERVED_PREFIX
+from holdover.model.errors import InputError, TooLargeError
+from holdover.model.read_options import SPLIT_IT
+from holdover.model.tabular import ColumnType
+
+MAX_COLUMNS = 4_096
+MAX_CELLS = 500_000_000
+SHEET = "sheet"
+PADDING = " \t\u00a0"
+
+
+class Doubt(str):
+    """A notice that the input might be read another way, which stored rows cannot follow."""
+
+
+@dataclass
+class Field:
+    name: str
+    values: pl.Series
+    """Text, unless the input has types of its own. Unnamed, as polars may see a pattern."""
+    declared: dict[ColumnType, int] = field(default_factory=dict)
+    """The types that the input itself gives the values, each with its first index.
+
+    A CSV file gives none: its cells are text that may spell anything.
+    """
+    has_floats: bool = False
+    has_decimals: bool = False
+    has_numerals: bool = False
+    """A program wrote the numbers, so nothing can read `1.234` another way."""
+    has_nested: bool = False
+
+    def extend(self, part: "Field") -> None:
+        for kind, index in part.declared.items():
+            self.declared.setdefault(kind, len(self.values) + index)
+        self.values.append(part.values)
+        self.has_floats |= part.has_floats
+        self.has_decimals |= part.has_decimals
+        self.has_numerals |= part.has_numerals
+        self.has_nested |= part.has_nested
+
+
+@dataclass
+class Table:
+    label: str
+    fields: list[Field]
+    numbers: pl.Series
+    """For each row, what a person calls it when they open the input."""
+    unit: str = "row"
+    separator: str = ""
+    """Of a text file's cells, or `sheet`."""
+    is_file: bool = True
+    """It is text or a sheet, so people may have edited it."""
+    is_stored: bool = False
+    """These are a dataset's own values, of which there may be no other copy."""
+    is_ascii: bool = False
+    has_date_type: bool = False
+    """If so, what the input calls text is not a date."""
+    is_padded: bool = False
+    """Spaces around its text would be layout rather than content."""
+    footer: range = range(0)
+    """The last rows, if they look like totals or notes. It counts those left out, too."""
+    doubt: InputError | None = None
+    """Why the header may be a row of data, unless the dataset knows its names."""
+    proven: set[str] | None = None
+    """The spellings that its values prove, once something has asked."""
+    notices: list[str] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def place(self, index: int) -> str:
+        return f"{self.label}, {self.unit} {self.numbers[index]}"
+
+    def keep(self, rows: pl.Series) -> None:
+        self.numbers = self.numbers.filter(rows)
+        for each in self.fields:
+            each.values = each.values.filter(rows)
+
+    def name_fields(self) -> None:
+        """Drop what has neither a name nor values, and give the rest names of their own."""
+        taken = {field.name for field in self.fields}
+        kept: dict[str, Field] = {}
+        for position, each in enumerate(self.fields, start=1):
+            if each.name.startswith(RESERVED_PREFIX):
+                raise InputError(
+                    f'{self.label}: the column name "{each.name}" is reserved.',
+                    f"Rename it so that it does not start with {RESERVED_PREFIX}.",
+                )
+            if not each.name and not trimmed(each.values.cast(pl.String)).count():
+                continue
+            if not each.name or each.name in kept:
+                why = f'is a second "{each.name}"' if each.name else "has no name"
+                stem, number = (each.name, 2) if each.name else ("column", position)
+                while (name := f"{stem}_{number}") in taken:
+                    number += 1
+                taken.add(name)
+                each.name = name
+                self.notices.append(f'{self.label}: column {position} {why}, so it is "{name}".')
+            kept[each.name] = each
+        self.fields = list(kept.values())
+
+
+def check_size(label: str, width: int, height: int = 0) -> None:
+    if width > MAX_COLUMNS:
+        raise TooLargeError(
+            f"{label} has more than the limit of {MAX_COLUMNS:,} columns.",
+            "Keep the columns that you need, or turn them into rows.",
+        )
+    if width * height > MAX_CELLS:
+        raise TooLargeError(f"{label} has more than the limit of {MAX_CELLS:,} cells.", SPLIT_IT)
+
+
+def counted(count: int, start: int = 1) -> pl.Series:
+    return pl.int_range(start, start + count, dtype=pl.UInt32, eager=True)
+
+
+def nulls(count: int, dtype: pl.DataType | type[pl.DataType] = pl.String) -> pl.Series:
+    empty = pl.Series(dtype=dtype)
+    return empty.clear(count) if count else empty
+
+
+def first(flags: pl.Series) -> int | None:
+    """The index of the first true value."""
+    return flags.arg_max() if flags.any() else None
+
+
+def trimmed(values: pl.Series) -> pl.Series:
+    """Text without the spaces around it, and null where that leaves nothing."""
+    values = values.str.strip_chars()
+    empty = values == ""
+    return values.set(empty, None) if empty.any() else values
+
+
+def quoted(value: object) -> str:
+    """A value for a message. It is never cut short, as part of a secret could not be masked."""
+    text = str(value)
+    return f'"{text}"' if len(text) <= 120 else f"a value of {len(text):,} characters"

@@ -1,1 +1,0 @@
-"""Turning the files, frames and objects that users bring into typed rows."""

@@ -1,0 +1,1 @@
+"""Recognising input that a dataset has taken already."""

@@ -1,0 +1,77 @@
+"""The digest of a frame: of its names, types and values, however they lie in memory."""
+
+import hashlib
+import io
+from collections.abc import Callable, Mapping
+from typing import IO, Any, cast
+
+import polars as pl
+
+from holdover.datasets import forks
+from holdover.datasets.skipping import digests
+from holdover.datasets.storage import dtypes
+from holdover.datasets.storage.parts import FAULTS, summary
+from holdover.model.errors import InputError
+
+
+class _Hashing(io.RawIOBase):
+    def __init__(self, start: bytes) -> None:
+        self.hash = hashlib.sha256(start)
+
+    def write(self, data: Any) -> int:
+        self.hash.update(data)
+        return len(data)
+
+
+def collected(data: Any, label: str) -> pl.DataFrame:
+    """A query or an Arrow stream may give its rows only once."""
+    forks.require_threads()
+    try:
+        return data.collect() if isinstance(data, pl.LazyFrame) else pl.DataFrame(data)
+    except (*FAULTS, OSError, TypeError, ValueError) as error:
+        raise InputError(
+            f"Cannot get the rows of {label}: {summary(error)}", "Correct it."
+        ) from None
+
+
+def of_columns(columns: Mapping[str, pl.Series]) -> str | None:
+    described: dict[str, list[object]] = {}
+    flat: dict[str, pl.Series] = {}
+    for name, values in sorted(columns.items()):
+        dtype = values.dtype
+        if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
+            described[name] = ["nested", values.to_list()]
+        else:
+            described[name] = [_kind(dtype) if values.count() else "empty"]
+            is_timed = dtype.is_temporal() and dtype != pl.Date  # their unit is no part of them
+            flat[str(len(flat))] = dtypes.spelled(values, dtype) if is_timed else values
+    head = digests.of_values(described)
+    # CSV is quick to write, and tells an empty text from none by its quotes.
+    return head and _hashed(head, pl.DataFrame(flat).write_csv)
+
+
+def of_format_1(frame: pl.DataFrame) -> list[str | None]:
+    """The digests that a format 1 store has for the frame, from Python 3.11 and from later ones."""
+    is_flat = not any(dtype.is_nested() or dtype == pl.Duration for dtype in frame.dtypes)
+    write = frame.write_csv if is_flat else frame.write_ndjson
+    return [
+        _hashed(f"(Schema({schema!r}), {frame.null_count().rows()!r})", write)
+        for schema in (list(frame.schema.items()), dict(frame.schema))
+    ]
+
+
+def _kind(dtype: pl.DataType) -> str:
+    if dtype.is_integer():
+        return "integer"
+    if dtype.is_float():
+        return "float"
+    return "string" if dtype in (pl.Categorical, pl.Enum) else dtype.base_type().__name__.lower()
+
+
+def _hashed(start: str, write: Callable[[IO[bytes]], object]) -> str | None:
+    sink = _Hashing(start.encode())
+    try:
+        write(cast(IO[bytes], sink))
+    except FAULTS:
+        return None
+    return sink.hash.hexdigest()

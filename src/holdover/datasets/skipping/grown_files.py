@@ -1,0 +1,171 @@
+"""Which rows of a file Append has taken already, when the file has grown since.
+
+A file of lines has grown if it starts with the bytes that were taken. Any other, such as a
+workbook, has if it starts with the rows that were.
+"""
+
+import hashlib
+import io
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from holdover.datasets.formats import raw_tables
+from holdover.datasets.formats.reading import open_table
+from holdover.datasets.inputs import Input
+from holdover.datasets.skipping import digests, frame_digests
+from holdover.datasets.skipping.taken_files import HASH_LENGTH, Extent, Past, Taken
+from holdover.model import files
+
+_CELLS_WORTH_A_DIGEST = 1_000_000
+_LINE_ENDS = (b"\n", b"\r")
+
+
+class Overlap(NamedTuple):
+    rows: int = 0
+    """How many of the first rows have been taken as they are."""
+    is_unfinished: bool = False
+    """The next row was taken too, from a line that has grown since."""
+    position: int | None = None
+    """Where the last row that was taken is stored, if its line had no end."""
+
+
+class Found:
+    """An input as it was read."""
+
+    def __init__(self, source: Input, table: raw_tables.Table) -> None:
+        self.source, self.count = source, len(table)
+        self._numbers = table.numbers
+        self._has_lines = table.unit == "line" or table.separator not in ("", raw_tables.SHEET)
+        is_long = len(table) * len(table.fields) > _CELLS_WORTH_A_DIGEST
+        by_bytes_alone = self._has_lines and is_long and not source.options.footer_rows
+        wanted = table.fields if source.path and not by_bytes_alone else []
+        self._cells = {field.name: field.values for field in wanted}
+
+    def overlap(self, past: Past) -> Overlap:
+        if self.source.path is None:
+            return Overlap()
+        if self._has_lines and (start := _start(self.source, past)):
+            is_unfinished = _runs_on(self.source, start.size) and start.last_row in self._numbers
+            rows = int((self._numbers <= start.last_row).sum())
+            return Overlap(rows - is_unfinished, is_unfinished, start.position)
+        for _, path, was in past.files:
+            if path == self.source.path and was and was.cells and was.rows <= self.count:
+                return Overlap(was.rows if was.cells == self._digest(was.rows) else 0)
+        is_unknown = self._has_lines and all(one.path != self.source.path for one in past.files)
+        if is_unknown and (data := _unplaced_start(self.source, past.unplaced)):
+            return Overlap(len(open_table(data, self.source.label, self.source.options)))
+        return Overlap()
+
+    def taken(self, position: int | None = None) -> Taken:
+        """What to remember of it, with its last row stored at that position."""
+        source = self.source
+        assert source.digest is not None
+        if source.path is None:
+            return Taken(source.digest)
+        is_open = self._has_lines and _is_open(source, source.size)
+        last_row = self._numbers[-1] if self.count else 0
+        extent = Extent(source.size, self.count, last_row, self._digest(self.count))
+        return Taken(
+            source.digest, source.path, extent._replace(position=position if is_open else None)
+        )
+
+    def _digest(self, count: int) -> str | None:
+        first = {name: values[:count] for name, values in self._cells.items()}
+        filled = {name: values for name, values in first.items() if values.count()}
+        return frame_digests.of_columns(filled) if filled else None
+
+
+def without_open_line(source: Input) -> Input | None:
+    """A file that has grown, less a last line that is still being written."""
+    if not (_is_open(source, source.size) and (start := _start(source, source.past))):
+        return None
+    with _opened(source.data) as file:
+        data = file.read(source.size)
+    data = data[: data.rfind(b"\n") + 1]
+    if len(data) < start.size:
+        return None
+    assert source.digest is not None
+    digest = digests.of_bytes(data) + source.digest[HASH_LENGTH:]
+    return source._replace(data=data, digest=digest, size=len(data), stamp=None)
+
+
+def _start(source: Input, past: Past) -> Extent | None:
+    """The longest file that this one starts with, taken at its path or since rotated to it."""
+    known = [
+        (one, one.extent)
+        for one in past.files
+        if one.extent and one.extent.size < source.size and _may_have_become(one.path, source.path)
+    ]
+    hashes = _hashes(source.data, (extent.size for _, extent in known))
+    for one, extent in sorted(known, key=lambda pair: -pair[1].size):
+        is_start = hashes.get(extent.size) == one.digest[:HASH_LENGTH]
+        if is_start and (one.path == source.path or not _is_in_place(one, extent.size)):
+            return extent
+    return None
+
+
+def _is_in_place(file: Taken, size: int) -> bool:
+    if not (file.path and file.path.is_file()):
+        return False
+    return _hashes(file.path, [size]).get(size) == file.digest[:HASH_LENGTH]
+
+
+def _may_have_become(old: Path | None, new: Path | None) -> bool:
+    return bool(old and new and re.match(rf"{re.escape(old.stem)}(?![^\W_])", new.name))
+
+
+def _hashes(data: files.StrPath | bytes, sizes: Iterable[int]) -> dict[int, str]:
+    """Of a file's first bytes, at each of those sizes that it reaches."""
+    found, content = {}, hashlib.sha256()
+    with _opened(data) as file:
+        for size in sorted(sizes):
+            while block := file.read(min(size - file.tell(), files.MIB)):
+                content.update(block)
+            if file.tell() == size:
+                found[size] = content.hexdigest()
+    return found
+
+
+def _unplaced_start(source: Input, known: frozenset[str]) -> bytes:
+    """The longest run of first lines that has one of those digests."""
+    if not known:
+        return b""
+    assert source.digest is not None
+    size, content, which = 0, hashlib.sha256(), source.digest[HASH_LENGTH:]
+    with _opened(source.data) as file:
+        for line in file:
+            text = line.rstrip(b"\r\n")
+            for piece in (text, line[len(text) :]):
+                content.update(piece)
+                if content.hexdigest() + which in known:
+                    size = file.tell()
+        file.seek(0)
+        return file.read(size)
+
+
+def _is_open(source: Input, offset: int) -> bool:
+    return offset > 0 and not _text_at(source, max(offset - 2, 0), offset).endswith(_LINE_ENDS)
+
+
+def _runs_on(source: Input, offset: int) -> bool:
+    """Whether the offset is inside a line."""
+    after = _text_at(source, offset, offset + 2)
+    return _is_open(source, offset) and not after.startswith(_LINE_ENDS)
+
+
+def _text_at(source: Input, start: int, end: int) -> bytes:
+    with _opened(source.data) as file:
+        file.seek(start)
+        return file.read(end - start).strip(b"\0")  # as UTF-16 pads a line end
+
+
+@contextmanager
+def _opened(data: files.StrPath | bytes) -> Iterator[IO[bytes]]:
+    try:
+        with io.BytesIO(data) if isinstance(data, bytes) else Path(data).open("rb") as file:
+            yield file
+    except OSError as error:
+        raise files.unreadable(str(data), error) from None

@@ -1,0 +1,1 @@
+"""A dataset at rest: Parquet files, and the manifest that lists them."""

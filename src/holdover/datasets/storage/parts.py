@@ -1,0 +1,150 @@
+"""Rows into Parquet files, and a manifest's files back into rows."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import polars as pl
+
+from holdover.datasets.storage import dtypes
+from holdover.datasets.storage.columns import RESERVED_PREFIX, Column
+from holdover.datasets.storage.folder import Folder, writing_in
+from holdover.datasets.storage.manifest import FORMAT, Manifest, Part, require_format
+from holdover.model import shortages
+from holdover.model.errors import DamagedError, InputError, StoreError
+
+POSITION = f"{RESERVED_PREFIX}_position"
+FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+_FORMAT_KEY = "holdover.format"
+_GROUP_ROWS = 32_768  # a scan keeps many groups in flight, so their size sets its memory
+
+
+def write(folder: Folder, rows: pl.LazyFrame, count: int) -> tuple[Part, ...]:
+    """A new file, or none for no rows."""
+    if not count:
+        return ()
+    with writing_in(folder.path):
+        path = folder.new_file()
+        with path.open("wb") as file, _system_errors():
+            rows.sink_parquet(
+                file,
+                compression_level=1,
+                row_group_size=_GROUP_ROWS,
+                metadata={_FORMAT_KEY: str(FORMAT)},
+            )
+        return (folder.seal(path, count),)
+
+
+def scan(folder: Folder, manifest: Manifest, head: int | None = None) -> pl.LazyFrame:
+    """The dataset in order, or its first rows.
+
+    The frame holds every file open from here on, so it outlives their deletion.
+    """
+    if not manifest.patches:
+        rows = chained(folder, manifest.segments, manifest.columns)
+        return rows if head is None else rows.head(head)
+    return positioned(folder, manifest, head).drop(POSITION)
+
+
+def positioned(folder: Folder, manifest: Manifest, head: int | None = None) -> pl.LazyFrame:
+    """As `scan`, with each row's position."""
+    rows = chained(folder, manifest.segments, manifest.columns)
+    rows = (rows if head is None else rows.head(head)).with_row_index(POSITION)
+    if not manifest.patches:
+        return rows
+    patch = overlaid(folder, manifest.patches, manifest.columns)
+    return _overlay(rows, patch if head is None else patch.filter(pl.col(POSITION) < head))
+
+
+def chained(folder: Folder, segments: Sequence[Part], columns: Sequence[Column]) -> pl.LazyFrame:
+    """Segments end to end, with no patch applied."""
+    if not segments:
+        return pl.LazyFrame(schema=dtypes.schema(columns))
+    return pl.concat(_scan_file(folder, part, columns) for part in segments)
+
+
+def overlaid(folder: Folder, patches: Sequence[Part], columns: Sequence[Column]) -> pl.LazyFrame:
+    """Patches as one, in order of position."""
+    if len(patches) == 1:
+        rows = _scan_file(folder, patches[0], columns)
+        return rows.select(pl.col(POSITION).cast(pl.get_index_type()), pl.exclude(POSITION))
+    half = len(patches) // 2
+    older, newer = (overlaid(folder, some, columns) for some in (patches[:half], patches[half:]))
+    return _overlay(older, newer)
+
+
+@contextmanager
+def reading(address: str) -> Iterator[None]:
+    """Goes around work whose only way to fail in polars is a stored file gone bad."""
+    try:
+        yield
+    except FAULTS as error:
+        raise DamagedError(
+            f"The rows of {address} cannot be read: {summary(error)}", "Run `holdover check`."
+        ) from None
+
+
+@contextmanager
+def exporting(address: str) -> Iterator[None]:
+    """As `reading`, for rows on their way to a file or a pipe, which can fail too."""
+    try:
+        with reading(address), _system_errors():
+            yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(
+            f"Cannot write the rows of {address}: {error.strerror or error}.",
+            "Check the free space where they go.",
+        ) from None
+
+
+@contextmanager
+def _system_errors() -> Iterator[None]:
+    """polars reports a full disk or a closed pipe as a fault in the data."""
+    try:
+        yield
+    except FAULTS as error:
+        if code := shortages.system_code(error):
+            raise OSError(code, os.strerror(code)) from None
+        raise
+
+
+def summary(error: BaseException) -> str:
+    """polars' message, less its query plan and any value that it cut, which no mask would fit."""
+    message = str(error).partition("\n\n")[0]
+    if "…" in message:
+        message = re.split(r"""[\["]|\S*…""", message)[0]
+    return message.strip(" \n.:") + "."
+
+
+def _overlay(older: pl.LazyFrame, newer: pl.LazyFrame) -> pl.LazyFrame:
+    kept = older.join(
+        newer.select(POSITION),
+        on=POSITION,
+        how="anti",
+        maintain_order="left",
+        build_side="force_right",
+    )
+    return kept.merge_sorted(newer, POSITION)
+
+
+def _scan_file(folder: Folder, part: Part, columns: Sequence[Column]) -> pl.LazyFrame:
+    with folder.open(part) as file:
+        try:
+            require_format(int(pl.read_parquet_metadata(file)[_FORMAT_KEY]))
+            file.seek(0)
+            return dtypes.conform(pl.scan_parquet(file), columns)
+        except (*FAULTS, KeyError, ValueError, OSError) as error:
+            if shortage := shortages.behind(error):
+                raise shortage from None
+            try:
+                folder.verify(part)
+            except DamagedError:
+                raise folder.damaged(part, "is damaged") from None
+            raise StoreError(
+                f"polars cannot read a sound file of {folder.address}: {summary(error)}",
+                "It may have run short of memory or descriptors before. Try a new process.",
+            ) from None

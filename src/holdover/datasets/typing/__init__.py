@@ -1,0 +1,1 @@
+"""Which type each column of an input has, and its values as that type."""

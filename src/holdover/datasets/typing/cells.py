@@ -1,0 +1,184 @@
+"""One column of one input: which type its values suggest, and reading them as a type."""
+
+import re
+from collections import Counter
+from functools import cached_property
+from typing import cast
+
+import polars as pl
+
+from holdover.datasets.formats import raw_tables
+from holdover.datasets.formats.raw_tables import Doubt, Field, Table
+from holdover.datasets.storage import dtypes
+from holdover.datasets.typing import dates, numbers, value_types
+from holdover.datasets.typing.hints import Clues, ConvertibleError, MisfitError, matches, refuse
+from holdover.model.options import option
+from holdover.model.read_options import ReadOptions
+from holdover.model.tabular import ColumnType
+
+TIMES: tuple[ColumnType, ...] = ("date", "timestamp")
+
+_TRUE = ["true", "t", "yes", "y", "1", "wahr", "vrai", "verdadero", "vero", "waar"]
+_FALSE = ["false", "f", "no", "n", "0", "falsch", "faux", "falso", "onwaar"]
+_DATE_NAME = re.compile(r"(?i)dat(e|um)|fecha|time|(day|[_ ]at|^at)$")
+_LIKELY_DAYS = (30_000, 60_000)  # 1982 to 2064
+_RECENT_DAYS = (42_005, 49_309)  # 2015 to 2034
+_LOOK_ALIKES = "[\u00a0\u0300-\u036f\u1161-\u1175\u3099\u309a]"
+_SAMPLE = 20
+_PROOF_SAMPLE = 1_000
+
+
+class Cells:
+    def __init__(self, table: Table, field: Field, options: ReadOptions) -> None:
+        self.table, self.field, self.options = table, field, options
+        self.is_text = field.values.dtype == pl.String
+
+    def nearby(self) -> set[str]:
+        """The spellings that any of the input's columns prove."""
+        if self.table.proven is None:
+            proofs = (Cells(self.table, each, self.options)._proof() for each in self.table.fields)
+            self.table.proven = set().union(*proofs)
+        return self.table.proven
+
+    def _without_nulls(self, text: pl.Series) -> pl.Series:
+        if not self.options.nulls:
+            return text
+        unwanted = [word.strip() for word in self.options.nulls]
+        return text.set(text.str.strip_chars().is_in(unwanted), None)
+
+    @cached_property
+    def written(self) -> pl.Series:
+        """The values as text, as the input has them."""
+        values = self.field.values
+        return self._without_nulls(values) if self.is_text else dtypes.spelled(values, values.dtype)
+
+    @cached_property
+    def bare(self) -> pl.Series:
+        return raw_tables.trimmed(self.written)
+
+    @cached_property
+    def declared(self) -> dict[ColumnType, int]:
+        declared = self.field.declared
+        if not (self.options.nulls and self.is_text):
+            return declared
+        kept = {kind: at for kind, at in declared.items() if self.bare[at] is not None}
+        return kept or dict.fromkeys(declared, raw_tables.first(self.bare.is_not_null()) or 0)
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """The first values that are not blank."""
+        values = self.written.drop_nulls().head(_SAMPLE).to_list()
+        if not all(value.strip() for value in values):
+            values = self.bare.drop_nulls().head(_SAMPLE).to_list()
+        return [value.strip() for value in values]
+
+    @property
+    def is_empty(self) -> bool:
+        values = self.field.values
+        return not self.sample if self.is_text else values.null_count() == len(values)
+
+    def _proof(self) -> set[str]:
+        if not self.is_text or self.field.has_numerals:
+            return set()
+        sample = raw_tables.trimmed(self.written.drop_nulls().head(_PROOF_SAMPLE)).drop_nulls()
+        return numbers.proof(sample) | dates.proof(sample)
+
+    def suggested_type(self) -> ColumnType:
+        """What most of the first values look like. A timestamp passes for a date."""
+        if given := [kind for kind in self.declared if kind != "text"]:
+            return given[0]
+        if self.table.has_date_type:
+            return "text"
+        votes = Counter(map(value_types.like, self.sample))
+        others = votes.pop("text", 0)
+        [(kind, count)] = votes.most_common(1) or [("text", 0)]
+        return kind if count >= others and (kind == "date" or not self.declared) else "text"
+
+    def is_otherwise(self, kind: ColumnType) -> bool:
+        """Whether the column is of another type altogether, rather than untidy."""
+        if self.declared:
+            return len(self.declared) == 1 and self.contradiction(kind) is not None
+        return not matches(self.bare, value_types.PATTERNS["date" if kind in TIMES else kind]).any()
+
+    def contradiction(self, kind: ColumnType) -> tuple[ColumnType, int] | None:
+        """The first value to which the input itself gives another type, and that type."""
+        fitting = (*TIMES, "text") if kind in TIMES else (kind,)
+        others = [(other, at) for other, at in self.declared.items() if other not in fitting]
+        return min(others, key=lambda other: other[1], default=None)
+
+    def read(self, kind: ColumnType, clues: Clues) -> pl.Series:
+        if kind == "text":
+            return self._text(clues)
+        if not self.is_text and not self.contradiction(kind):
+            return self.field.values
+        if kind == "boolean":
+            return _booleans(self.bare, clues)
+        quick, careful = (
+            (numbers.quick, numbers.read) if kind == "number" else (dates.quick, dates.read)
+        )
+        values = quick(self.written, clues)
+        return careful(self.bare, clues) if values is None else values
+
+    def _text(self, clues: Clues) -> pl.Series:
+        text = self.written
+        if self.field.has_nested:
+            clues.notice("holds lists or objects, which are kept as JSON text.", once="nested")
+        if self.options.trim and not self.table.is_stored:
+            return self.bare.str.replace_all("\u00a0", " ", literal=True).str.normalize("NFC")
+        if self.options.trim is not None or self.table.is_stored or not self.table.is_file:
+            return text
+        if (stripped := text.str.strip_chars(raw_tables.PADDING)).ne(text).any():
+            index = raw_tables.first((stripped != text) & (stripped != ""))
+            if is_padded := self._is_padded(clues):
+                text = stripped.set(stripped == "", None)
+            if index is not None and is_padded:
+                advice = f"{option('trim', False)} keeps them."
+                trimmed = Doubt(f"has spaces around text, which are dropped. {advice}")
+                clues.notice(trimmed, index=index)
+                clues.spellings.add("trimmed")
+            elif index is not None:
+                clues.notice(_untidy("has spaces around text"), once="padding", index=index)
+        if self.table.is_ascii or "look-alikes" in clues.earlier:
+            return text
+        if (index := raw_tables.first(text.str.contains(_LOOK_ALIKES))) is not None:
+            what = "has a no-break space or an accent as a separate character"
+            clues.notice(_untidy(what), once="look-alikes", index=index)
+        return text
+
+    def _is_padded(self, clues: Clues) -> bool:
+        """To match, a key's spaces fare as in earlier files, whatever this one has in quotes."""
+        if clues.is_key and self.table.separator and clues.earlier & {"trimmed", "padding"}:
+            return "trimmed" in clues.earlier
+        return self.table.is_padded
+
+    def other_meaning(self, values: pl.Series) -> tuple[ColumnType, str] | None:
+        """For a new column: a type that was perhaps meant, and what suggests it."""
+        if values.dtype.is_numeric() and self.table.is_file and not self.declared:
+            is_named = _DATE_NAME.search(self.field.name)
+            first, last = _LIKELY_DAYS if is_named else _RECENT_DAYS
+            span = cast(tuple[float, float], (values.min(), values.max()))
+            days = first <= span[0] and span[1] <= last and (is_named or span[0] < span[1])
+            return ("date", "may hold a spreadsheet's count of days") if days else None
+        if self.table.is_file and self.declared.keys() == {"text"} and values.dtype == pl.String:
+            in_quotes = all(re.fullmatch(numbers.PLAIN, value) for value in self.sample)
+            return ("number", "has numbers in quotes, so it is text") if in_quotes else None
+        return None
+
+
+def _booleans(text: pl.Series, clues: Clues) -> pl.Series:
+    words = text.str.to_lowercase()
+    values = words == "true"
+    if (index := raw_tables.first(~values & (words != "false"))) is None:
+        return values
+    if not clues.expected:
+        raise MisfitError(index)
+    refuse(~words.is_in(_TRUE + _FALSE))
+    if not (clues.forced or "other words" in clues.earlier):
+        raise ConvertibleError(index, "is not true or false")
+    clues.spellings.add("other words")
+    return words.is_in(_TRUE)
+
+
+def _untidy(what: str) -> Doubt:
+    advice = f"{option('trim', True)} tidies them."
+    return Doubt(f"{what}, so values that look the same may not match. {advice}")

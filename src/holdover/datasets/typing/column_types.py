@@ -1,0 +1,242 @@
+"""The type of one column across a load's inputs and the stored rows, and its values in it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import cast
+
+import polars as pl
+
+from holdover.datasets.formats import raw_tables
+from holdover.datasets.formats.raw_tables import Field, Table
+from holdover.datasets.storage import dtypes
+from holdover.datasets.storage.columns import Column
+from holdover.datasets.typing import exact_types, numbers, text_keys
+from holdover.datasets.typing.cells import TIMES, Cells
+from holdover.datasets.typing.hints import GIVEN, AmbiguityError, Clues, MisfitError, Notice
+from holdover.datasets.typing.misfit_errors import UnfitError, type_option
+from holdover.model.errors import InputError
+from holdover.model.options import option
+from holdover.model.read_options import ReadOptions
+from holdover.model.tabular import TYPES, ColumnType
+
+# Among the spellings of a text column, these say why it is one.
+_MIXED = "mixed types"
+_UNDECIDED = "undecided {}"
+_UNTIDY = "untidy {}"
+_SEMICOLONS = "from semicolons"
+
+
+@dataclass
+class Fitting:
+    column: Column
+    """As it is stored, or with only a name. `run` brings it up to date."""
+    options: ReadOptions
+    stored_rows: Callable[[], pl.LazyFrame] | None
+    elsewhere: frozenset[str]
+    """The spellings of all the dataset's columns."""
+    replaced: Column | None = None
+    """The column of this name among the rows that the load replaces."""
+    forced: ColumnType | None = None
+    is_key: bool = False
+    inputs: list[Cells] = field(default_factory=list)
+    values: dict[Cells, pl.Series] = field(default_factory=dict)
+    converted: pl.Series | None = None
+    """The stored values, if their type changed."""
+    notices: list[Notice] = field(default_factory=list)
+
+    def run(self) -> None:
+        filled = [cells for cells in self.inputs if not cells.is_empty]
+        if self.forced == "text":
+            reasons = {why.format(kind) for why in (_UNDECIDED, _UNTIDY) for kind in TYPES}
+            self.column = self.column._replace(spellings=self.column.spellings - reasons)
+        elif not self.forced and self.column.type == "text":
+            if self._converts_by_option(filled):
+                return
+            self._require_one_spelling(lambda: [self._stored, *filled])
+        wanted = self.forced or self.column.type
+        try:
+            if wanted and self.column.type not in (None, wanted):
+                self._convert(wanted, filled)
+            elif wanted:
+                self._fit(wanted, filled, expected=True)
+            elif filled:
+                self._infer(filled)
+        except UnfitError as unfit:
+            raise unfit.conflict(self.column.name, forced=self.forced is not None) from None
+        if self.column.type in (None, "text"):
+            blank = (cells for cells in self.inputs if cells.is_empty)
+            self.values |= {cells: cells.read("text", self._clues(cells)) for cells in blank}
+
+    def _meant(self, why: str) -> ColumnType | None:
+        """The type that the column would have, if this is why it stayed text."""
+        kinds = (kind for kind in TYPES if why.format(kind) in self.column.spellings)
+        return cast(ColumnType | None, next(kinds, None))
+
+    def _has_option(self, kind: ColumnType) -> bool:
+        return bool(self.options.decimal_mark if kind == "number" else self.options.date_order)
+
+    def _converts_by_option(self, filled: list[Cells]) -> bool:
+        """Convert a column that stayed text for want of an option which is now given."""
+        is_given = False
+        if kind := self._meant(_UNDECIDED):
+            is_given = self._has_option(kind)
+        elif (kind := self._meant(_UNTIDY)) and self.options.nulls and not self.is_key:
+            is_given = self._stored.written.count() < self._stored.field.values.count()
+        if not (kind and is_given):
+            return False
+        try:
+            self._convert(kind, filled, expected=bool(self._meant(_UNDECIDED)))
+        except UnfitError:  # its value is not quoted: a stored one may be a secret
+            name = self.column.name
+            why = f"stays text, as not every value is plainly a {kind}"
+            advice = f"{type_option(name, kind)} converts it, or says why not."
+            self.notices.append(Notice(name, f'The stored column "{name}" {why}. {advice}', why))
+            return False
+        return True
+
+    def _require_one_spelling(self, sources: Callable[[], list[Cells]]) -> None:
+        """Untidy numbers are left alone: most are codes, which are meant to match as written."""
+        if not self.is_key:
+            return
+        name = self.column.name
+        if kind := self._meant(_UNDECIDED):
+            way = (
+                type_option(name, kind)
+                if self._has_option(kind)
+                else text_keys.settling_option(kind)
+            )
+            text_keys.require_one_spelling(name, kind, sources(), way)
+        elif self._meant(_UNTIDY) == "date":
+            text_keys.require_one_spelling(name, "date", sources(), type_option(name, "date"))
+
+    def _convert(self, kind: ColumnType, filled: list[Cells], *, expected: bool = True) -> None:
+        stored, before = self._stored, self.column.type
+        is_respelled = self.column.spellings - {GIVEN} or self.column.scale
+        if self.is_key and kind == "text" and is_respelled and not stored.is_empty:
+            raise InputError(
+                f'The key "{self.column.name}" cannot become text: each stored {before} has lost '
+                "the spelling of its file, so rows would be doubled.",
+                f"Load all the files again, with {option('mode', 'replace')} and "
+                f"{type_option(self.column.name, 'text')}.",
+            )
+        self._fit(kind, filled if stored.is_empty else [stored, *filled], expected=expected)
+        empty = raw_tables.nulls(len(stored.table), dtypes.dtype(self.column))
+        self.converted = self.values.pop(stored, empty)
+        name, change = self.column.name, f"is converted from {before} to {self.column.type}"
+        self.notices.append(Notice(name, f'The stored column "{name}" {change}.', change))
+
+    def _infer(self, filled: list[Cells]) -> None:
+        name, kind = self.column.name, filled[0].suggested_type()
+        alike = TIMES if kind in TIMES else (kind,)
+        try:
+            self._fit(kind, filled, expected=bool(self.replaced and self.replaced.type in alike))
+        except UnfitError as unfit:
+            typed = [cells for cells in filled if cells.contradiction("text")]
+            if unfit.cells.is_otherwise(kind) or not all(cells.table.is_file for cells in typed):
+                raise
+            spellings = {_MIXED} if typed else set()
+            if unfit.misfit.why != numbers.LEADING_ZERO:
+                self.notices.append(unfit.notice(name))
+                why = _UNDECIDED if isinstance(unfit.misfit, AmbiguityError) else _UNTIDY
+                spellings.add(why.format("date" if kind in TIMES else kind))
+            if any(cells.table.separator in (";", raw_tables.SHEET) for cells in filled):
+                spellings.add(_SEMICOLONS)
+            self.column, self.replaced = Column(name, "text", spellings=frozenset(spellings)), None
+            self._require_one_spelling(lambda: filled)
+            self._fit("text", filled, expected=True)
+            return
+        if not self.replaced and (other := filled[0].other_meaning(self.values[filled[0]])):
+            meant, sign = other
+            advice = f"{type_option(name, meant)} reads it as a {meant}."
+            text = f'{filled[0].table.label}: "{name}" {sign}. {advice}'
+            self.notices.append(Notice(name, text, sign))
+
+    def _clues(self, cells: Cells) -> Clues:
+        earlier, forced = (self.replaced or self.column).spellings, self.forced is not None
+        given = cells.table, cells.field, cells.options, cells.nearby
+        stored = self.column if self.column.type else None
+        return Clues(*given, earlier, self.elsewhere, forced, self.is_key, stored)
+
+    def _fit(self, kind: ColumnType, filled: list[Cells], *, expected: bool) -> None:
+        """Read every input as `kind`. Nothing changes unless they all fit."""
+        before = self.replaced or self.column
+        is_same = before.type == kind or {before.type, kind} == set(TIMES)
+        spellings = set(before.spellings if is_same else ())
+        spellings -= {GIVEN} if self.replaced else set()  # Replace takes the types of its rows
+        spellings |= {GIVEN} if self.forced else set()
+        values: dict[Cells, pl.Series] = {}
+        notices: list[Notice] = []
+        waiting = [(cells, False) for cells in filled]
+        for cells, is_retry in waiting:
+            other = None if cells.table.is_stored else cells.contradiction(kind)
+            if other and not spellings & {GIVEN, _MIXED}:
+                raise UnfitError(cells, kind, MisfitError(other[1], found=other[0]))
+            clues = self._clues(cells)
+            clues.expected = expected or (is_retry and bool(values))
+            clues.earlier |= spellings if is_retry else set()
+            try:
+                values[cells] = cells.read(kind, clues)
+            except MisfitError as misfit:
+                if is_retry or len(filled) == 1 or not isinstance(misfit, AmbiguityError):
+                    raise UnfitError(cells, kind, misfit) from None
+                waiting.append((cells, True))  # the other inputs may settle it
+            spellings |= clues.spellings
+            notices += clues.notices
+        dtype, self.values = self._held_alike(kind, values)
+        self.column = dtypes.column(self.column.name, dtype, frozenset(spellings))
+        self.notices += notices
+
+    def _held_alike(
+        self, kind: ColumnType, values: dict[Cells, pl.Series]
+    ) -> tuple[pl.DataType, dict[Cells, pl.Series]]:
+        stored = dtypes.dtype(self.column) if self.column.type == kind else None
+        failures = []
+        for dtype in self._candidates(kind, stored, values):
+            try:
+                held = {cells: _cast(cells, kind, part, dtype) for cells, part in values.items()}
+                if stored is not None and dtype != stored:
+                    _cast(self._stored, kind, self._stored.field.values, dtype)
+                return dtype, held
+            except UnfitError as unfit:
+                failures.append(unfit)
+        raise failures[0]
+
+    def _candidates(
+        self, kind: ColumnType, stored: pl.DataType | None, values: dict[Cells, pl.Series]
+    ) -> Iterator[pl.DataType]:
+        parts: Sequence[pl.Series] = list(values.values())
+        if stored is not None:
+            yield stored
+            if kind not in ("number", "timestamp"):
+                return
+            parts = [self._stored.field.values, *parts]
+        has_times = self.forced is None and any(part.dtype == pl.Datetime for part in parts)
+        if kind == "number" and parts:
+            yield from exact_types.for_numbers(parts, stored, [cells.field for cells in values])
+        elif kind == "timestamp" or (kind == "date" and has_times):
+            yield from exact_types.for_moments(parts)
+        else:
+            yield dtypes.dtype(Column("", kind, "integer"))
+
+    @cached_property
+    def _stored(self) -> Cells:
+        assert self.stored_rows is not None
+        assert self.column.type is not None
+        name = self.column.name
+        values = self.stored_rows().select(dtypes.named(name)).collect().to_series().alias("")
+        source = Field(name, values, has_numerals=self.column.type == "number")
+        if self.column.type != "text":
+            source.declared = {self.column.type: 0}
+        table = Table(
+            "the stored dataset", [source], raw_tables.counted(len(values)), is_stored=True
+        )
+        table.separator = ";" if _SEMICOLONS in self.column.spellings else ""
+        return Cells(table, source, self.options)
+
+
+def _cast(cells: Cells, kind: ColumnType, values: pl.Series, dtype: pl.DataType) -> pl.Series:
+    try:
+        return exact_types.cast(values, dtype)
+    except MisfitError as misfit:
+        raise UnfitError(cells, kind, misfit) from None

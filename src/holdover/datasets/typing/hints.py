@@ -1,0 +1,91 @@
+"""What the readers of numbers, dates and booleans go by, and how they refuse a value."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import polars as pl
+
+from holdover.datasets.formats import raw_tables
+from holdover.datasets.formats.raw_tables import Field, Table
+from holdover.datasets.storage.columns import Column
+from holdover.model.read_options import ReadOptions
+from holdover.model.tabular import ColumnType
+
+GIVEN = "given type"
+"""Among a column's spellings: the user has named its type."""
+
+
+class MisfitError(Exception):
+    """A value is not of the type that it was read as."""
+
+    def __init__(
+        self, index: int, why: str = "", remedy: str = "", *, found: ColumnType | None = None
+    ) -> None:
+        self.index, self.why, self.remedy, self.found = index, why, remedy, found
+
+
+class AmbiguityError(MisfitError):
+    """A value has two readings, and nothing says which is meant."""
+
+
+class ConvertibleError(MisfitError):
+    """A value would be of the type if the user said so, for something of it would be dropped."""
+
+
+class Notice(NamedTuple):
+    column: str
+    text: str
+    cause: str
+    """Columns with the same cause share one notice."""
+
+
+@dataclass
+class Clues:
+    """About one column of one input."""
+
+    table: Table
+    source: Field
+    options: ReadOptions
+    nearby: Callable[[], set[str]]
+    """Gives the spellings that the input's columns prove."""
+    earlier: frozenset[str] = frozenset()
+    """The spellings of this column in earlier files."""
+    elsewhere: frozenset[str] = frozenset()
+    """The same, of all the dataset's columns."""
+    forced: bool = False
+    """The user asked for this type."""
+    is_key: bool = False
+    stored: Column | None = None
+    """The column before this load, if it has a type and its rows stay."""
+    expected: bool = False
+    """The column is known to have this type, so its values need not prove it."""
+    spellings: set[str] = field(default_factory=set)
+    """What reading found."""
+    notices: list[Notice] = field(default_factory=list)
+
+    def notice(self, text: str, *, once: str = "", index: int | None = None) -> None:
+        """With `once`, the column keeps that spelling, and later files go without the notice."""
+        if once:
+            self.spellings.add(once)
+        if once not in self.earlier:
+            place = self.table.label if index is None else self.table.place(index)
+            placed = type(text)(f'{place}: "{self.source.name}" {text}')  # a doubt stays one
+            self.notices.append(Notice(self.source.name, placed, text))
+
+    def verdict(self, readings: set[str], earlier: set[str], otherwise: set[str]) -> str | None:
+        """The one reading that this input's other columns and the column's earlier files allow."""
+        witnesses = [found for found in (readings & self.nearby(), readings & earlier) if found]
+        allowed = readings.intersection(*witnesses or [otherwise])
+        return allowed.pop() if len(allowed) == 1 else None
+
+
+def matches(text: pl.Series, pattern: str) -> pl.Series:
+    return text.str.contains(f"^(?:{pattern})$")
+
+
+def refuse(
+    flags: pl.Series, why: str = "", remedy: str = "", error: type[MisfitError] = MisfitError
+) -> None:
+    if (index := raw_tables.first(flags)) is not None:
+        raise error(index, why, remedy)

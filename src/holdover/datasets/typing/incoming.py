@@ -1,0 +1,239 @@
+"""The rows of one load: every input, typed and consolidated by column name."""
+
+import contextvars
+import dataclasses
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import polars as pl
+
+from holdover.datasets.formats import raw_tables
+from holdover.datasets.formats.raw_tables import Doubt, Table
+from holdover.datasets.formats.reading import open_table
+from holdover.datasets.inputs import Input
+from holdover.datasets.storage import dtypes
+from holdover.datasets.storage.columns import Column, find, folded
+from holdover.datasets.typing.cells import Cells
+from holdover.datasets.typing.column_types import Fitting
+from holdover.datasets.typing.hints import Notice
+from holdover.model import wording
+from holdover.model.errors import InputError, suggestion
+from holdover.model.options import option
+from holdover.model.read_options import ReadOptions
+
+_ROWS_WORTH_THREADS = 50_000
+_MOST_THREADS = 4  # each holds copies of its column
+_ROWS_ABOVE_NAMES = 10
+
+
+class Stored(NamedTuple):
+    columns: Sequence[Column]
+    rows: Callable[[], pl.LazyFrame]
+    """Called only when a column has to change how it is held."""
+
+
+@dataclass(frozen=True)
+class Incoming:
+    rows: pl.LazyFrame
+    count: int
+    columns: list[Column]
+    """The dataset's columns after this load."""
+    given: list[str]
+    """Those that the inputs had."""
+    notices: list[str]
+    converted: pl.LazyFrame | None
+    """The stored rows, if a column changed type. Other changes are left to `dtypes.conform`."""
+    inputs: Sequence[Table] = field(default=(), repr=False)
+    has_doubts: bool = False
+    """Whether a notice says that the inputs might be read another way."""
+
+    def place(self, index: int) -> str:
+        """The input and row that the row at this index came from."""
+        for table in self.inputs:
+            if index < len(table):
+                return table.place(index)
+            index -= len(table)
+        raise IndexError(index)
+
+
+def read(
+    sources: Sequence[Input],
+    stored: Stored | None,
+    keys: Sequence[str],
+    *,
+    replace: bool,
+    look: Callable[[Input, Table], object] = lambda _source, _table: None,
+) -> Incoming:
+    """`look` is shown each input as it was found, before its cells have types."""
+    options = sources[0].options if sources else ReadOptions()
+    earlier = {column.name: column for column in stored.columns} if stored else {}
+    spellings = frozenset().union(*(column.spellings for column in earlier.values()))
+
+    def fitting(column: Column) -> Fitting:
+        return Fitting(column, options, stored.rows if stored else None, spellings)
+
+    fittings = {} if replace else {name: fitting(column) for name, column in earlier.items()}
+    inputs, kept = [], list(fittings)
+    for source in sources:
+        inputs.append(table := _opened(source, fittings))
+        look(source, table)
+        _require_header(table, source.options.header_row, kept, is_alone=len(sources) == 1)
+        names = _matched(table, fittings)
+        table.notices += _differences(table, names, {} if replace else earlier)
+        for name, found in zip(names, table.fields, strict=True):
+            cells = Cells(table, found, source.options)
+            fittings.setdefault(name, fitting(Column(name))).inputs.append(cells)
+        raw_tables.check_size(f"With {table.label}, the dataset", len(fittings))
+    for given in (*(source.options for source in sources), options):  # so the first one wins
+        for name, kind in given.types.items() if fittings else ():
+            fittings[_known(name, fittings)].forced = kind
+    if replace:
+        former = _by_folded(earlier)
+        for name, each in fittings.items():
+            each.replaced = earlier.get(find(name, former[folded(name)]) or "")
+    key_names = {find(key, fittings) for key in keys}
+    for name, each in fittings.items():
+        each.is_key = name in key_names
+    _run_all(fittings.values(), sum(map(len, inputs)))
+    return _consolidated(inputs, list(fittings.values()), stored)
+
+
+def _run_all(fittings: Collection[Fitting], rows: int) -> None:
+    """Long columns are fitted side by side. Of several faults, the leftmost is still reported."""
+    if rows < _ROWS_WORTH_THREADS:
+        for each in fittings:
+            each.run()
+        return
+    with ThreadPoolExecutor(min(pl.thread_pool_size(), _MOST_THREADS)) as pool:
+        runs = [pool.submit(contextvars.copy_context().run, each.run) for each in fittings]
+        for run in runs:
+            run.result()
+
+
+def _opened(source: Input, known: Collection[str]) -> Table:
+    """The input. A row of known names is the header, if the row above has none of them."""
+    data, label, options = source.data, source.label, source.options
+    names = set(map(folded, known))
+    table = open_table(data, label, options, names)
+    is_known = any(folded(each.name) in names for each in table.fields)
+    if is_known or not table.separator or options.header_row is not None:
+        return table
+    for index in range(min(len(table), _ROWS_ABOVE_NAMES)):
+        if len(names & {folded(each.values[index] or "") for each in table.fields}) > 1:
+            number = table.numbers[index]
+            table = open_table(data, label, dataclasses.replace(options, header_row=number))
+            table.notices.append(f"{table.label}: row {number} is taken as the header.")
+            break
+    if table.doubt:
+        raise table.doubt
+    return table
+
+
+def _require_header(
+    table: Table, header_row: int | None, stored: Sequence[str], *, is_alone: bool
+) -> None:
+    """A CSV file or sheet with none of the stored names most likely starts with a row of data."""
+    names = {folded(each.name) for each in table.fields}
+    if header_row or not (stored and table.separator) or names & set(map(folded, stored)):
+        return
+    lines_up = len(table.fields) == len(stored)
+    columns = wording.listed(f'"{name}"' for name in stored)
+    if lines_up and header_row == 0:
+        for each, name in zip(table.fields, stored, strict=True):
+            each.name = name
+        table.notices.append(f"{table.label} has no header, so its columns are taken as {columns}.")
+    elif lines_up or is_alone:  # among several inputs, one of another width is another table
+        by_place = (
+            f", give {option('header_row', 0)} if it has them in that order" if lines_up else ""
+        )
+        raise InputError(
+            f"{table.label} shares no column with the dataset, which has {columns}. "
+            "It may lack its header, or belong to another dataset.",
+            f"Put those names above its columns{by_place}, or give the row of its own names, "
+            f"such as {option('header_row', 1)}, to add them as new columns.",
+        )
+
+
+def _differences(table: Table, names: list[str], stored: Collection[str]) -> list[str]:
+    """A renamed column would otherwise pass unnoticed, as one new column and one left empty."""
+    new = [f'"{name}"' for name in names if name not in stored]
+    if not (new and stored):
+        return []
+    absent = [f'"{name}"' for name in sorted(set(stored).difference(names))]
+    adds = f"{table.label} adds {wording.count(len(new), 'column')}: {wording.listed(new)}."
+    return [adds + (f" It lacks {wording.listed(absent)}." if absent else "")]
+
+
+def _by_folded(names: Iterable[str]) -> defaultdict[str, list[str]]:
+    groups = defaultdict(list)
+    for name in names:
+        groups[folded(name)].append(name)
+    return groups
+
+
+def _matched(table: Table, known: Collection[str]) -> list[str]:
+    """The column that each field belongs to. `Trade ID` is `trade_id`, unless either has a twin."""
+    names = [each.name for each in table.fields]
+    unclaimed = _by_folded(set(known).difference(names))
+    renamed = {
+        new[0]: unclaimed[key][0]
+        for key, new in _by_folded(name for name in names if name not in known).items()
+        if len(new) == len(unclaimed[key]) == 1
+    }
+    return [renamed.get(name, name) for name in names]
+
+
+def _known(name: str, known: Collection[str]) -> str:
+    if (found := find(name, known)) is None:
+        raise InputError(
+            f'{option("types")} names the column "{name}", but there is none.',
+            f"{suggestion(name, known)}The columns are {wording.listed(known, 20)}.",
+        )
+    return found
+
+
+def _consolidated(inputs: list[Table], fittings: list[Fitting], stored: Stored | None) -> Incoming:
+    columns = [each.column for each in fittings]
+    rows = {each.column.name: _joined(each, inputs) for each in fittings}
+    notices = [notice for table in inputs for notice in table.notices]
+    of_columns = [notice for each in fittings for notice in each.notices]
+    has_doubts = any(isinstance(text, Doubt) for text in notices + [n.text for n in of_columns])
+    notices += _grouped(of_columns)
+    changed = {each.column.name: each.converted for each in fittings if each.converted is not None}
+    converted = None
+    if stored and changed:
+        kept = stored.rows().collect().to_dict()
+        converted = dtypes.conform(pl.DataFrame(kept | changed).lazy(), columns)
+    for table in inputs:
+        table.fields = []  # their text is no longer needed
+    return Incoming(
+        pl.DataFrame(rows).lazy(),
+        sum(map(len, inputs)),
+        columns,
+        [each.column.name for each in fittings if each.inputs],
+        list(map(wording.sentence, notices)),
+        converted,
+        inputs,
+        has_doubts,
+    )
+
+
+def _grouped(notices: Iterable[Notice]) -> Iterator[str]:
+    by_cause = defaultdict(list)
+    for notice in notices:
+        by_cause[notice.cause].append(notice)
+    for first, *rest in by_cause.values():
+        others = dict.fromkeys(f'"{each.column}"' for each in rest if each.column != first.column)
+        yield first.text + (f" Likewise {wording.listed(others)}." if others else "")
+
+
+def _joined(fitting: Fitting, inputs: list[Table]) -> pl.Series:
+    dtype = dtypes.dtype(fitting.column)
+    parts = {id(cells.table): values for cells, values in fitting.values.items()}
+    each = [
+        parts[id(one)] if id(one) in parts else raw_tables.nulls(len(one), dtype) for one in inputs
+    ]
+    return each[0] if len(each) == 1 else pl.concat([raw_tables.nulls(0, dtype), *each])

@@ -1,0 +1,288 @@
+"""The SQLite driver: one file, shared by any number of threads and processes."""
+
+import atexit
+import os
+import threading
+import weakref
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from pathlib import Path
+
+import apsw
+
+from holdover.db import schema
+from holdover.db.driver import Leasable, Lease, Parameters, Row, Transaction, nested_write
+from holdover.db.sqlite import fork_gate, leases, store_file, wal
+from holdover.db.sqlite import guard as sqlite_guard
+from holdover.db.sqlite.descriptors import Identity
+from holdover.db.sqlite.guard import DisplacedError, Guard
+from holdover.db.sqlite.store_file import FAULTS, translated
+from holdover.db.sqlite.transaction import SQLiteTransaction, blank_store, spell
+from holdover.model import files
+from holdover.model.errors import StoreError
+
+_ERASING_SECONDS = 3
+
+
+class _PerThread(threading.local):
+    cursor: apsw.Cursor | None = None
+
+    def __init__(self) -> None:
+        self.gate = fork_gate.gate()
+
+
+class SQLiteDatabase:
+    overwrites_deleted = True
+    _local: _PerThread
+    _writing: "threading.RLock"
+
+    def __init__(self, path: Path) -> None:
+        # Resolved, so that every route to the file finds the same log beside it.
+        self.path = Path(os.path.realpath(path))
+        self._identity: Identity | None = None  # of the file first opened, until `close`
+        self._is_displaced = False
+        self._leases: weakref.WeakSet[leases.FileLease] = weakref.WeakSet()
+        self._start_afresh()
+        _open_databases.add(self)
+
+    @property
+    def dataset_folder(self) -> Path:
+        return self.path.with_name(f"{self.path.name}-datasets")
+
+    def exists(self) -> bool:
+        with translated(self.path):
+            return bool(self._identity) or self.path.exists()
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        with self._local.gate, self._noticing_moves(), ExitStack() as stack:
+            if not self.exists():
+                yield stack.enter_context(blank_store())
+            elif not (guard := self._open()):
+                cursor = stack.enter_context(sqlite_guard.onlooking(self.path))
+                yield self._as_current(stack.enter_context(self._transact(cursor, "BEGIN")))
+            elif (cursor := self._cursor(guard)).connection.in_transaction:
+                yield self._as_current(SQLiteTransaction(cursor, self.path))
+            else:
+                with translated(self.path):
+                    stack.enter_context(guard.reading())
+                    tx = stack.enter_context(self._transact(cursor, "BEGIN"))
+                    guard.require_in_place(cursor.connection)
+                readable = self._as_current(tx)
+                self._is_current = readable is tx
+                yield readable
+
+    @contextmanager
+    def write(self, *, create: bool = False, commit: bool = True) -> Iterator[Transaction]:
+        with self._local.gate, self._writing, self._noticing_moves(), ExitStack() as stack:
+            if create and commit and not self.exists():
+                with self._creating():
+                    pass
+            if not self.exists():
+                yield stack.enter_context(blank_store())
+                return
+            guard = self._open_to_write()
+            if (cursor := self._cursor(guard)).connection.in_transaction:
+                raise nested_write()
+            with translated(self.path):
+                stack.callback(guard.stop_writing)
+                guard.start_writing()
+                tx = stack.enter_context(self._transact(cursor, "BEGIN IMMEDIATE"))
+                guard.require_in_place(cursor.connection)
+            if not self._is_current:
+                schema.migrate(tx)
+            yield tx
+            if commit:
+                with translated(self.path):
+                    guard.commit(cursor.connection)
+                self._is_current = True
+
+    @contextmanager
+    def write_alone(self) -> Iterator[Transaction]:
+        with (
+            self._local.gate,
+            nullcontext() if self.exists() else self._creating() as new,
+            nullcontext(new) if new else self.write() as tx,
+        ):
+            yield tx
+
+    def reader(self, sql: str) -> Callable[[Parameters], list[Row]]:
+        spelled = spell(sql)
+
+        def read(parameters: Parameters) -> list[Row]:
+            local = self._local
+            if (cursor := local.cursor) is None or not self._is_current:
+                with self.read() as tx:
+                    return tx.rows(sql, *parameters)
+            gate = local.gate
+            try:
+                gate.acquire()  # `with` would add a twentieth to a read
+                return cursor.execute(spelled, parameters).fetchall()
+            except FAULTS as error:
+                raise store_file.explain(error, self.path) from None
+            finally:
+                gate.release()
+
+        return read
+
+    def writer(self, sql: str) -> Callable[[Parameters], int]:
+        spelled = spell(sql)
+
+        def write(parameters: Parameters) -> int:
+            try:
+                with self._local.gate, self._writing:
+                    guard, cursor = self._guard, self._local.cursor
+                    if guard and cursor and self._is_current:
+                        if cursor.connection.in_transaction:
+                            raise nested_write()
+                        try:
+                            guard.start_writing()
+                            if guard.needs_no_care():
+                                return cursor.execute(spelled, parameters).connection.changes()
+                        finally:
+                            guard.stop_writing()
+            except FAULTS as error:
+                raise store_file.explain(error, self.path) from None
+            except DisplacedError:
+                pass  # which `write` finds too, and deals with
+            with self.write() as tx:
+                return tx.run(sql, *parameters)
+
+        return write
+
+    def lease(self, kind: Leasable, number: int) -> Lease:
+        with translated(self.path):
+            self._leases.add(lease := leases.FileLease(self.path, kind, number))
+        return lease
+
+    def erase_deleted(self) -> bool:
+        if not self.exists():
+            return True
+        with self._local.gate, self._noticing_moves(), translated(self.path):
+            leases.remove_free(self.path)
+            wal.orphan_of(self.path).unlink(missing_ok=True)
+            return self._open_to_write().checkpoint(_ERASING_SECONDS)
+
+    def close(self) -> None:
+        with self._local.gate, self._writing:
+            self._let_go()
+            self._identity, self._is_displaced = None, False
+
+    def _start_afresh(self) -> None:
+        self._local = _PerThread()
+        self._guard: Guard | None = None
+        self._closer: weakref.finalize[[], SQLiteDatabase] | None = None
+        self._is_current = False
+        # Threads queue here, which is fairer and quicker than polling the file's lock.
+        self._writing = threading.RLock()
+
+    def _let_go(self) -> None:
+        guard = self._guard
+        self._local, self._guard, self._is_current = _PerThread(), None, False
+        if guard and self._closer:
+            self._closer.detach()
+            guard.close()
+
+    def _open(self) -> Guard | None:
+        """None if this user may only read."""
+        if guard := self._guard:
+            return guard
+        with self._writing, translated(self.path):
+            if self._is_displaced or (self._identity and not self.path.exists()):
+                raise DisplacedError
+            if not self._guard and sqlite_guard.may_write(self.path):
+                self._guard = guard = Guard(self.path, self._identity, self._writing)
+                self._identity = guard.identity
+                self._closer = weakref.finalize(self, guard.close)
+                self._closer.atexit = False
+            return self._guard
+
+    def _open_to_write(self) -> Guard:
+        if guard := self._open():
+            return guard
+        raise store_file.explain(PermissionError(0, "it is read-only"), self.path)
+
+    def _cursor(self, guard: Guard) -> apsw.Cursor:
+        local = self._local
+        if local.cursor is None:
+            with translated(self.path):
+                local.cursor = guard.connect()
+        return local.cursor
+
+    def _as_current(self, tx: Transaction) -> Transaction:
+        if self._is_current or (found := schema.stored_format(tx)) == schema.FORMAT:
+            return tx
+        from holdover.db.older_format import OlderFormat
+
+        return OlderFormat(tx, found, "main")
+
+    @contextmanager
+    def _noticing_moves(self) -> Iterator[None]:
+        try:
+            yield
+        except DisplacedError:
+            # For good, since a task's ids would mean something else in another store.
+            with self._writing:
+                self._is_displaced = bool(self._identity)
+                self._let_go()
+                for lease in list(self._leases):
+                    lease.release()
+            raise StoreError(
+                f"The store {self.path} was moved, replaced or deleted while it was open here.",
+                "Start again to use the one that is there now.",
+            ) from None
+
+    @contextmanager
+    def _creating(self) -> Iterator[Transaction | None]:
+        """Build the file aside and move it in, so that an empty file is always damage.
+
+        Yields None if the store exists by now.
+        """
+        with translated(self.path), ExitStack() as stack:
+            files.make_folders(self.path.parent)
+            stack.enter_context(leases.creating(self.path))
+            tx = None
+            if not self.exists():
+                sqlite_guard.clear_place(self.path)
+                draft = stack.enter_context(files.replacing(self.path))
+                tx = SQLiteTransaction(stack.enter_context(store_file.building(draft)), self.path)
+                schema.migrate(tx)
+            yield tx
+
+    @contextmanager
+    def _transact(self, cursor: apsw.Cursor, begin: str) -> Iterator[Transaction]:
+        """What the block has not committed is rolled back."""
+        tx = SQLiteTransaction(cursor, self.path)
+        try:
+            tx.rows(begin)
+            yield tx
+        finally:
+            with translated(self.path):
+                if cursor.connection.in_transaction:
+                    cursor.connection.execute("ROLLBACK")
+
+
+_open_databases: weakref.WeakSet[SQLiteDatabase] = weakref.WeakSet()
+
+
+@atexit.register
+def _at_exit() -> None:
+    for database in list(_open_databases):
+        if threading.active_count() == 1:
+            database.close()
+        elif guard := database._guard:  # which a daemon thread may still be using
+            with suppress(*FAULTS):
+                guard.checkpoint(0)
+
+
+def _after_fork_in_child() -> None:
+    # File locks are not inherited, but SQLite's belief that it holds them is, until these close.
+    for database in list(_open_databases):
+        if database._guard and database._closer:
+            database._closer.detach()
+            database._guard.abandon()
+        database._start_afresh()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork_in_child)

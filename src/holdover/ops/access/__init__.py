@@ -1,0 +1,1 @@
+"""Access over HTTP: tokens, rights and remote nodes."""

@@ -1,0 +1,1 @@
+"""The store as a whole: checking, copying, restoring and describing it."""

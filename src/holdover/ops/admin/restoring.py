@@ -1,0 +1,158 @@
+"""Letting a copy take the place of what its destination holds."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from holdover.catalog import inventory, soundness, tasks, tokens, transfer
+from holdover.catalog.tokens import Token
+from holdover.db import driver, location, schema
+from holdover.db.driver import Transaction
+from holdover.model import wording
+from holdover.model.errors import BlockedError, DamagedError, InputError
+from holdover.model.options import Blank, option
+from holdover.model.records import Task
+from holdover.ops.history import recording
+from holdover.ops.session import Session
+from holdover.ops.tasks import locking, starting
+
+_POLL_SECONDS = 0.05
+
+
+class _Past(NamedTuple):
+    """What a store has told others, which a restore must not take back."""
+
+    last_ids: dict[str, int]
+    salt: str | None
+    templates: set[int]
+    tokens: set[Token]
+
+    @classmethod
+    def of(cls, tx: Transaction) -> Self:
+        salt = schema.read_meta(tx, "salt")
+        return cls(transfer.last_ids(tx), salt, transfer.template_ids(tx), set(tokens.every(tx)))
+
+    def uphold(self, target: Session, restored: Transaction) -> None:
+        transfer.skip_ids(restored, self.last_ids)
+        for task in tasks.active(restored):
+            if task.id <= self.last_ids["tasks"]:
+                _shut_out_callers(target, restored, task.id)
+        if schema.read_meta(restored, "salt") == self.salt:  # so it is this very store's backup
+            for token in tokens.every(restored):
+                if token.template_id in self.templates and token not in self.tokens:
+                    tokens.delete(restored, token)
+
+
+def prepare(
+    source: Session, target: Session, *, yes: bool, wait: float
+) -> AbstractContextManager[Transaction]:
+    """Refuse or ask now, before any file is copied. Returns a write that finds `target` empty."""
+    if not _is_damaged_file(target):
+        deadline = time.monotonic() + wait
+        _agree(source, target, yes, wait)
+        return _emptying(target, deadline)
+    from holdover.db.sqlite import rebuild
+
+    if not rebuild.was_a_store(path := Path(target.location).resolve()):
+        raise InputError(f"{target.label} is not a store, so it stays.", "Check the path.")
+    with suppress(DamagedError):
+        _agree(source, target, True, wait)
+    if not yes:
+        raise recording.ask(f"Replace {target.label}, which is damaged, with {source.label}?")
+    return _rebuilding(source, target, path)
+
+
+def _is_damaged_file(target: Session) -> bool:
+    if location.is_url(target.location):
+        return False
+    try:
+        with target.db.read() as tx:
+            return any(flaw != soundness.STRAY_SLOTS for flaw in soundness.in_structure(tx))
+    except DamagedError:
+        return True
+
+
+def _agree(source: Session, target: Session, yes: bool, wait: float) -> None:
+    # One store can have many names, but a lease shows under all of them.
+    no_task = 2**40 + int.from_bytes(os.urandom(4))
+
+    def work(tx: Transaction) -> None:
+        if tx.is_held("task", no_task):
+            raise InputError(
+                f"{source.label} and {target.label} are the same store.", "Name the backup first."
+            )
+        _require_idle(target, tx)
+        holds = inventory.of(tx)
+        if holds["templates"] and not yes:
+            raise recording.ask(
+                f"Replace {target.label}, which holds {inventory.described(holds)}, "
+                f"with {source.label}, for good?"
+            )
+
+    if target.db.exists():
+        lease = source.db.lease("task", no_task)
+        try:
+            locking.transact(target, work, wait=wait, dry_run=True)
+        finally:
+            lease.release()
+
+
+@contextmanager
+def _emptying(target: Session, deadline: float) -> Iterator[Transaction]:
+    """One transaction on the same store, so whoever has it open reads the old or the new."""
+    patience = max(deadline, time.monotonic()) + driver.BUSY_SECONDS
+    while (now := time.monotonic()) < patience:
+        with target.db.write_alone() as tx:
+            if transfer.try_to_lock_branches(tx) and (now >= deadline or not _live_tasks(tx)):
+                _require_idle(target, tx)
+                past = _Past.of(tx)
+                transfer.delete_rows(tx)
+                yield tx
+                past.uphold(target, tx)
+                return
+        time.sleep(_POLL_SECONDS)
+    raise driver.busy(target.label)
+
+
+@contextmanager
+def _rebuilding(source: Session, target: Session, path: Path) -> Iterator[Transaction]:
+    from holdover.db.sqlite import rebuild
+
+    past = None
+    with suppress(DamagedError), target.db.read() as tx:
+        past = _Past.of(tx)
+    target.db.close()
+    target.db = location.open_database(target.location)
+    kept = path.with_name(f"{path.name}.damaged-{os.urandom(3).hex()}")
+    with rebuild.rebuilding(path, kept) as tx:
+        yield tx
+        if past:
+            past.uphold(target, tx)
+    source.notify(f"The damaged store is kept as {kept}.")
+
+
+def _shut_out_callers(target: Session, tx: Transaction, task_id: int) -> None:
+    """The task is active in the backup, but has ended here since."""
+    if tx.is_held("task", task_id):
+        raise BlockedError(
+            f"Task {task_id} of {target.label} has ended, but its process is still there.",
+            "Wait for that to exit.",
+        )
+    tasks.set_signature(tx, task_id, starting.digest(starting.new_credential()))
+
+
+def _live_tasks(tx: Transaction) -> list[Task]:
+    return [task for task in tasks.active(tx) if not locking.has_died(tx, task)]
+
+
+def _require_idle(target: Session, tx: Transaction) -> None:
+    if active := _live_tasks(tx):
+        named = wording.listed((f"task {task.id} ({task.status})" for task in active), most=20)
+        stop = target.command(f"task stop {active[0].id}")
+        raise BlockedError(
+            f"{target.label} is in use by {named}, which would write its data straight back.",
+            f"Wait for it with {option('wait', Blank('SECONDS'))}, or end it with `{stop}`.",
+        )

@@ -1,0 +1,1 @@
+"""Datasets: loading, reading and changing them, and looking after their files."""

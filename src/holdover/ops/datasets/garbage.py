@@ -1,0 +1,97 @@
+"""Deleting the dataset files that nothing names any more.
+
+A writer holds its dataset's lease from its first file to its commit, so under that lease a file
+that no manifest names is garbage. A reader has its files open, which keeps them for it on a
+local disk. Another machine's reader has no such hold, so a shared folder keeps garbage a while.
+"""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from pathlib import Path
+
+from holdover.catalog import datasets
+from holdover.datasets.storage.folder import listing, writing_in
+from holdover.model.errors import StoreError
+from holdover.ops.datasets import folders as dataset_folders
+from holdover.ops.datasets.states import State
+from holdover.ops.history import erasing
+from holdover.ops.session import Session
+
+SHARED_GRACE_SECONDS = 6 * 3600
+
+_EVERY_DATASET = 0  # no dataset has this id
+
+
+@contextmanager
+def leased(session: Session, dataset_id: int) -> Iterator[None]:
+    lease = session.db.lease("dataset", dataset_id)
+    try:
+        yield
+    finally:
+        lease.release()
+
+
+@contextmanager
+def kept(session: Session) -> Iterator[None]:
+    """Keep every file that a snapshot taken inside the block names. Loads go on meanwhile."""
+    if not session.db.exists():
+        yield
+        return
+    with leased(session, _EVERY_DATASET):
+        yield
+
+
+def collect(session: Session, space: Path, before: State) -> None:
+    """Tidy a leased dataset after a change, or an attempt at one. What fails waits for the next."""
+    with suppress(OSError, StoreError):
+        folder, wanted = before.folder(space), _wanted(session, before)
+        grace = 0 if session.db.dataset_folder else SHARED_GRACE_SECONDS
+        if grace:
+            folder.mark_unused({part.name for part in before.parts} - wanted)
+        if (strays := folder.strays(wanted, grace)) and not _is_kept(session):
+            for path in strays:
+                path.unlink()
+
+
+def tidy(session: Session, before: State, *, erase: bool) -> None:
+    """Collect after a change from outside. With `erase`, all garbage goes now, or that fails."""
+    with nullcontext() if erase else suppress(StoreError):
+        with session.db.read() as tx:
+            space = dataset_folders.find_space(session, tx)
+        if space is None:
+            return
+        with leased(session, before.id):
+            if not erase:
+                collect(session, space, before)
+                return
+            with kept(session), writing_in(space):
+                for path in before.folder(space).strays(_wanted(session, before)):
+                    path.unlink()
+        erasing.require(session)
+
+
+def sweep(session: Session, *, wait: bool = True) -> None:
+    """Delete the folders of deleted datasets. What is out of reach waits for the next sweep."""
+    with suppress(OSError, StoreError):
+        with session.db.read() as tx:
+            space = dataset_folders.find_space(session, tx)
+        # Listed first: a dataset's row is committed before its folder is made.
+        folders = [path for path in listing(space) if path.name.isdecimal()] if space else []
+        with session.db.read() as tx:
+            alive = datasets.ids(tx)
+        dead = [path for path in folders if int(path.name) not in alive]
+        if dead and (wait or not _is_kept(session)):
+            with kept(session):
+                for path in dead:
+                    shutil.rmtree(path, ignore_errors=True)
+
+
+def _wanted(session: Session, state: State) -> set[str]:
+    with session.db.read() as tx:
+        return {part.name for part in State.of(state.address, datasets.by_id(tx, state.id)).parts}
+
+
+def _is_kept(session: Session) -> bool:
+    with session.db.read() as tx:
+        return tx.is_held("dataset", _EVERY_DATASET)

@@ -1,0 +1,212 @@
+"""Looking at datasets: scrubbed previews and queries, and the rows themselves for export."""
+
+from typing import IO, TYPE_CHECKING, NamedTuple, NotRequired, TypedDict, cast
+
+from holdover.catalog import branches, nodes
+from holdover.datasets import forks
+from holdover.datasets.storage.manifest import Manifest
+from holdover.model import addresses, shortages
+from holdover.model.addresses import Address
+from holdover.model.errors import DamagedError, InputError
+from holdover.model.files import StrPath
+from holdover.ops.datasets import folders, states
+from holdover.ops.secrets import masking
+from holdover.ops.session import Session
+from holdover.ops.slots import reading
+from holdover.ops.views import DatasetCard
+from holdover.scrub.scrubber import SafeJSON, SafeText, Scrubber
+from holdover.template.definition import DATA_STORAGE
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from holdover.datasets.scrubbing import Masked
+
+PREVIEW_ROWS = 10
+
+
+class ColumnView(TypedDict):
+    name: SafeText
+    type: str
+    places: NotRequired[int]  # of a column of decimals, whose last zeros JSON drops
+
+
+class RowsView(TypedDict):
+    columns: list[ColumnView]
+    data: list[SafeJSON]  # an object for each row
+    masked: bool
+    truncated: bool  # there are more rows than these
+
+
+class Preview(DatasetCard, RowsView):
+    """A dataset's card, with its columns and first rows."""
+
+
+class Answer(RowsView):
+    notices: list[SafeText]
+
+
+class Exported(TypedDict):
+    address: str
+    rows: int
+    notices: list[SafeText]
+
+
+class Snapshot(NamedTuple):
+    """One state of a dataset, which later loads do not disturb. Its rows are not scrubbed."""
+
+    manifest: Manifest
+    rows: "pl.LazyFrame"
+
+
+def snapshot(session: Session, target: Address, *, head: int | None = None) -> Snapshot:
+    forks.require_threads()
+    failed = None
+    while True:
+        with session.db.read() as tx:
+            state = states.locate(tx, branches.get(tx, target), target.node_id)
+            space = folders.find_space(session, tx) if state.manifest.parts else None
+        from holdover.datasets.storage import parts
+
+        try:
+            return Snapshot(state.manifest, parts.scan(state.folder(space), state.manifest, head))
+        except DamagedError as error:
+            # A writer may have replaced the files since the catalog was read.
+            if state.manifest == failed or shortages.behind(error):
+                raise
+            failed = state.manifest
+
+
+def list_datasets(session: Session, template: str | None = None) -> list[DatasetCard]:
+    """The card of every dataset: of one branch, of one node, or of the whole store."""
+    target = None if template is None else addresses.parse(template)
+    with session.db.read() as tx:
+        if target is None:
+            owners = branches.every(tx)
+        else:
+            owners = [branches.get(tx, addresses.parse_branch(str(target.owner)))]
+            if target.node:
+                states.locate(tx, owners[0], target.node)
+        return [
+            card
+            for branch in owners
+            if any(node.kind == DATA_STORAGE for node in nodes.of(tx, branch).values())
+            for card in reading.dataset_cards(
+                tx, branch, masking.scrubber_for(tx, branch), target and target.node
+            )
+        ]
+
+
+def show(
+    session: Session, address: str, *, limit: int = PREVIEW_ROWS, reveal: bool = False
+) -> Preview:
+    """The card, the columns with their types, and the first rows, scrubbed."""
+    target = addresses.parse_node(address)
+    manifest, rows = snapshot(session, target, head=_checked(limit))
+    scrubber = _scrubber(session, target, reveal)
+    with session.db.read() as tx:
+        branch = branches.get(tx, target)
+        states.locate(tx, branch, target.node_id)
+        [card] = reading.dataset_cards(tx, branch, scrubber, target.node)
+    card.update({"rows": manifest.rows, "bytes": manifest.bytes})
+    from holdover.datasets import scrubbing
+    from holdover.datasets.storage import parts
+
+    with parts.reading(address):
+        masked = scrubbing.Masked(rows.collect().lazy(), scrubber)
+        first = masked.rows.collect()
+    types = [column.type_name for column in manifest.columns]
+    return {**card, **_view(first, types, masked, truncated=manifest.rows > limit)}
+
+
+def query(
+    session: Session, address: str, sql: str, *, limit: int | None = None, reveal: bool = False
+) -> Answer:
+    """Run a SELECT over the table `data`, whose secrets are masked before it sees them."""
+    target = addresses.parse_node(address)
+    limit = None if limit is None else _checked(limit)
+    stored = snapshot(session, target)
+    scrubber = _scrubber(session, target, reveal)
+    from holdover.datasets import queries, scrubbing
+    from holdover.datasets.storage import parts
+
+    with parts.reading(address):
+        masked = scrubbing.Masked(stored.rows, scrubber)
+    notices = [
+        scrubber.text(f"The column {name} holds a secret, so it is text in this query.")
+        for name in masked.made_text
+    ]
+    try:
+        found = queries.run(sql, {"data": masked.rows}, None if limit is None else limit + 1)
+    except InputError as error:
+        raise InputError(error.message, " ".join([*notices, error.remedy])) from None
+    rows = found if limit is None else found.head(limit)
+    types = list(map(queries.type_name, rows.dtypes))
+    view = _view(rows, types, masked, truncated=rows.height < found.height)
+    return {**view, "notices": notices}
+
+
+def scan(session: Session, address: str) -> "pl.LazyFrame":
+    """The rows as they are now, in stored order and not scrubbed. Later loads do not change it."""
+    return snapshot(session, addresses.parse_node(address)).rows
+
+
+def export(
+    session: Session,
+    address: str,
+    file: StrPath | IO[bytes],
+    *,
+    format: str | None = None,
+    exact: bool = False,
+) -> Exported:
+    """Write the rows, not scrubbed, to a stream or to a file that appears whole or not at all."""
+    target = addresses.parse_node(address)
+    rows = snapshot(session, target).rows
+    from holdover.datasets.formats import writing
+    from holdover.datasets.storage import parts
+
+    with parts.exporting(address):
+        written = writing.write(rows, file, format, exact=exact)
+    with session.db.read() as tx:
+        scrubber = masking.scrubber_for_input(tx, branches.find(tx, target))
+    notices = list(map(scrubber.text, written.notices))
+    return {"address": str(target), "rows": written.rows, "notices": notices}
+
+
+def _scrubber(session: Session, target: Address, reveal: bool) -> Scrubber:
+    """Call it after the snapshot, so that it knows the secrets of every task that wrote that."""
+    with session.db.read() as tx:
+        return Scrubber() if reveal else masking.scrubber_for(tx, branches.get(tx, target))
+
+
+def _view(rows: "pl.DataFrame", types: list[str], source: "Masked", *, truncated: bool) -> RowsView:
+    """The rows come from masked ones, but a query can add what it likes, at any depth."""
+    from holdover.datasets import scrubbing
+    from holdover.datasets.formats import writing
+
+    scrubber = source.scrubber
+    found = writing.json_rows(rows)
+    titles = scrubbing.titles(rows.columns, scrubber)
+    data = cast(list[SafeJSON], found)
+    if has_secret := bool(scrubber.secrets) and scrubber.value([rows.columns, found])[1]:
+        data = [
+            SafeJSON({titles[name]: scrubber.value(cell)[0] for name, cell in row.items()})
+            for row in found
+        ]
+    columns: list[ColumnView] = []
+    for title, kind, dtype in zip(titles.values(), types, rows.dtypes, strict=True):
+        columns.append({"name": title, "type": kind})
+        if places := getattr(dtype, "scale", 0):
+            columns[-1]["places"] = places
+    return {
+        "columns": columns,
+        "data": data,
+        "masked": has_secret or source.met_a_secret,
+        "truncated": truncated,
+    }
+
+
+def _checked(limit: int) -> int:
+    if limit < 0:
+        raise InputError("The limit cannot be negative.", "Give 0 or more rows.")
+    return min(limit, 2**31)  # polars counts rows in 32 bits

@@ -1,0 +1,1 @@
+"""History: recording a change, undoing it, and erasing what it held."""

@@ -1,0 +1,60 @@
+"""Closing a change from outside: its history, its report, and asking first."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+
+from holdover.db.driver import Transaction
+from holdover.model.addresses import Address
+from holdover.model.errors import ConfirmationError, SecretError
+from holdover.model.records import Branch, Edit
+from holdover.ops import views
+from holdover.ops.secrets import masking
+from holdover.ops.views import Outcome
+from holdover.slots import history
+
+
+def counted(address: Address, edits: list[Edit], *, dry_run: bool) -> Outcome:
+    kinds = Counter(map(views.kind_of, edits))
+    return {
+        "address": str(address),
+        "change": None,
+        "dry_run": dry_run,
+        "added": kinds["added"],
+        "changed": kinds["changed"],
+        "removed": kinds["removed"],
+        "edits": None,
+        "blocked_by": [],
+    }
+
+
+def conclude(
+    tx: Transaction,
+    branch: Branch,
+    address: Address,
+    edits: list[Edit],
+    *,
+    action: str | None,
+    dry_run: bool = False,
+    asking: bool = False,
+    blocked_by: Sequence[int] = (),
+    also_secret: Sequence[tuple[str, str]] = (),
+) -> Outcome:
+    """Record edits under `action`, unless that is None or this is only a preview."""
+    outcome = counted(address, edits, dry_run=dry_run)
+    outcome["blocked_by"] = list(blocked_by)
+    if dry_run or asking:
+        # Changes need no key, so without one a preview has its counts and no values.
+        with suppress(SecretError):
+            scrubber = masking.scrubber_for(tx, branch).including(also_secret)
+            outcome["edits"] = views.of_edits(address.owner, edits, scrubber)
+    elif action:
+        outcome["change"] = history.record(tx, branch, action, edits)
+    return outcome
+
+
+def ask(question: str, preview: object = None) -> ConfirmationError:
+    """Raised inside the transaction, so that nothing lands until the call is repeated."""
+    error = ConfirmationError(question)
+    error.preview = preview
+    return error

@@ -1,0 +1,62 @@
+"""A running task's stored messages."""
+
+from collections.abc import Container, Iterable
+
+from holdover.catalog import messages, tasks
+from holdover.catalog.messages import StoredMessage
+from holdover.ops.tasks.active_task import ActiveTask
+
+
+def exchange(
+    task: ActiveTask, new: Iterable[StoredMessage], changed: list[StoredMessage], done: list[int]
+) -> list[int]:
+    """Store some, change some and drop others, all at once. Returns the ids of the new ones.
+
+    A task that has just been stopped still can, as its last write may stand for them.
+    """
+    with task.session.db.write() as tx:
+        if not tasks.keep_row(tx, task.id):
+            raise task.over()
+        if done:
+            messages.delete(tx, task.id, done)
+        if changed:
+            messages.update(tx, task.id, changed)
+        return [messages.add(tx, task.id, message) for message in new]
+
+
+def keep(task: ActiveTask, spares: list[int]) -> None:
+    with task.session.db.write() as tx:
+        task.require_active(tx)
+        messages.keep(tx, spares)
+
+
+def text_of(task: ActiveTask, message_id: int) -> str:
+    with task.session.db.read() as tx:
+        if message := messages.find(tx, task.id, message_id):
+            return message.text
+    raise task.over()
+
+
+def left_over(task: ActiveTask) -> tuple[bool, list[StoredMessage]]:
+    """Whether any message is deferred, and the others without their text."""
+    with task.session.db.read() as tx:
+        return bool(messages.count_deferred(tx, task.id)), messages.left_over(tx, task.id)
+
+
+def any_kept(task: ActiveTask) -> bool:
+    with task.session.db.read() as tx:
+        return messages.any_kept(tx, task.id)
+
+
+def take_due(task: ActiveTask, busy: Container[str], most: int) -> dict[str, list[StoredMessage]]:
+    """By flight, what `task resume` has asked for, with all else that is stored of its flight."""
+    with task.session.db.read() as tx:
+        due = [key for key in messages.due_flights(tx, task.id, most) if key not in busy]
+    if not due:
+        return {}
+    with task.session.db.write() as tx:
+        task.require_active(tx)
+        taken = {key: messages.of_flight(tx, task.id, key) for key in due}
+        for key in due:
+            messages.mark_resumed(tx, task.id, key)
+    return taken

@@ -1,0 +1,1 @@
+"""Which secrets a template has used, and masking them."""

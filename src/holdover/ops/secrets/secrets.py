@@ -1,0 +1,115 @@
+"""Recording the secrets that a template uses, so that they stay masked; and forgetting them."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import TypeAlias, TypedDict
+
+from holdover.catalog import branches, secrets
+from holdover.db import schema
+from holdover.db.driver import Transaction
+from holdover.model import addresses, values, wording
+from holdover.model.errors import ConfirmationError, InputError
+from holdover.model.records import Branch, SealedSecret
+from holdover.ops import config, views
+from holdover.ops.history import erasing
+from holdover.ops.secrets import masking
+from holdover.ops.session import Session
+from holdover.scrub.scrubber import Scrubber
+
+Declared: TypeAlias = Iterable[str] | Mapping[str, str]
+"""Names of environment variables, or names with their values."""
+
+
+class SecretView(TypedDict):
+    name: str
+    values: int
+    recorded_at: str
+
+
+def resolve(session: Session, declared: Declared) -> dict[str, str]:
+    """Each secret's value. One that is unset or empty is refused."""
+    names = [declared] if isinstance(declared, str) else declared
+    source = declared if isinstance(declared, Mapping) else os.environ
+    found = {values.check_secret_name(name): source.get(name) or "" for name in names}
+    session.secrets_in_use.update((name, str(value)) for name, value in found.items())
+    if unset := [name for name, value in found.items() if not (value and isinstance(value, str))]:
+        raise InputError(
+            f"The secret {wording.listed(unset)} is unset or empty, so the task did not start.",
+            "Set it in the environment.",
+        )
+    return found
+
+
+def spelling(value: object) -> str:
+    """The text to mask when a slot's whole value is a secret. A null or boolean has none."""
+    if value is None or isinstance(value, bool):
+        return ""
+    return value if isinstance(value, str) else values.encode(value)
+
+
+def seal_new(
+    tx: Transaction, branch: Branch | None, pairs: Iterable[tuple[str, str]]
+) -> list[SealedSecret]:
+    """Seal those that may be new to the template. Slow the first time, and then remembered."""
+    from holdover.scrub import keys
+
+    public_key = schema.read_meta(tx, masking.PUBLIC_KEY)
+    if public_key is None:
+        return []
+    known = set(masking.readable(tx, secrets.of(tx, branch.template_id) if branch else []))
+    salt = schema.read_meta(tx, "salt") or ""
+    return [keys.seal(*pair, public_key, salt) for pair in pairs if pair not in known]
+
+
+def record(tx: Transaction, branch: Branch, pairs: list[tuple[str, str]]) -> None:
+    """Keep secrets for the template. The first one gives the store its key."""
+    if not pairs:
+        return
+    recorded = {secret.slow_hash for secret in secrets.of(tx, branch.template_id)}
+    if recorded and all(new.slow_hash in recorded for new in seal_new(tx, branch, pairs)):
+        return
+    # Locked, or the key could be forgotten while a secret is being sealed to it.
+    if schema.read_meta(tx, masking.PUBLIC_KEY, lock=True) is None:
+        from holdover.scrub import keys
+
+        schema.claim_meta(tx, masking.PUBLIC_KEY, keys.find_or_make(config.key_file()).public)
+    secrets.record(tx, branch.template_id, seal_new(tx, branch, pairs))
+
+
+def record_those_in(tx: Transaction, branch: Branch, json_texts: list[str]) -> None:
+    """A declared secret that is written from outside must stay masked in other environments."""
+    present = masking.in_environment(tx, branch, secrets.of(tx, branch.template_id))
+    record(tx, branch, Scrubber(present).found_in(json_texts))
+
+
+def list_secrets(session: Session, template: str) -> list[SecretView]:
+    """The names of a template's recorded secrets. Needs no key."""
+    with session.db.read() as tx:
+        branch = branches.get(tx, addresses.parse_branch(template))
+        return [
+            {"name": name, "values": count, "recorded_at": views.timestamp(at)}
+            for name, count, at in secrets.summary(tx, branch.template_id)
+        ]
+
+
+def forget_secrets(session: Session, template: str, *, yes: bool = True) -> int:
+    """Drop a template's recorded secrets and count them. Values that hold one will show it."""
+    with session.db.write() as tx:
+        branch = branches.get_with_family_locked(tx, addresses.parse_branch(template))
+        schema.read_meta(tx, masking.PUBLIC_KEY, lock=True)
+        forgotten = secrets.forget(tx, branch.template_id)
+        if forgotten and not yes:
+            raise ConfirmationError(
+                f"Forget {wording.count(forgotten, 'secret')} of {branch.template}? "
+                "Stored values that hold one will show it."
+            )
+        still_locked = secrets.holders(tx)
+        key_is_lost = masking.matching_key(tx) is None
+        if key_is_lost and not still_locked:
+            schema.write_meta(tx, masking.PUBLIC_KEY, None)
+    erasing.attempt(session)
+    if key_is_lost and still_locked:
+        session.notify(
+            f"The store keeps its old key until you forget those of {wording.listed(still_locked)}."
+        )
+    return forgotten

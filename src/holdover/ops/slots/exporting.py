@@ -1,0 +1,46 @@
+"""Exporting slots."""
+
+import os
+from contextlib import suppress
+from typing import Any
+
+from holdover.model import addresses, files
+from holdover.model.errors import InputError
+from holdover.ops import locating
+from holdover.ops.secrets import masking
+from holdover.ops.session import Session
+from holdover.ops.slots import bundled_secrets, bundling, reading
+from holdover.slots import export_format
+
+
+def export_slots(
+    session: Session, address: str, *, output: files.StrPath | None = None, reveal: bool = False
+) -> dict[str, Any]:
+    """The slots at an address as a document that `import_slots` takes, also written to `output`.
+
+    Data that holds a secret raises `SecretError` unless you `reveal` it.
+    """
+    target = addresses.parse(address)
+    with session.db.read() as tx:
+        place = locating.locate(tx, target)
+        texts = bundling.stored(tx, place.boxes)
+        texts = {key: box for key, box in texts.items() if box or target.node}
+        bundle = bundling.bundle(tx, place, texts)
+        scrubber = (masking.scrubber_for_input if reveal else masking.scrubber_for)(
+            tx, place.branch
+        )
+        sealed = bundled_secrets.beyond_reading(tx, place.branch) if reveal else None
+    held = bundling.secrets_held(scrubber, texts, bundle.boxes)
+    if held and not reveal:
+        raise reading.holds_secret(f"Nothing was exported: the data of {target}")
+    document = export_format.document(bundle._replace(secrets=tuple(held), sealed=sealed))
+    if output is not None:
+        _refuse_the_store(session, output)
+        files.write_private(output, export_format.text(document))
+    return document
+
+
+def _refuse_the_store(session: Session, output: files.StrPath) -> None:
+    with suppress(OSError):
+        if os.path.samefile(output, session.location):  # noqa: PTH121 - the location may be a URL
+            raise InputError(f"{output} is the store itself.", "Export to another file.")

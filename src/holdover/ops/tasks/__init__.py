@@ -1,0 +1,1 @@
+"""Tasks: their start, their lock, their writes and their end."""

@@ -1,0 +1,243 @@
+"""A task in progress, and its reads and writes."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from types import TracebackType
+from typing import Any, Self
+
+from holdover.catalog import nodes, tasks
+from holdover.db.driver import Lease, Parameters, Transaction
+from holdover.model import jsontext, values
+from holdover.model.addresses import SHARED, Binding, Scope
+from holdover.model.errors import InputError, StoreError, TaskOverError
+from holdover.model.records import Box, Branch, Status, Task
+from holdover.model.rereading import WORTH_KEEPING, Rereader
+from holdover.ops.secrets import masking
+from holdover.ops.secrets.task_secrets import TaskSecrets
+from holdover.ops.session import Session
+from holdover.ops.slots.handles import UNCHANGED, NodeStore
+from holdover.ops.tasks import locking
+from holdover.scrub.scrubber import Scrubber
+from holdover.slots import boxes, contents, history
+
+
+class ActiveTask:
+    """Safe to share between threads. As a context manager, it ends the task on the way out."""
+
+    def __init__(
+        self,
+        session: Session,
+        task: Task,
+        branch: Branch,
+        *,
+        signature: str = "",
+        secrets: dict[str, str] | None = None,
+        lease: Lease | None = None,
+    ) -> None:
+        self.session = session
+        self.task = task
+        self.id = task.id
+        self.branch = branch
+        self.signature = signature
+        self.secrets = TaskSecrets(self, secrets or {})
+        self.closed = False
+        self._lease = lease
+        self._process = os.getpid()
+        self._boxes: dict[tuple[str, Scope, Binding], TaskBox] = {}
+
+    @property
+    def scrubber(self) -> Scrubber:
+        return self.secrets.scrubber
+
+    def box(self, node: str, scope: Scope, binding: Binding) -> "TaskBox":
+        key = (SHARED if scope == "shared" else node, scope, binding)
+        return self._boxes.get(key) or self._boxes.setdefault(key, TaskBox(self, *key))
+
+    def store(self, node: str, *, configuration: bool = False) -> NodeStore:
+        return NodeStore(partial(self.box, node), configuration=configuration)
+
+    def is_over(self) -> bool:
+        """Whether the task has ended, here or by `task stop` elsewhere."""
+        if self.closed:
+            return True
+        with self.session.db.read() as tx:
+            task = tasks.find(tx, self.id)
+        return task is None or task.ended_at is not None
+
+    def kept_nothing(self) -> bool:
+        """Whether the task wrote slots of its own, and none that the next task will see."""
+        with self.session.db.read() as tx:
+            return bool(boxes.of_task(tx, self.task)) and not (
+                history.of_task(tx, self.id) or contents.any_written_by(tx, self.task)
+            )
+
+    def require_active(self, tx: Transaction) -> None:
+        """Refuse to write for an ended task, and keep it from ending until `tx` does."""
+        if not self.closed and tasks.keep_active(tx, self.id):
+            return
+        task = None if self.closed else tasks.find(tx, self.id)
+        if task and task.ended_at is None:
+            raise StoreError(
+                f"Task {self.id} lost its connection to the store, so it can write no more.",
+                "Run it again. Every write that was confirmed has been kept.",
+            )
+        raise self.over()
+
+    def over(self) -> TaskOverError:
+        return TaskOverError(
+            f"Task {self.id} has ended, so its slots are closed.", "Start a new one."
+        )
+
+    def finish(self, status: Status, error: str | None = None, report: object = None) -> Status:
+        """End the task, and return its status: `stopped` if it had been stopped meanwhile."""
+
+        def end(tx: Transaction) -> None:
+            locking.end(tx, self.task, status, error and self.scrubber.text(error))
+
+        return self._leave(end, report)
+
+    def park(self, report: object = None) -> Status:
+        """Leave the task pending with no process, still holding its branch's lock."""
+        return self._leave(
+            lambda tx: tasks.set_state(tx, self.id, "pending", has_process=False), report
+        )
+
+    def _leave(self, settle: Callable[[Transaction], None], report: object) -> Status:
+        try:
+            with self.session.db.write() as tx:
+                if not tasks.hold(tx, self.id):
+                    return "stopped"  # and then deleted
+                settle(tx)
+                if report is not None:
+                    tasks.set_report(tx, self.id, report)
+                return tasks.get(tx, self.id).status
+        finally:
+            self.release()
+
+    def release(self) -> None:
+        """Let go. A task that was neither finished nor parked now counts as dead."""
+        self.closed = True
+        if lease := self._lease:
+            self._lease = None
+            lease.release()
+        self.secrets.stop_listening()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        if self.closed or os.getpid() != self._process:  # a forked child does not end the task
+            return
+        if error is None or (isinstance(error, SystemExit) and not error.code):
+            self.finish("successful")
+            return
+        with suppress(StoreError):  # the job's own error is the one to show
+            if isinstance(error, KeyboardInterrupt):
+                self.finish("stopped")
+            else:
+                self.finish("failed", f"{type(error).__name__}: {error}")
+
+
+class TaskBox:
+    """One box of one task. A read, and a repeated write, are each a single statement."""
+
+    def __init__(self, owner: ActiveTask, node: str, scope: Scope, binding: Binding) -> None:
+        self._owner = owner
+        self._node = node
+        self._scope: Scope = scope
+        self._binding = binding
+        self._box: Box | None = None
+        self._prepared_reads: dict[str, tuple[Parameters, Rereader]] = {}
+        self._read = owner.session.db.reader(contents.READ_AS_TASK)
+        self._rewrite = owner.session.db.writer(contents.REWRITE_AS_TASK)
+
+    def get(self, name: str) -> Any:
+        if self._owner.closed:
+            raise self._owner.over()
+        try:
+            parameters, rereader = self._prepared_reads[name]
+        except (KeyError, TypeError):
+            parameters, rereader = self._prepare_read(name)
+        rows = self._read(parameters)
+        if not rows:
+            raise self._owner.over()
+        text = rows[0][0]
+        if text is None:
+            return None
+        return jsontext.loads(text) if len(text) < WORTH_KEEPING else rereader.value_of(text)
+
+    def set(self, name: str, value: object) -> None:
+        owner, key, text = self._owner, values.check_name(name).encode(), self._encode(value)
+        if owner.closed:
+            raise owner.over()
+        box = self._box or self._look_up()
+        if not (box and self._rewrite((text, box.id, key, owner.id))):
+            self._write(name, lambda _: text)
+
+    def delete(self, name: str) -> None:
+        self._write(values.check_name(name), lambda _: None)
+
+    def update(self, name: str, change: Callable[[Any], Any]) -> Any:
+        result = UNCHANGED
+
+        def changed(text: str | None) -> Any:
+            nonlocal result
+            result = change(None if text is None else jsontext.loads(text))
+            return result if result is UNCHANGED else self._encode(result)
+
+        self._write(values.check_name(name), changed)
+        return result
+
+    def _write(self, name: str, new_text: Callable[[str | None], Any]) -> None:
+        owner = self._owner
+        with owner.session.db.write() as tx:
+            owner.require_active(tx)
+            box = self._box or self._find(tx) or self._open(tx)
+            # Data of the task's own, or of a version since replaced, has no history.
+            has_history = boxes.lock(tx, box)
+            slot = contents.find(tx, box, name, lock=True)
+            text = new_text(slot.text if slot else None)
+            if text is not UNCHANGED:
+                if has_history and slot and slot.task_id not in (None, owner.id):
+                    history.settle_last_writer(tx, box, slot)
+                edits = contents.write(tx, box, {name: text}, owner.id)
+                history.record_for_task(tx, owner.task, edits if has_history else [])
+        self._box = box
+
+    def _prepare_read(self, name: str) -> tuple[Parameters, Rereader]:
+        key = values.check_name(name).encode()
+        box = self._box or self._look_up()
+        prepared = (box.id if box else None, key, self._owner.id), Rereader()
+        if box and len(self._prepared_reads) < values.MAX_NAMES:
+            self._prepared_reads[name] = prepared
+        return prepared
+
+    def _look_up(self) -> Box | None:
+        with self._owner.session.db.read() as tx:
+            self._box = self._find(tx)
+        return self._box
+
+    def _find(self, tx: Transaction) -> Box | None:
+        find = boxes.find_in_task if self._binding == "task" else boxes.at_revision
+        return find(tx, self._owner.task, self._node, self._scope)
+
+    def _open(self, tx: Transaction) -> Box:
+        if self._binding == "task":
+            boxes.open_in_task(tx, self._owner.task, self._node, self._scope)
+        if box := self._find(tx):
+            return box
+        raise nodes.missing(tx, self._owner.branch, self._node)
+
+    def _encode(self, value: object) -> str:
+        try:
+            return values.encode(value)
+        except InputError as error:
+            masking.mask_error(error, self._owner.scrubber)  # its path may hold a secret
+            raise

@@ -1,0 +1,85 @@
+"""How another program learns which node of which task it is: through its environment."""
+
+import os
+import sys
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from holdover.model import addresses, jsontext
+from holdover.model.errors import InputError, StoreError, TaskOverError, UnauthorizedError
+from holdover.ops.session import STORE_VARIABLE, Session
+from holdover.ops.slots import watched_store
+from holdover.ops.slots.handles import NodeStore
+from holdover.ops.tasks import starting
+from holdover.ops.tasks.active_task import ActiveTask
+
+_VARIABLES = ("HOLDOVER_TASK", "HOLDOVER_SIGNATURE", "HOLDOVER_NODE")
+_RECORDS_SECRETS = "HOLDOVER_RECORD_SECRETS"
+
+TURN_VARIABLE = "HOLDOVER_TURN"
+"""In a command node: the port and token at which the run says when a slot may be written."""
+GO_AHEAD = b"go"
+
+
+def search_path() -> str:
+    """Cron's PATH is bare, and a child has to find `holdover`, so its folder is added last."""
+    import sysconfig
+
+    started_as = Path(sys.argv[0]).absolute()
+    home = started_as.parent if started_as.stem == "holdover" else sysconfig.get_path("scripts")
+    return os.pathsep.join([*os.get_exec_path(), str(home)])
+
+
+def for_child(task: ActiveTask, node: str) -> dict[str, str]:
+    """This process's environment, plus the task's secrets and what `holdover slot` needs."""
+    identity = dict(zip(_VARIABLES, (str(task.id), task.signature, node), strict=True))
+    place = {STORE_VARIABLE: task.session.location, "PATH": search_path()}
+    recording = {_RECORDS_SECRETS: "1" if task.secrets.are_recorded else "0"}
+    task.secrets.listen()
+    return {**os.environ, **task.secrets, **identity, **place, **recording, TURN_VARIABLE: ""}
+
+
+def own_store(session: Session, obtained: Mapping[str, str] | None = None) -> NodeStore:
+    """The store of the node that this process runs as, once it has declared `obtained` secret."""
+    task_id, signature, node = (os.environ.get(name, "") for name in _VARIABLES)
+    if not (task_id and signature and node):
+        raise InputError(
+            "`holdover slot` works only inside a task.",
+            "Run your program with `holdover exec ADDRESS -- COMMAND`, or use `holdover store`.",
+        )
+    try:
+        task = starting.join(session, addresses.parse_number(task_id, "task"), signature, node)
+    except UnauthorizedError:
+        if _RECORDS_SECRETS not in os.environ and session.db.exists():
+            raise  # the environment was not made by `for_child`, so it may simply be wrong
+        raise StoreError(
+            f"Task {task_id} is no longer in {session.label}: "
+            "the store was moved, replaced or deleted, or the task was removed.",
+            "Start the job again.",
+        ) from None
+    if obtained:
+        task.secrets.are_recorded = os.environ.get(_RECORDS_SECRETS) != "0"
+        task.secrets.listen()
+        task.scrubber.catch_up()  # so that one which the task knows is not stored again
+        task.secrets.update(obtained)
+    return watched_store.watched_store(task, node, _wait_for_turn)
+
+
+def _wait_for_turn(call: watched_store.Call) -> None:
+    port, _, token = os.environ.get(TURN_VARIABLE, "").partition(":")
+    if not port.isdecimal() or call.binding != "taskTemplate":
+        return
+    import socket
+
+    answer = b""
+    with suppress(OSError), socket.socket() as run:
+        run.connect(("127.0.0.1", int(port)))
+        run.sendall(f"{token} {jsontext.dumps(list(call))}\n".encode(errors="replace"))
+        answer = run.recv(len(GO_AHEAD))
+    if answer != GO_AHEAD and call.operation != "get":
+        raise TaskOverError(
+            "The slot was not written: a message before this one was not delivered, or the "
+            "command's activation is over.",
+            "The next run repeats the work.",
+        )

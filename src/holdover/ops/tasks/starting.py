@@ -1,0 +1,159 @@
+"""Starting a task, and joining one from another process."""
+
+import hashlib
+import hmac
+import os
+from collections.abc import Mapping
+
+from holdover.catalog import branches, nodes, tasks
+from holdover.db.driver import Lease, Transaction
+from holdover.model import values
+from holdover.model.addresses import SHARED, Address
+from holdover.model.errors import UnauthorizedError
+from holdover.model.records import Branch
+from holdover.ops.runs import takeover
+from holdover.ops.secrets import secrets
+from holdover.ops.session import Session
+from holdover.ops.tasks import locking, retention
+from holdover.ops.tasks.active_task import ActiveTask
+from holdover.slots import boxes
+from holdover.template.definition import Definition, NodeDefinition
+
+
+def new_credential() -> str:
+    return os.urandom(32).hex()
+
+
+def digest(credential: str) -> str:
+    """How a signature or token is stored. It is random, so a fast hash is enough."""
+    return hashlib.sha256(credential.encode(errors="replace")).hexdigest()
+
+
+def start(
+    session: Session,
+    address: Address,
+    *,
+    origin: str,
+    version: str | None = None,
+    node_if_new: NodeDefinition | None = None,
+    extra_secrets: secrets.Declared = (),
+    exclusive: bool = False,
+    edited: Definition | None = None,
+    is_a_run: bool = False,
+    has_process: bool = True,
+    pending: bool = False,
+    wait: float = 0,
+) -> ActiveTask:
+    """Start a task of a branch. An address with a node makes that node on first use.
+
+    `edited` makes it an editor's run: a temporary task of that definition on the saved data.
+    If it `is_a_run`, `tasks.details` gives what the task runs until it ends, and unless it is the
+    editor's it takes over the messages that earlier tasks have left.
+    """
+    if version is not None:
+        node_if_new = {"version": values.check_version(version)}
+    given = secrets.resolve(session, extra_secrets)
+    if edited is not None:
+        given = _with_declared(session, edited.get("secrets", []), given)
+    _seal_ahead(session, address, given)
+    signature = new_credential()
+    notices: list[str] = []
+    leases: list[Lease] = []
+
+    def work(tx: Transaction) -> ActiveTask:
+        notices[:] = _prepare(session, tx, address, version, node_if_new or {}, edited)
+        branch = branches.get_locked(tx, address)
+        definition = edited or branches.definition(tx, branch)
+        used = _with_declared(session, definition.get("secrets", []), given)
+        is_exclusive = exclusive or definition.get("exclusive", False)
+        takes_over = is_a_run and edited is None
+        left = takeover.plan(tx, branch, definition) if takes_over else takeover.NOTHING
+        _require_room(tx, branch, is_exclusive, left.emptied)
+        secrets.record(tx, branch, list(used.items()))
+        retention.sweep(session, tx)
+        task = tasks.create(
+            tx,
+            branch,
+            status="pending" if pending else "running",
+            origin=origin,
+            temporary=edited is not None,
+            exclusive=is_exclusive,
+            has_process=has_process,
+            signature_digest=digest(signature),
+            definition=definition if is_a_run else None,
+        )
+        notices.extend(left.apply(tx, task))
+        # Taken before the row can be seen, so that the task never looks dead.
+        if lease := session.db.lease("task", task.id) if has_process else None:
+            leases.append(lease)
+        return ActiveTask(session, task, branch, signature=signature, secrets=used, lease=lease)
+
+    try:
+        active = locking.transact(session, work, wait=wait, create=address.node is not None)
+    except BaseException:
+        for lease in leases:
+            lease.release()
+        raise
+    for notice in notices:
+        session.notify(notice)
+    return active
+
+
+def _prepare(
+    session: Session,
+    tx: Transaction,
+    address: Address,
+    version: str | None,
+    node_if_new: NodeDefinition,
+    edited: Definition | None,
+) -> list[str]:
+    """Bring the branch to the shape that the task needs."""
+    from holdover.ops.templates import first_use, saving
+
+    if edited is not None:
+        saving.admit_unsaved(tx, branches.get_locked(tx, address), edited)
+    if address.node is None:
+        return []
+    notices = first_use.ensure_nodes(tx, address.owner, {address.node: node_if_new})
+    if version is not None:
+        notices += first_use.ensure_version(
+            session, tx, branches.get(tx, address), address.node, version
+        )
+    return notices
+
+
+def _with_declared(session: Session, names: list[str], given: Mapping[str, str]) -> dict[str, str]:
+    return {**secrets.resolve(session, [name for name in names if name not in given]), **given}
+
+
+def _seal_ahead(session: Session, address: Address, given: Mapping[str, str]) -> None:
+    """Do the slow hashing now, so that it does not happen under the write lock."""
+    with session.db.read() as tx:
+        branch = branches.find(tx, address)
+        declared = branch.secret_names if branch else []
+        present = {name: value for name in declared if (value := os.environ.get(name))}
+        if used := {**present, **given}:
+            secrets.seal_new(tx, branch, used.items())
+
+
+def _require_room(tx: Transaction, branch: Branch, is_exclusive: bool, ending: set[int]) -> None:
+    active = [task for task in locking.still_active(tx, branch) if task.id not in ending]
+    if rivals := [task for task in active if is_exclusive or task.is_exclusive]:
+        raise locking.blocked(branch, rivals, "must not run beside this one (exclusive)")
+
+
+def join(session: Session, task_id: int, signature: str, node: str) -> ActiveTask:
+    """Act as a node of a task that another process started. It is not this caller's to end."""
+    with session.db.read() as tx:
+        task = tasks.find(tx, task_id)
+        if task is None or not hmac.compare_digest(task.signature_digest, digest(signature)):
+            raise UnauthorizedError(
+                "The signature is not one that this store gave out for that task.",
+                "Start a task to get one.",
+            )
+        active = ActiveTask(session, task, branches.by_id(tx, task.branch_id), signature=signature)
+        if task.ended_at is not None or locking.has_died(tx, task):
+            raise active.over()
+        if node == SHARED or boxes.at_revision(tx, task, node, "private") is None:
+            raise nodes.missing(tx, active.branch, node)
+    return active

@@ -1,0 +1,1 @@
+"""Templates and their branches: saves, bumps, migrations and merges."""

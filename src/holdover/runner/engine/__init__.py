@@ -1,0 +1,1 @@
+"""Moving messages from node to node, and keeping the delivery promise."""

@@ -1,0 +1,231 @@
+"""The messages of a run that are in the store.
+
+A stored message stays there until all that comes of it is finished, or is stored in its turn. A
+flight is stored whole, so that what the next run takes over still finds its partners at a join.
+"""
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Iterator
+from functools import partial
+
+from holdover.catalog.messages import Reason, StoredMessage
+from holdover.model import jsontext
+from holdover.ops.runs import stored_messages
+from holdover.runner.engine import payloads
+from holdover.runner.engine.messages import Flight, Message
+from holdover.runner.engine.payloads import Payload
+from holdover.runner.nodes.node import Run
+
+_MOST_RESUMED_AT_ONCE = 256
+
+
+class Backlog:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._task = run.task
+        self._covering: dict[Flight, list[int]] = {}
+        """The rows of finished messages, which stand for what is left of their flights."""
+        self._done: list[int] = []
+        """Rows to drop with the next write to the store. Until then a kill only repeats them."""
+        self._spares: set[int] = set()
+        """Rows that were taken off a join to save memory. The next write of a slot keeps them."""
+        self._flying: set[str] = set()
+        self._has_deferred = False
+
+    def payload(self, message: Message) -> Payload:
+        if message.payload is None:
+            return stored_messages.text_of(self._task, message.row)
+        return message.payload
+
+    def keep(
+        self, flights: Iterable[Flight], *, is_spare: bool = False, but: Iterable[Message] = ()
+    ) -> None:
+        """Store what is unfinished of these flights, in place of what stood for it.
+
+        Those in `but` are left out, unless a row stands for them now.
+        """
+        left_out = {m for m in but if not (m.row or self._covering.get(m.flight))}
+        needs_storing = partial(_needs_storing, left_out=left_out)
+        family = dict.fromkeys(each for top in flights for each in top.family(needs_storing))
+        unfinished = [m for flight in family for m in flight.messages if m not in left_out]
+        replaced = [row for flight in family for row in self._covering.get(flight, ())]
+        self._store(unfinished, replaced, is_spare=is_spare)
+        for flight in family:
+            self._covering.pop(flight, None)
+
+    def owe(self, flights: list[Flight]) -> None:
+        """Keep a writer's output. If the store fails now, the end of the run tries again."""
+        for flight in flights:
+            self.cover(flight)
+        self.keep(flights)
+
+    def spill(self, waiting: list[Message]) -> None:
+        """Take messages at a join out of memory."""
+        self._store(waiting, [], is_spare=not self._covering)
+
+    def keep_spares(self) -> None:
+        if self._spares:
+            stored_messages.keep(self._task, sorted(self._spares))
+            self._spares.clear()
+
+    def cover(self, flight: Flight, *rows: int) -> None:
+        """Drop these rows once the flight has landed."""
+        if flight not in self._covering:
+            self._covering[flight] = []
+            flight.before_landing.insert(0, partial(self._land, flight))
+        self._covering[flight] += rows
+
+    def finish(self, message: Message, successor: Flight | None = None) -> None:
+        """The message has been worked on, or has become half of a pair in `successor`."""
+        is_for_memory = message.row and not (message.is_kept or message.row in self._spares)
+        if is_for_memory and successor in (None, message.flight):
+            self._done.append(message.row)
+        elif message.row:
+            self.cover(successor or message.flight, message.row)
+        if message in message.flight.messages:
+            message.leave_flight()
+
+    def flush(self) -> None:
+        if self._done:
+            self._exchange([], [], [])
+
+    def conclude(self) -> None:
+        """Store how far the stored messages have come, so that the next run repeats no more."""
+        for flight, rows in list(self._covering.items()):
+            family = flight.family(_needs_storing)
+            rest = [m.payload for each in family for m in each.messages if m.payload is not None]
+            # A table may be huge, and would lose its types.
+            if not rows or (all(map(payloads.is_json, rest)) and not self._spares >= set(rows)):
+                self.keep([flight])
+        self.flush()
+
+    def must_wait(self) -> bool:
+        """Whether ending the task now would lose a message."""
+        return stored_messages.any_kept(self._task)
+
+    def defer(self, message: Message, note: str) -> None:
+        flight = message.flight
+        if flight.key not in self._flying:
+            self._fly(flight)
+        flight.is_deferred = self._has_deferred = True
+        row = self._as_row(message, is_spare=False, has_text=True)
+        self._exchange([row._replace(reason="deferred", wire=None, note=note, id=0)], [], [])
+
+    def left_over(self, series: Flight) -> Iterator[tuple[Flight, list[StoredMessage]]]:
+        """What earlier processes stored and nobody has to resume, without its text, in order."""
+        self._has_deferred, rows = stored_messages.left_over(self._task)
+        flights = defaultdict(list)
+        for row in rows:
+            flights[row.flight or row.id].append(row)
+        # Those that wait in line at a join have no key, and came before any still on their way.
+        for key in sorted(flights, key=lambda key: (isinstance(key, str), key)):
+            yield _flight_of(flights[key], series), flights[key]
+
+    def take_due(self, series: Flight) -> Iterator[tuple[Flight, list[StoredMessage]]]:
+        """The flights that `task resume` has asked for, with their messages that can go on."""
+        if not self._has_deferred or len(self._flying) > _MOST_RESUMED_AT_ONCE // 2:
+            return
+        due = stored_messages.take_due(self._task, self._flying, _MOST_RESUMED_AT_ONCE)
+        for rows in due.values():
+            flight = _flight_of(rows, series)
+            going = [row for row in rows if row.reason != "deferred"]
+            flight.is_deferred = len(going) < len(rows)
+            self._fly(flight)
+            # These outlast any others, so that a mistake in a resume loses no message.
+            resumed = [row.id for row in going if row.reason in ("due", "resumed", "answered")]
+            flight.before_landing.append(partial(self._land, flight, resumed))
+            yield flight, going
+
+    def attach(self, message: Message, row: StoredMessage) -> None:
+        """The message is one that the store has already."""
+        message.row, message.is_kept = row.id, not row.is_spare
+        message.is_endless = row.reason == "endless"
+        message.stored_as = row._replace(text="")
+        if row.is_spare and not row.flight:
+            self._spares.add(row.id)
+
+    def _fly(self, flight: Flight) -> None:
+        """Until it lands, part of the flight is in memory, so it cannot be resumed."""
+        self._flying.add(flight.key)
+        flight.before_landing.insert(0, partial(self._flying.discard, flight.key))
+
+    def _land(self, flight: Flight, resumed: list[int] | None = None) -> None:
+        """All that can be left of it waits at joins."""
+        if resumed or flight in self._covering:
+            rows = self._covering.get(flight)
+            self.keep([flight], is_spare=bool(not resumed and rows and self._spares >= set(rows)))
+            self._done += resumed or ()
+
+    def _store(self, given: list[Message], replaced: list[int], *, is_spare: bool) -> None:
+        rows = {message: self._as_row(message, is_spare=is_spare) for message in given}
+        new = {message: row for message, row in rows.items() if not message.row}
+        changed = [row for message, row in rows.items() if message.row and row != message.stored_as]
+        if new or changed:
+            for message, row in zip(
+                new, self._exchange(new.values(), changed, replaced), strict=True
+            ):
+                message.row = row
+        else:
+            self._done += replaced
+        for message, stored in rows.items():
+            message.stored_as = stored._replace(text="", id=message.row)
+            message.is_kept = not stored.is_spare
+            self._unload(message)
+
+    def _unload(self, message: Message) -> None:
+        """One that is in for a long wait takes no memory meanwhile."""
+        is_next = message.state == "queued" and len(message.station.queue) <= _MOST_RESUMED_AT_ONCE
+        if not (is_next or message.turn) and message.payload and payloads.is_json(message.payload):
+            message.payload = None
+        if message.state == "in line":
+            (self._spares.discard if message.is_kept else self._spares.add)(message.row)
+            if message in message.flight.messages:
+                message.leave_flight()
+                message.flight = _NOWHERE[message.flight.is_new]
+
+    def _as_row(self, message: Message, *, is_spare: bool, has_text: bool = False) -> StoredMessage:
+        flight, text = message.gathered_in or message.flight, ""
+        if has_text or not message.row:
+            payload = self.payload(message)
+            text = payload if isinstance(payload, str) else jsontext.dumps(payloads.unpack(payload))
+        reason: Reason = "join" if message.wire else "endless" if message.is_endless else "queued"
+        is_in_line = message.state == "in line"
+        return StoredMessage(
+            message.station.node.id,
+            reason,
+            text,
+            message.wire,
+            None if is_in_line else flight.key,
+            is_spare=is_spare and not message.is_kept,
+            is_new=message.flight.is_new or self._run.streaming,
+            failed_at=frozenset() if is_in_line else flight.failed_at,
+            id=message.row,
+        )
+
+    def _exchange(
+        self, new: Iterable[StoredMessage], changed: list[StoredMessage], replaced: list[int]
+    ) -> list[int]:
+        done = self._done + replaced
+        ids = stored_messages.exchange(self._task, new, changed, done)
+        self._spares.difference_update(done)
+        self._done = []
+        return ids
+
+
+_NOWHERE = {False: Flight(), True: Flight()}
+"""By `is_new`, the flight of every message that the store holds in line at a join."""
+_NOWHERE[True].is_new = True
+
+
+def _needs_storing(flight: Flight, left_out: Container[Message] = ()) -> bool:
+    """A generator whose message is stored will yield the rest again."""
+    maker = flight.maker
+    return not maker or maker in left_out or maker not in maker.flight.messages
+
+
+def _flight_of(rows: list[StoredMessage], series: Flight) -> Flight:
+    flight = Flight(series, key=rows[0].flight or "")
+    flight.is_replayed = True
+    flight.is_new = any(row.is_new for row in rows)
+    flight.failed_at = frozenset().union(*(row.failed_at for row in rows))
+    return flight

@@ -1,0 +1,87 @@
+"""One call of a service's handler: which messages are sent, and which writes may follow them.
+
+A run and the pytest fixture both call handlers through this.
+"""
+
+import inspect
+from collections.abc import Callable, Generator
+from contextlib import closing
+from typing import Any
+
+from holdover.ops.slots.watched_store import Call
+from holdover.runner.context import Context, Interrupted, Terminated
+
+NO_OUTPUT: Any = object()
+
+
+class AsyncHandlerError(TypeError):
+    def __init__(self) -> None:
+        super().__init__("Its handler is `async`. Make it a plain function or generator.")
+
+
+class HandlerCall:
+    """Once `terminated` is set, a generator still runs on to its next yield.
+
+    So the write that follows its last message lands. That next message is not sent, and no write
+    after it lands.
+    """
+
+    def __init__(self, send: Callable[[object], None], *, is_ahead: bool = False) -> None:
+        self.terminated = Terminated()
+        self.is_generator = self.has_yielded = self.is_cut = False
+        self.is_ahead = is_ahead
+        """Whether its last write stands for messages still to come, not for those sent."""
+        self._send = send
+        self._written_first: set[tuple[str, ...]] = set()
+        self._owes_a_message = is_ahead
+        self._is_halted = False
+
+    def halt(self) -> None:
+        """The run is ending. What a write stands for is still taken, to be stored."""
+        self._is_halted = True
+        self.terminated.set()
+
+    def serve(
+        self,
+        handler: Callable[[Context], object],
+        context: Context,
+        on_generator: Callable[[], None] = lambda: None,
+    ) -> object:
+        """What the handler returns, or `NO_OUTPUT` once a generator has ended."""
+        context.terminated = self.terminated
+        result = handler(context)
+        if inspect.iscoroutine(result):
+            result.close()  # or Python would warn that it never ran
+            raise AsyncHandlerError
+        if inspect.isasyncgen(result):
+            raise AsyncHandlerError
+        if not isinstance(result, Generator):
+            return result
+        self.is_generator = True
+        on_generator()
+        with closing(result):
+            for value in result:
+                try:
+                    is_owed = self._owes_a_message or (self.is_ahead and self._is_halted)
+                    if self.terminated.is_set() and not is_owed:
+                        raise Interrupted
+                    self.has_yielded, self._owes_a_message = True, False
+                    self._send(value)
+                except BaseException:
+                    self.is_cut = True  # before its `finally` blocks can move a cursor
+                    raise
+        return NO_OUTPUT
+
+    def before_store_call(self, call: Call) -> None:
+        if call.operation == "get":
+            return
+        # A slot that was written before the first message is written before each.
+        slot = call.scope, call.binding, str(call.name)
+        if not self.has_yielded:
+            self._written_first.add(slot)
+        elif self.terminated.is_set() and slot in self._written_first:
+            self.is_cut = True
+        if self.is_cut:
+            raise Interrupted
+        if call.binding == "taskTemplate":
+            self.is_ahead = self._owes_a_message = slot in self._written_first

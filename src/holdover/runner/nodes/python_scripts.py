@@ -1,0 +1,158 @@
+"""Python scripts: function bodies, with slots to await."""
+
+import asyncio
+import inspect
+import linecache
+import re
+from bisect import bisect_right
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from holdover.model import files
+from holdover.model.addresses import Binding, Scope
+from holdover.model.errors import InputError
+from holdover.model.jsontext import JSONValue
+from holdover.ops.slots import watched_store
+from holdover.ops.slots.handles import StoreSlot
+from holdover.ops.slots.watched_store import Call
+from holdover.runner.context import Context
+from holdover.runner.nodes.handler_imports import Imports
+from holdover.runner.nodes.node import Body, Node, NodeError, Run, Script
+from holdover.template import scripts
+
+T = TypeVar("T")
+
+
+def script_of(node: Node, holder: dict[str, Any]) -> Script:
+    """The script of a node or computed field. Inline code is placed in the template's file."""
+    code, language = holder["code"], holder.get("language", "python")
+    if "script" in holder:
+        return Script(code, str(node.folder / holder["script"]), 1, language)
+    source = node.run.source
+    if source and (line := node.run.shared(_TemplateText).line_of(code, node.id)):
+        return Script(code, source, line, language)
+    return Script(code, f"code of {node.id}", 1, language)
+
+
+class _TemplateText:
+    def __init__(self, run: Run) -> None:
+        self._text = ""
+        with suppress(InputError):
+            self._text = files.read_text(str(run.source), 16 * files.MIB).replace("\r\n", "\n")
+        self._line_starts = [0, *(end.end() for end in re.finditer("\n", self._text))]
+        headers = re.finditer(r"\[nodes\.([\w-]+)\]", self._text)
+        self._node_starts = {header[1]: header.start() for header in reversed(list(headers))}
+
+    def line_of(self, code: str, node_id: str) -> int:
+        """Where the file has that code, or 0 if it does not."""
+        found = self._text.find(code, self._node_starts.get(node_id, 0))
+        return bisect_right(self._line_starts, found)
+
+
+def compile_script(
+    node: Node, script: Script, header: str = "async def script(context)", **names: object
+) -> Any:
+    """The function with that header, whose body is the script and whose globals hold `names`."""
+    node.run.shared(Imports).reach(node.folder)
+    if script.filename != node.run.source:
+        # Tracebacks have to quote the script as it was saved, whatever its file says by now.
+        lines = script.code.splitlines(keepends=True)
+        linecache.cache[script.filename] = (0, None, lines, script.filename)
+    scope: dict[str, Any] = {"__name__": "__script__", "JSONValue": JSONValue, **names}
+    exec(scripts.compile_body(script.code, script.filename, header, script.first_line), scope)
+    return scope["script"]
+
+
+def load_script(node: Node, script: Script) -> Body:
+    function = compile_script(node, script, StoreSlot=AwaitableSlot)
+    if inspect.isasyncgenfunction(function):
+        raise NodeError("A script cannot yield. Return a list, or make the node a service.")
+
+    async def body(context: Context) -> Any:
+        context.store = store = _AwaitableStore(context)  # type: ignore[assignment]
+        try:
+            return await function(context)
+        finally:
+            if store.unawaited:
+                await store.finish()
+
+    return body
+
+
+class _AwaitableStore:
+    """A call is made without being awaited, so that a forgotten `await` loses no write."""
+
+    def __init__(self, context: Context) -> None:
+        assert context.turn
+        self._store, self._turn = context.store, context.turn
+        self._last: asyncio.Task[Any] | None = None
+        self.unawaited: list[asyncio.Task[Any]] = []
+
+    def private(self, name: str, binding: Binding = "task") -> "AwaitableSlot[Any]":
+        return AwaitableSlot(self, self._store.private(name, binding), ("private", binding, name))
+
+    def shared(self, name: str, binding: Binding = "task") -> "AwaitableSlot[Any]":
+        return AwaitableSlot(self, self._store.shared(name, binding), ("shared", binding, name))
+
+    def call(self, call: Call, make: Callable[[], T]) -> Coroutine[Any, Any, T]:
+        """Make it now, unless it has to wait for its turn or for an earlier call."""
+        earlier = self._last if self._last and not self._last.done() else None
+        turn = self._turn.ask(call)
+        if not (earlier or turn):
+            return _made(make())
+        self._last = asyncio.create_task(_make_after(earlier, turn, make))
+        self.unawaited.append(self._last)
+        return self._result(self._last)
+
+    async def finish(self) -> None:
+        while self.unawaited:
+            await self._result(self.unawaited[0])
+
+    async def _result(self, task: asyncio.Task[T]) -> T:
+        if task in self.unawaited:
+            self.unawaited.remove(task)
+        return await task
+
+
+async def _made(result: T) -> T:
+    await asyncio.sleep(0)  # other activations get their turn, as they would over a network
+    return result
+
+
+async def _make_after(
+    earlier: asyncio.Task[Any] | None, turn: asyncio.Future[None] | None, make: Callable[[], T]
+) -> T:
+    if earlier:
+        await asyncio.wait([earlier])
+    if turn:
+        await turn
+    return make()
+
+
+def _awaitable(method: Callable[..., Any]) -> Callable[..., Coroutine[Any, Any, Any]]:
+    operation = watched_store.operation_of(method.__name__)
+
+    def call(self: "AwaitableSlot[Any]", *args: Any, **kwargs: Any) -> Coroutine[Any, Any, Any]:
+        make = partial(method, self.slot, *args, **kwargs)
+        return self.store.call(Call(operation, *self.place), make)
+
+    return call
+
+
+class AwaitableSlot(Generic[T]):
+    """`StoreSlot`, as a script has it."""
+
+    def __init__(
+        self, store: _AwaitableStore, slot: StoreSlot[T], place: tuple[Scope, Binding, str]
+    ) -> None:
+        self.store, self.slot, self.place = store, slot, place
+
+    get = _awaitable(StoreSlot.get)
+    set = _awaitable(StoreSlot.set)
+    delete = _awaitable(StoreSlot.delete)
+    update = _awaitable(StoreSlot.update)
+    increment = _awaitable(StoreSlot.increment)
+    compare_and_set = _awaitable(StoreSlot.compare_and_set)
+    advance = _awaitable(StoreSlot.advance)

@@ -1,0 +1,93 @@
+"""Where rows enter and leave a run: `file_input`, `static_data` and `save_file`."""
+
+import glob
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from holdover.datasets import inputs
+from holdover.model import files, wording
+from holdover.model.read_options import OPTIONS, ReadOptions
+from holdover.runner.context import Context
+from holdover.runner.nodes.node import Node
+from holdover.runner.nodes.tables import lineage, wires
+from holdover.template.definition import DATA_STORAGE
+
+
+def _must_read(node: Node) -> bool:
+    """Rows that only datasets take are left for them to read, or to skip unread."""
+    return wires.takers(node) != {DATA_STORAGE} or "on_fail" in node.definition
+
+
+class FileInput:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._options = ReadOptions(**{k: v for k, v in node.definition.items() if k in OPTIONS})
+        self._reads_now = _must_read(node)
+        has_wires = any("inputs" in other for other in node.run.definition["nodes"].values())
+        self._is_disconnected = has_wires and not wires.takers(node)
+
+    def __call__(self, _context: Context) -> wires.Table | None:
+        node, written = self._node, self._node.definition["path"]
+        if self._is_disconnected:  # such as yesterday's file, which may be gone
+            node.note(f"Not wired to any node, so {written} was not read.")
+            return None
+        given = [inputs.of(node.folder / path, self._options, path) for path in self._paths()]
+        if not given:
+            node.note(f"No file matches {written}.")
+        table = wires.Unread(node, written, given, is_message=False)
+        if self._reads_now:
+            table.rows()
+        return lineage.passed_on(node, table)
+
+    def _paths(self) -> list[str]:
+        """The one file, or in order of name those that match a pattern with `*`."""
+        written = self._node.definition["path"]
+        path = str(Path(written).expanduser())
+        if "*" not in path or (self._node.folder / path).exists():
+            return [path]
+        return sorted(glob.glob(path, root_dir=self._node.folder))  # noqa: PTH207 - may be absolute
+
+
+class StaticData:
+    def __init__(self, node: Node) -> None:
+        label = f"the rows of {node.id}"
+        self._table = wires.as_table(node, node.definition["rows"], label, is_message=False)
+        self._reads_now = _must_read(node)
+
+    def __call__(self, _context: Context) -> wires.Table:
+        if self._reads_now:
+            self._table.rows()
+        return self._table
+
+
+class SaveFile:
+    def __init__(self, node: Node) -> None:
+        self._node = node
+        self._path = node.folder / Path(node.definition["path"]).expanduser()
+        self._last_count: int | None = None
+        node.run.cleanup.callback(self._conclude)
+
+    def __call__(self, context: Context) -> dict[str, Any]:
+        node = self._node
+        rows = wires.consolidated(node, list(wires.tables_of(node, context).values()))
+        from holdover.datasets.formats import writing
+        from holdover.datasets.storage import parts
+
+        # A sandbox writes the file too, so that it fails where a real run would, but elsewhere.
+        path = node.run.sandbox / f"{node.id}-{self._path.name}" if node.run.sandbox else self._path
+        with suppress(OSError):  # writing says what is wrong
+            files.make_folders(path.parent, 0o777)
+        with parts.exporting(node.id):
+            exact = node.definition.get("exact", False)
+            written = writing.write(rows, path, node.definition.get("format"), exact=exact)
+        for notice in written.notices:
+            node.note(notice)
+        self._last_count = written.rows
+        return {"path": str(self._path), "rows": written.rows}
+
+    def _conclude(self) -> None:
+        if self._last_count is not None:
+            did = "Would save" if self._node.run.sandboxed else "Saved"
+            count = wording.count(self._last_count, "row")
+            self._node.note(f"{did} {count} to {self._node.definition['path']}.")

@@ -1,0 +1,1 @@
+"""The process around a run or an `exec`: its output, threads and signals."""
