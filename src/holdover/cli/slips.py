@@ -74,7 +74,9 @@ def _refuse_options_as_values(command: Any, context: Any, words: list[str]) -> N
                 f"If that is the value, write {before}=VALUE.",
             )
         # The parser would pick any short option's letter out of such a word.
-        is_text = "--string" in words and not any(f"-{c}" in options for c in word[1:])
+        is_text = (
+            "--string" in words and word != "-y" and not any(f"-{c}" in options for c in word[1:])
+        )
         if (
             context.ignore_unknown_options
             and flag not in options
