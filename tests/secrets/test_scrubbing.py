@@ -14,7 +14,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from holdover.scrub.scrubber import Scrubber
-from holdover.scrub.stream import Stream
+from holdover.scrub.stream import ScrubbedStream
 
 MASK = "[secret:KEY]"
 SECRETS = st.text(string.printable + "é密😀", min_size=8, max_size=150).filter(
@@ -216,7 +216,7 @@ def test_the_ordinary_parts_of_a_secret_are_left(secret, ordinary):
 @pytest.mark.parametrize("label", ["", "INFO root: "])
 def test_wrapped_base64_is_masked_a_line_at_a_time(width, label):
     secret = hashlib.sha512(b"seed").hexdigest()[:115]
-    stream = Stream(Scrubber([("KEY", secret)]))
+    stream = ScrubbedStream(Scrubber([("KEY", secret)]))
     for line in textwrap.wrap(base64.b64encode(secret.encode()).decode(), width):
         assert stream.lines(label + line) == label + MASK
     assert stream.lines("done") == "done"
@@ -225,6 +225,6 @@ def test_wrapped_base64_is_masked_a_line_at_a_time(width, label):
 @given(cuts=st.lists(st.integers(0, 60), max_size=6))
 def test_a_stream_masks_a_secret_wherever_its_writes_end(cuts):
     text = "one blue horse 42 and\nYmx1ZSBob3JzZSA0Mg==\nblue hors"
-    stream, edges = Stream(Scrubber([("KEY", "blue horse 42")])), [0, *sorted(cuts), 60]
+    stream, edges = ScrubbedStream(Scrubber([("KEY", "blue horse 42")])), [0, *sorted(cuts), 60]
     shown = [stream.write(text[start:end]) for start, end in itertools.pairwise(edges)]
     assert "".join(shown) + stream.close() == f"one {MASK} and\n{MASK}\nblue hors"

@@ -18,7 +18,7 @@ from holdover.ops.slots import comparing, editing, exporting, importing, reading
 from holdover.ops.tasks import retention, tasks
 from holdover.ops.templates import branching, deleting, storage_nodes, templates
 from holdover.runner import running
-from holdover.runner.process import exec as program
+from holdover.runner.process.exec import exec_program
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -94,7 +94,7 @@ class Holdover:
     prune_tasks = _method(retention.prune_tasks)
     resume_task = _method(running.resume_task)
     run = _method(running.run)
-    exec = _method(program.exec_program)
+    exec = _method(exec_program)
 
     list_datasets = _method(viewing.list_datasets)
     dataset_folder = _method(folders.dataset_folder)

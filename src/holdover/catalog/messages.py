@@ -10,7 +10,7 @@ Reason: TypeAlias = Literal["queued", "endless", "join", "deferred", "due", "ans
 """`task resume` makes a deferred message due, or answers for it; a run then marks it resumed."""
 
 _IS_DEFERRED = "reason IN ('deferred', 'due', 'answered', 'resumed')"
-# A flight that has a deferred message waits with it.
+# A group that has a deferred message waits with it.
 _GOES_ON_BY_ITSELF = f"""NOT EXISTS (
     SELECT 1 FROM messages AS other
     WHERE other.task_id = messages.task_id AND other.flight = messages.flight AND {_IS_DEFERRED})"""
@@ -22,7 +22,8 @@ class StoredMessage(NamedTuple):
     reason: Reason
     text: str
     wire: str | None = None
-    flight: str | None = None
+    group: str | None = None
+    """Its key in the column `flight`. Messages of one group are replayed together."""
     is_spare: bool = False
     """Whether it is stored only to save memory, and so ends with its task."""
     is_new: bool = False
@@ -50,7 +51,7 @@ def _nodes(text: str | None) -> frozenset[str]:
 
 def _standing(message: StoredMessage) -> tuple[Parameter, ...]:
     failed_at = " ".join(sorted(message.failed_at)) or None
-    return message.reason, message.flight, 1 if message.is_spare else None, failed_at
+    return message.reason, message.group, 1 if message.is_spare else None, failed_at
 
 
 def of(tx: Transaction, task_id: int, limit: int) -> list[StoredMessage]:
@@ -58,8 +59,8 @@ def of(tx: Transaction, task_id: int, limit: int) -> list[StoredMessage]:
     return _select(tx, "task_id = ? ORDER BY id LIMIT ?", task_id, limit, body="body")
 
 
-def of_flight(tx: Transaction, task_id: int, flight: str) -> list[StoredMessage]:
-    return _select(tx, "task_id = ? AND flight = ? ORDER BY id", task_id, flight)
+def of_group(tx: Transaction, task_id: int, group: str) -> list[StoredMessage]:
+    return _select(tx, "task_id = ? AND flight = ? ORDER BY id", task_id, group)
 
 
 def find(tx: Transaction, task_id: int, message_id: int) -> StoredMessage | None:
@@ -71,7 +72,7 @@ def count(tx: Transaction, task_id: int) -> int:
 
 
 def count_deferred(tx: Transaction, task_id: int) -> int:
-    """Those that wait for `task resume`, with the rest of their flights."""
+    """Those that wait for `task resume`, with the rest of their groups."""
     sql = f"SELECT count(*) FROM messages WHERE task_id = ? AND NOT {_GOES_ON_BY_ITSELF}"
     return int(tx.rows(sql, task_id)[0][0])
 
@@ -95,14 +96,14 @@ def left_over(tx: Transaction, task_id: int) -> list[StoredMessage]:
     return _select(tx, f"task_id = ? AND {_GOES_ON_BY_ITSELF} ORDER BY id", task_id, body="''")
 
 
-def due_flights(tx: Transaction, task_id: int, limit: int) -> list[str]:
+def due_groups(tx: Transaction, task_id: int, limit: int) -> list[str]:
     rows = tx.rows(
         "SELECT flight FROM messages WHERE task_id = ? AND reason IN ('due', 'answered')"
         " ORDER BY id LIMIT ?",
         task_id,
         limit,
     )
-    return list(dict.fromkeys(flight for (flight,) in rows))
+    return list(dict.fromkeys(group for (group,) in rows))
 
 
 def holders(tx: Transaction, branch: Branch) -> list[int]:
@@ -157,10 +158,10 @@ def make_due(
     )
 
 
-def mark_resumed(tx: Transaction, task_id: int, flight: str) -> None:
+def mark_resumed(tx: Transaction, task_id: int, group: str) -> None:
     """An answer stays one until it has been passed on."""
     sql = "UPDATE messages SET reason = 'resumed' WHERE task_id = ? AND flight = ? AND reason = ?"
-    tx.run(sql, task_id, flight, "due")
+    tx.run(sql, task_id, group, "due")
 
 
 def hand_over(tx: Transaction, from_task: int, to_task: int, *, deferred: bool) -> int:

@@ -5,20 +5,20 @@ from collections.abc import Iterable
 from holdover.db.driver import Transaction
 from holdover.model.addresses import SHARED
 from holdover.model.errors import NotFoundError, suggestion
-from holdover.model.records import Branch, Node
+from holdover.model.records import Branch, NodeRecord
 
 
-def of(tx: Transaction, branch: Branch) -> dict[str, Node]:
+def of(tx: Transaction, branch: Branch) -> dict[str, NodeRecord]:
     """By id, in the order of the template."""
     rows = tx.rows(
         "SELECT name, kind, service, version, label FROM nodes WHERE branch_id = ?"
         " ORDER BY position",
         branch.id,
     )
-    return {row[0]: Node(*row) for row in rows}
+    return {row[0]: NodeRecord(*row) for row in rows}
 
 
-def replace(tx: Transaction, branch: Branch, nodes: Iterable[Node]) -> None:
+def replace(tx: Transaction, branch: Branch, nodes: Iterable[NodeRecord]) -> None:
     tx.run("DELETE FROM nodes WHERE branch_id = ?", branch.id)
     tx.run_many(
         "INSERT INTO nodes (branch_id, name, kind, service, version, label, position)"
@@ -27,7 +27,7 @@ def replace(tx: Transaction, branch: Branch, nodes: Iterable[Node]) -> None:
     )
 
 
-def leave_versions(tx: Transaction, branch: Branch, left: Iterable[Node]) -> None:
+def leave_versions(tx: Transaction, branch: Branch, left: Iterable[NodeRecord]) -> None:
     """Remember the versions that these nodes had."""
     tx.run_many(
         "INSERT INTO past_versions (branch_id, node, version) VALUES (?, ?, ?)"

@@ -55,7 +55,7 @@ def copy_rows(old: Transaction, new: Transaction) -> None:
     skip_ids(new, last_ids(old))
 
 
-def _tables() -> list[schema_tables.Table]:
+def _tables() -> list[schema_tables.SchemaTable]:
     return [table for table in schema_tables.tables() if table.name != "meta"]
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from holdover.datasets import forks, inputs, keys
-from holdover.datasets.formats.raw_tables import Table
+from holdover.datasets.formats.raw_tables import RawTable
 from holdover.datasets.inputs import Input
 from holdover.datasets.modes import Rule
 from holdover.datasets.skipping import grown_files
@@ -52,7 +52,7 @@ def admit(
         stored = Stored(manifest.columns, partial(parts.scan, folder, manifest))
     found: list[grown_files.Found] = []
 
-    def look(source: Input, table: Table) -> None:
+    def look(source: Input, table: RawTable) -> None:
         if rule.mode == "append":
             found.append(grown_files.Found(source, table))
 

@@ -10,7 +10,7 @@ _NAMES = "SELECT name FROM sqlite_schema WHERE type = ? AND name NOT LIKE 'sqlit
 _COLUMNS = "SELECT name, type, coalesce(dflt_value, 'NULL') FROM pragma_table_info(?)"
 
 
-class Table(NamedTuple):
+class SchemaTable(NamedTuple):
     name: str
     columns: list[str]
     defaults: list[str]
@@ -26,7 +26,7 @@ class Table(NamedTuple):
 
 
 @cache
-def tables(version: int = FORMAT) -> list[Table]:
+def tables(version: int = FORMAT) -> list[SchemaTable]:
     """Each after those that it refers to."""
     found = []
     with blank_store(version) as tx:
@@ -36,7 +36,7 @@ def tables(version: int = FORMAT) -> list[Table]:
                 f"CAST({default} AS {kind})".replace(" AS BLOB)", " AS {bytes})")
                 for _, kind, default in columns
             ]
-            found.append(Table(name, [column[0] for column in columns], defaults))
+            found.append(SchemaTable(name, [column[0] for column in columns], defaults))
     return found
 
 

@@ -22,7 +22,7 @@ class Branch(NamedTuple):
         return Address(self.template, self.name)
 
 
-class Node(NamedTuple):
+class NodeRecord(NamedTuple):
     name: str
     kind: str
     service: str | None

@@ -11,7 +11,7 @@ from holdover.model.errors import HoldoverError, InputError, NotFoundError, Stor
 from holdover.model.files import StrPath
 from holdover.ops.session import Session
 from holdover.ops.slots import editing, reading, watched_store
-from holdover.ops.slots.watched_store import Before, Call, Operation
+from holdover.ops.slots.watched_store import Before, Operation, SlotCall
 from holdover.ops.tasks import starting
 from holdover.ops.tasks.active_task import ActiveTask
 from holdover.runner.context import Abort, Context, Debug, Interrupted, Output, Retry, Terminated
@@ -180,7 +180,7 @@ def _as_sent(value: object, what: str) -> Any:
 
 
 def _faults(wanted: int | Operation | None) -> list[Before]:
-    def fail_kind(call: Call) -> None:
+    def fail_kind(call: SlotCall) -> None:
         if call.operation == wanted:
             raise StoreError(f"The store failed to {call.operation} {call.name!r}, as simulated.")
 

@@ -95,7 +95,9 @@ def resume_task(
     given = output if input is UNSET else input
     text = None if given is UNSET else feeds.one(given)
     only = None if message is None else addresses.parse_number(message, "message")
-    resumed = resuming.resume(session, task_id, resuming.Request(only, text, output is not UNSET))
+    resumed = resuming.resume(
+        session, task_id, resuming.ResumeRequest(only, text, output is not UNSET)
+    )
     if resumed is None:
         return run_outcomes.outcome_elsewhere(session, task_id)
     watcher = watcher or Watcher()

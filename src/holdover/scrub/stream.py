@@ -12,7 +12,7 @@ _TELLING = 8  # this many characters of an encoded secret are no coincidence
 _TELLING_IN_A_LONG_WORD = 4
 
 
-class Stream:
+class ScrubbedStream:
     def __init__(self, scrubber: Scrubber) -> None:
         self.scrubber = scrubber
         self.held = ""

@@ -6,7 +6,7 @@ script's text in `code`, and in each node the `folder` that its paths are relati
 
 from typing import Any, NotRequired, TypeAlias, TypedDict
 
-from holdover.model.records import Node
+from holdover.model.records import NodeRecord
 from holdover.model.values import same
 
 NodeDefinition: TypeAlias = dict[str, Any]
@@ -22,10 +22,10 @@ class Definition(TypedDict):
     exclusive: NotRequired[bool]
 
 
-def nodes_of(definition: Definition) -> dict[str, Node]:
+def nodes_of(definition: Definition) -> dict[str, NodeRecord]:
     """Each node's program: what its stored data belongs to."""
     return {
-        name: Node(
+        name: NodeRecord(
             name,
             node["kind"],
             node.get("service", name) if node["kind"] in ("service", "command") else None,
@@ -41,7 +41,7 @@ def sender_of(wire: str) -> str:
     return wire.partition(".")[0]
 
 
-def program_change(old: Node, new: Node) -> str | None:
+def program_change(old: NodeRecord, new: NodeRecord) -> str | None:
     """Why data written by `old` cannot be trusted to `new`, or None if it can."""
     if old.kind != new.kind:
         return f"kind {old.kind} → {new.kind}"

@@ -14,7 +14,7 @@ import polars as pl
 from holdover.datasets.formats import csv_dialects, headers, raw_tables
 from holdover.datasets.formats.csv_dialects import Dialect
 from holdover.datasets.formats.headers import Batch
-from holdover.datasets.formats.raw_tables import Table
+from holdover.datasets.formats.raw_tables import RawTable
 from holdover.model import wording
 from holdover.model.errors import InputError, TooLargeError
 from holdover.model.options import Blank, option
@@ -28,7 +28,7 @@ _EMPTY_LINE = re.compile(rb"\n(?=\r?\n)")
 
 
 @csv_dialects.long_cells()
-def read(data: bytes, label: str, options: ReadOptions, named: str | None) -> Table:
+def read(data: bytes, label: str, options: ReadOptions, named: str | None) -> RawTable:
     dialect, data = csv_dialects.detect(data.removesuffix(b"\x1a"), options, named)
     data = _without_footer(data, options.footer_rows or 0, dialect)
     head, ends = _head(data, dialect, (options.header_row or 0) + headers.SEARCHED_ROWS)

@@ -3,13 +3,13 @@
 import polars as pl
 
 from holdover.datasets.formats import json_reading, raw_tables
-from holdover.datasets.formats.raw_tables import Field, Table
+from holdover.datasets.formats.raw_tables import Field, RawTable
 from holdover.datasets.storage import dtypes
 from holdover.datasets.storage.parts import FAULTS
 from holdover.model.errors import InputError
 
 
-def read_parquet(data: bytes, label: str) -> Table:
+def read_parquet(data: bytes, label: str) -> RawTable:
     try:
         scan = pl.scan_parquet(data)
         raw_tables.check_size(
@@ -23,14 +23,14 @@ def read_parquet(data: bytes, label: str) -> Table:
     return read(frame, label)
 
 
-def read(frame: pl.DataFrame, label: str) -> Table:
+def read(frame: pl.DataFrame, label: str) -> RawTable:
     raw_tables.check_size(label, frame.width)
-    table = Table(label, [], raw_tables.counted(frame.height), is_file=False, has_date_type=True)
+    table = RawTable(label, [], raw_tables.counted(frame.height), is_file=False, has_date_type=True)
     table.fields = [_field(column.name, column.alias(""), table) for column in frame]
     return table
 
 
-def _field(name: str, values: pl.Series, table: Table) -> Field:
+def _field(name: str, values: pl.Series, table: RawTable) -> Field:
     dtype = values.dtype
     if values.null_count() == len(values):
         return Field(name, raw_tables.nulls(len(values)))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from holdover.datasets.formats import raw_tables
-from holdover.datasets.formats.raw_tables import Doubt, Field, Table
+from holdover.datasets.formats.raw_tables import Doubt, Field, RawTable
 from holdover.datasets.typing import value_types
 from holdover.model import wording
 from holdover.model.errors import InputError
@@ -214,13 +214,13 @@ def assemble(
     batches: Iterable[Batch],
     options: ReadOptions,
     undivided: Container[int] = (),
-) -> Table:
+) -> RawTable:
     """The table that the rows below a header make, without those that are not data.
 
     Once the batches are read, `undivided` has the numbers of the rows that lack their separators.
     """
     fields = [Field((name or "").strip(), raw_tables.nulls(0)) for name in header]
-    table = Table(label, fields, raw_tables.counted(0), is_padded=True)
+    table = RawTable(label, fields, raw_tables.counted(0), is_padded=True)
     repeated: list[int] = []
     for rows, numbers in batches:
         repeats = _header_rows(rows, header)
@@ -242,7 +242,7 @@ def assemble(
     return table
 
 
-def _drop_row_count(table: Table) -> bool:
+def _drop_row_count(table: RawTable) -> bool:
     """psql and sqlcmd end with a count. It shows that it, and a first row of dashes, is no data."""
     last = len(table) - 1
     if last < 0 or not (found := _ROW_COUNT.fullmatch(" | ".join(_filled(table, last)))):
@@ -261,11 +261,11 @@ def _drop_row_count(table: Table) -> bool:
     return True
 
 
-def _keep(table: Table, start: int, end: int) -> None:
+def _keep(table: RawTable, start: int, end: int) -> None:
     table.keep(raw_tables.counted(len(table), 0).is_between(start, end, closed="left"))
 
 
-def _find_footer(table: Table, undivided: Container[int]) -> None:
+def _find_footer(table: RawTable, undivided: Container[int]) -> None:
     """Notes below a gap or a rule are left out. Those with no gap might be data."""
     count = len(table)
     start, end = _notes(table)
@@ -283,7 +283,7 @@ def _find_footer(table: Table, undivided: Container[int]) -> None:
         table.notices.append(Doubt(f"{found} {advice}"))
 
 
-def _notes(table: Table) -> tuple[int, int]:
+def _notes(table: RawTable) -> tuple[int, int]:
     """Where the last rows begin that read as notes, and where those begin that are set apart."""
     start = apart = len(table)
     for index in reversed(range(max(len(table) - _MAX_NOTES, 1), len(table))):
@@ -300,7 +300,7 @@ def _notes(table: Table) -> tuple[int, int]:
     return start, apart
 
 
-def _may_be_rows(table: Table, start: int, undivided: Container[int]) -> bool:
+def _may_be_rows(table: RawTable, start: int, undivided: Container[int]) -> bool:
     """Of two columns, a row may well fill only the first, unless that holds numbers or dates."""
     if all(number in undivided for number in table.numbers[start:]):
         return False
@@ -308,7 +308,7 @@ def _may_be_rows(table: Table, start: int, undivided: Container[int]) -> bool:
     return not all(_is_value((cell or "").strip()) for cell in above)
 
 
-def _filled(table: Table, index: int) -> Iterator[str]:
+def _filled(table: RawTable, index: int) -> Iterator[str]:
     return filter(None, ((field.values[index] or "").strip() for field in table.fields))
 
 

@@ -15,7 +15,7 @@ from uuid import UUID
 import polars as pl
 
 from holdover.datasets.formats import json_envelopes, json_lines, raw_tables
-from holdover.datasets.formats.raw_tables import Field, Table
+from holdover.datasets.formats.raw_tables import Field, RawTable
 from holdover.model import jsontext
 from holdover.model.errors import InputError, TooLargeError
 from holdover.model.read_options import ReadOptions
@@ -58,9 +58,9 @@ _DECODER = json.JSONDecoder(
 
 def read_json(
     data: bytes, label: str, options: ReadOptions, named: str | None, known: Collection[str]
-) -> Table:
+) -> RawTable:
     if named != "json" and (not data or data.isspace()):
-        return Table(label, [], raw_tables.counted(0), notices=[f"{label} is empty."])
+        return RawTable(label, [], raw_tables.counted(0), notices=[f"{label} is empty."])
     if options.rows_under is None and _is_lines(data, named, options):
         return _gather(_lines(data, label, options.skip_rows), label, "line")
     document = _parse(data.decode(), label)
@@ -88,7 +88,7 @@ def _is_lines(data: bytes, named: str | None, options: ReadOptions) -> bool:
     return True
 
 
-def read_objects(objects: Iterable[Any], label: str) -> Table:
+def read_objects(objects: Iterable[Any], label: str) -> RawTable:
     table = _gather(_batches(objects), label, "row")
     table.is_file = False
     return table
@@ -140,8 +140,8 @@ def _batches(objects: Iterable[Any]) -> Iterator[_Batch]:
         number += len(batch)
 
 
-def _gather(batches: Iterable[_Batch], label: str, unit: str) -> Table:
-    table = Table(label, [], raw_tables.counted(0), unit)
+def _gather(batches: Iterable[_Batch], label: str, unit: str) -> RawTable:
+    table = RawTable(label, [], raw_tables.counted(0), unit)
     fields: dict[str, Field] = {}
     members = 0
     for numbers, objects, ready in batches:
@@ -168,7 +168,7 @@ def _gather(batches: Iterable[_Batch], label: str, unit: str) -> Table:
     return table
 
 
-def _keys(objects: list[Any], table: Table, before: int) -> dict[str, Any]:
+def _keys(objects: list[Any], table: RawTable, before: int) -> dict[str, Any]:
     if not all(issubclass(kind, Mapping) for kind in set(map(type, objects))):
         index = next(index for index, row in enumerate(objects) if not isinstance(row, Mapping))
         raise InputError(
@@ -223,7 +223,7 @@ def _kind(python_type: type) -> tuple[ColumnType, Callable[[Any], str]]:
     raise TypeError(f"is of type {python_type.__name__}, which no column can hold")
 
 
-def as_field(name: str, values: Sequence[Any], table: Table, before: int = 0) -> Field:
+def as_field(name: str, values: Sequence[Any], table: RawTable, before: int = 0) -> Field:
     """The values from row `before` on, spelled out, with a note of what they were."""
     python_types = set(map(type, values)) - {NoneType}
     try:
@@ -263,7 +263,7 @@ def _spelled(
     return pl.Series(spelled, dtype=pl.String)
 
 
-def _unfit(name: str, values: Sequence[Any], table: Table, before: int) -> InputError:
+def _unfit(name: str, values: Sequence[Any], table: RawTable, before: int) -> InputError:
     problem, place = "cannot be stored", table.label
     for index, value in enumerate(values, before):
         try:

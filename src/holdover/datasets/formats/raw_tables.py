@@ -46,7 +46,7 @@ class Field:
 
 
 @dataclass
-class Table:
+class RawTable:
     label: str
     fields: list[Field]
     numbers: pl.Series

@@ -11,7 +11,7 @@ import polars as pl
 from charset_normalizer import from_bytes
 
 from holdover.datasets.formats import csv_reading, frames, json_reading, totals
-from holdover.datasets.formats.raw_tables import Doubt, Table
+from holdover.datasets.formats.raw_tables import Doubt, RawTable
 from holdover.model import files
 from holdover.model.errors import InputError
 from holdover.model.options import option
@@ -37,7 +37,9 @@ _JSON_START = re.compile(rb'\s*(\{\s*["}]|\[\s*[\[\]{])')
 _CONTROL_BYTE = re.compile(rb"[\x00-\x08\x0e-\x19]")
 
 
-def open_table(data: Any, label: str, options: ReadOptions, known: Collection[str] = ()) -> Table:
+def open_table(
+    data: Any, label: str, options: ReadOptions, known: Collection[str] = ()
+) -> RawTable:
     """`known` has the names of the dataset's columns, folded."""
     table = _open(data, label, options, known)
     if table.separator:
@@ -46,7 +48,7 @@ def open_table(data: Any, label: str, options: ReadOptions, known: Collection[st
     return table
 
 
-def _open(data: Any, label: str, options: ReadOptions, known: Collection[str]) -> Table:
+def _open(data: Any, label: str, options: ReadOptions, known: Collection[str]) -> RawTable:
     if isinstance(data, str | os.PathLike | bytes):
         return _file(data, label, options, known)
     if isinstance(data, pl.DataFrame):
@@ -61,7 +63,7 @@ def _open(data: Any, label: str, options: ReadOptions, known: Collection[str]) -
 
 def _file(
     source: files.StrPath | bytes, label: str, options: ReadOptions, known: Collection[str]
-) -> Table:
+) -> RawTable:
     data = source if isinstance(source, bytes) else files.read_bytes(source, label, FILE_LIMIT)
     name = label if isinstance(source, bytes) else source
     named = options.format or _SUFFIXES.get(Path(name).suffix[1:].lower())

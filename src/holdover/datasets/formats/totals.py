@@ -7,7 +7,7 @@ import re
 import polars as pl
 
 from holdover.datasets.formats import raw_tables
-from holdover.datasets.formats.raw_tables import Doubt, Field, Table
+from holdover.datasets.formats.raw_tables import Doubt, Field, RawTable
 from holdover.datasets.typing import numbers, value_types
 from holdover.datasets.typing.hints import Clues, MisfitError, matches
 from holdover.model import wording
@@ -20,7 +20,7 @@ _LABEL = rf"(?i)\s*(?:\w+ )?{_WORD} ?:?\s*"
 _NAMED_ROWS = 20
 
 
-def settle(table: Table, options: ReadOptions) -> None:
+def settle(table: RawTable, options: ReadOptions) -> None:
     """Leave out a last total that adds up, refuse one that does not, and point out the others."""
     last = table.footer.start - 1
     if last < 1 or options.footer_rows == 0:
@@ -53,7 +53,7 @@ def settle(table: Table, options: ReadOptions) -> None:
         table.notices.append(Doubt(f"{found} {leave_out} leaves it out."))
 
 
-def _labels(table: Table) -> pl.Series:
+def _labels(table: RawTable) -> pl.Series:
     """The first cell of each row that is not empty."""
     labels = table.fields[0].values
     for field in table.fields[1:]:
@@ -63,7 +63,7 @@ def _labels(table: Table) -> pl.Series:
     return labels
 
 
-def _has_label_alone(table: Table, index: int) -> bool:
+def _has_label_alone(table: RawTable, index: int) -> bool:
     """Whether all that the row has beside numbers and dates is a total's label, in any column."""
     cells = ((field, (field.values[index] or "").strip()) for field in table.fields)
     words = [(field, cell) for field, cell in cells if cell and value_types.like(cell) == "text"]
@@ -75,18 +75,18 @@ def _has_label_alone(table: Table, index: int) -> bool:
     return all((field.values[:index].str.strip_chars() == cell).all() for field, cell in others)
 
 
-def _may_be_total(table: Table, index: int) -> bool:
+def _may_be_total(table: RawTable, index: int) -> bool:
     """Whether the row has no label, or the word somewhere in it."""
     cells = [(field.values[index] or "").strip() for field in table.fields]
     return not cells[0] or any(re.search(rf"(?i)\b{_WORD}\b", cell) for cell in cells)
 
 
-def _amounts(table: Table, index: int) -> list[Field]:
+def _amounts(table: RawTable, index: int) -> list[Field]:
     cells = ((field, (field.values[index] or "").strip()) for field in table.fields)
     return [field for field, cell in cells if value_types.like(cell) == "number"]
 
 
-def _is_sum(field: Field, is_total: pl.Series, table: Table, options: ReadOptions) -> bool:
+def _is_sum(field: Field, is_total: pl.Series, table: RawTable, options: ReadOptions) -> bool:
     """Whether the last value is the sum of those above, with either decimal mark."""
     last = table.footer.start - 1
     above = field.values[:last].filter(~is_total[:last])

@@ -8,7 +8,7 @@ import polars as pl
 
 from holdover.datasets.formats import headers, raw_tables, xlsx_xml
 from holdover.datasets.formats.headers import Batch
-from holdover.datasets.formats.raw_tables import Doubt, Table
+from holdover.datasets.formats.raw_tables import Doubt, RawTable
 from holdover.datasets.storage import columns
 from holdover.model import wording
 from holdover.model.errors import InputError
@@ -21,7 +21,7 @@ _CLOCK_1900 = r"^(1899-12-3.|1900-..-..) \d\d:"
 _CLOCK_1904 = r"^1904-..-.. \d\d:"
 
 
-def read(data: bytes, label: str, options: ReadOptions) -> Table:
+def read(data: bytes, label: str, options: ReadOptions) -> RawTable:
     package = xlsx_xml.Package(data, label)
     try:
         book = fastexcel.read_excel(data)

@@ -35,7 +35,7 @@ class Overlap(NamedTuple):
 class Found:
     """An input as it was read."""
 
-    def __init__(self, source: Input, table: raw_tables.Table) -> None:
+    def __init__(self, source: Input, table: raw_tables.RawTable) -> None:
         self.source, self.count = source, len(table)
         self._numbers = table.numbers
         self._has_lines = table.unit == "line" or table.separator not in ("", raw_tables.SHEET)

@@ -8,7 +8,7 @@ from typing import cast
 import polars as pl
 
 from holdover.datasets.formats import raw_tables
-from holdover.datasets.formats.raw_tables import Doubt, Field, Table
+from holdover.datasets.formats.raw_tables import Doubt, Field, RawTable
 from holdover.datasets.storage import dtypes
 from holdover.datasets.typing import dates, numbers, value_types
 from holdover.datasets.typing.hints import Clues, ConvertibleError, MisfitError, matches, refuse
@@ -29,7 +29,7 @@ _PROOF_SAMPLE = 1_000
 
 
 class Cells:
-    def __init__(self, table: Table, field: Field, options: ReadOptions) -> None:
+    def __init__(self, table: RawTable, field: Field, options: ReadOptions) -> None:
         self.table, self.field, self.options = table, field, options
         self.is_text = field.values.dtype == pl.String
 

@@ -8,7 +8,7 @@ from typing import cast
 import polars as pl
 
 from holdover.datasets.formats import raw_tables
-from holdover.datasets.formats.raw_tables import Field, Table
+from holdover.datasets.formats.raw_tables import Field, RawTable
 from holdover.datasets.storage import dtypes
 from holdover.datasets.storage.columns import Column
 from holdover.datasets.typing import exact_types, numbers, text_keys
@@ -228,7 +228,7 @@ class Fitting:
         source = Field(name, values, has_numerals=self.column.type == "number")
         if self.column.type != "text":
             source.declared = {self.column.type: 0}
-        table = Table(
+        table = RawTable(
             "the stored dataset", [source], raw_tables.counted(len(values)), is_stored=True
         )
         table.separator = ";" if _SEMICOLONS in self.column.spellings else ""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from holdover.datasets.formats import raw_tables
-from holdover.datasets.formats.raw_tables import Field, Table
+from holdover.datasets.formats.raw_tables import Field, RawTable
 from holdover.datasets.storage.columns import Column
 from holdover.model.read_options import ReadOptions
 from holdover.model.tabular import ColumnType
@@ -44,7 +44,7 @@ class Notice(NamedTuple):
 class Clues:
     """About one column of one input."""
 
-    table: Table
+    table: RawTable
     source: Field
     options: ReadOptions
     nearby: Callable[[], set[str]]

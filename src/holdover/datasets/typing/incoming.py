@@ -11,7 +11,7 @@ from typing import NamedTuple
 import polars as pl
 
 from holdover.datasets.formats import raw_tables
-from holdover.datasets.formats.raw_tables import Doubt, Table
+from holdover.datasets.formats.raw_tables import Doubt, RawTable
 from holdover.datasets.formats.reading import open_table
 from holdover.datasets.inputs import Input
 from holdover.datasets.storage import dtypes
@@ -46,7 +46,7 @@ class Incoming:
     notices: list[str]
     converted: pl.LazyFrame | None
     """The stored rows, if a column changed type. Other changes are left to `dtypes.conform`."""
-    inputs: Sequence[Table] = field(default=(), repr=False)
+    inputs: Sequence[RawTable] = field(default=(), repr=False)
     has_doubts: bool = False
     """Whether a notice says that the inputs might be read another way."""
 
@@ -65,7 +65,7 @@ def read(
     keys: Sequence[str],
     *,
     replace: bool,
-    look: Callable[[Input, Table], object] = lambda _source, _table: None,
+    look: Callable[[Input, RawTable], object] = lambda _source, _table: None,
 ) -> Incoming:
     """`look` is shown each input as it was found, before its cells have types."""
     options = sources[0].options if sources else ReadOptions()
@@ -113,7 +113,7 @@ def _run_all(fittings: Collection[Fitting], rows: int) -> None:
             run.result()
 
 
-def _opened(source: Input, known: Collection[str]) -> Table:
+def _opened(source: Input, known: Collection[str]) -> RawTable:
     """The input. A row of known names is the header, if the row above has none of them."""
     data, label, options = source.data, source.label, source.options
     names = set(map(folded, known))
@@ -133,7 +133,7 @@ def _opened(source: Input, known: Collection[str]) -> Table:
 
 
 def _require_header(
-    table: Table, header_row: int | None, stored: Sequence[str], *, is_alone: bool
+    table: RawTable, header_row: int | None, stored: Sequence[str], *, is_alone: bool
 ) -> None:
     """A CSV file or sheet with none of the stored names most likely starts with a row of data."""
     names = {folded(each.name) for each in table.fields}
@@ -157,7 +157,7 @@ def _require_header(
         )
 
 
-def _differences(table: Table, names: list[str], stored: Collection[str]) -> list[str]:
+def _differences(table: RawTable, names: list[str], stored: Collection[str]) -> list[str]:
     """A renamed column would otherwise pass unnoticed, as one new column and one left empty."""
     new = [f'"{name}"' for name in names if name not in stored]
     if not (new and stored):
@@ -174,7 +174,7 @@ def _by_folded(names: Iterable[str]) -> defaultdict[str, list[str]]:
     return groups
 
 
-def _matched(table: Table, known: Collection[str]) -> list[str]:
+def _matched(table: RawTable, known: Collection[str]) -> list[str]:
     """The column that each field belongs to. `Trade ID` is `trade_id`, unless either has a twin."""
     names = [each.name for each in table.fields]
     unclaimed = _by_folded(set(known).difference(names))
@@ -195,7 +195,9 @@ def _known(name: str, known: Collection[str]) -> str:
     return found
 
 
-def _consolidated(inputs: list[Table], fittings: list[Fitting], stored: Stored | None) -> Incoming:
+def _consolidated(
+    inputs: list[RawTable], fittings: list[Fitting], stored: Stored | None
+) -> Incoming:
     columns = [each.column for each in fittings]
     rows = {each.column.name: _joined(each, inputs) for each in fittings}
     notices = [notice for table in inputs for notice in table.notices]
@@ -230,7 +232,7 @@ def _grouped(notices: Iterable[Notice]) -> Iterator[str]:
         yield first.text + (f" Likewise {wording.listed(others)}." if others else "")
 
 
-def _joined(fitting: Fitting, inputs: list[Table]) -> pl.Series:
+def _joined(fitting: Fitting, inputs: list[RawTable]) -> pl.Series:
     dtype = dtypes.dtype(fitting.column)
     parts = {id(cells.table): values for cells, values in fitting.values.items()}
     each = [

@@ -32,7 +32,8 @@ class UnfitError(Exception):
             advice = f" Give {', or '.join(self._ways_around)}." if self._ways_around else ""
             if self.misfit.index in self.cells.table.footer or self._may_be_no_data:
                 said = Doubt
-        text = f'{self.place}: "{name}" is kept as text, because {raw_tables.quoted(self.value)} {why}.'
+        value = raw_tables.quoted(self.value)
+        text = f'{self.place}: "{name}" is kept as text, because {value} {why}.'
         return Notice(name, said(text + advice), why if self._is_convertible else why + advice)
 
     def conflict(self, name: str, *, forced: bool) -> InputError:

@@ -31,7 +31,8 @@ def require_one_spelling(name: str, kind: ColumnType, sources: Sequence[Cells], 
         keys = keys.filter(matches(keys, value_types.PATTERNS[kind]))
         if len(known) and (key := _respelled(keys, known, cells.field.has_numerals)):
             raise InputError(
-                f'{cells.table.place(raw_tables.first(cells.bare == key) or 0)}: the key "{name}" is '
+                f"{cells.table.place(raw_tables.first(cells.bare == key) or 0)}: "
+                f'the key "{name}" is '
                 f"text, because its {kind}s had no one clear reading. {raw_tables.quoted(key)} is "
                 "spelled unlike them, so its row might be doubled.",
                 f"Give {way} to read them all as {kind}s, or {type_option(name, 'text')} to match "

@@ -20,7 +20,7 @@ CREATE TABLE task_secrets (
 ALTER TABLE messages ADD COLUMN is_spare INTEGER;
 -- 1 if a dataset must take it even though it equals the last input.
 ALTER TABLE messages ADD COLUMN is_new INTEGER;
--- The nodes that have passed a message of its flight to their `on_fail`, with spaces between.
+-- The nodes that have passed a message of its group to their `on_fail`, with spaces between.
 ALTER TABLE messages ADD COLUMN failed_at TEXT;
 
 -- Where each appended file was and how far it went, by which it is known once it has grown.

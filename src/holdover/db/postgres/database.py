@@ -15,7 +15,7 @@ from holdover.db import schema
 from holdover.db.driver import Leasable, Lease, Parameters, Row, Transaction, nested_write
 from holdover.db.postgres.cursor import Cursor
 from holdover.db.postgres.pool import Pool
-from holdover.db.postgres.server import Server
+from holdover.db.postgres.server import PostgresServer
 from holdover.db.postgres.transaction import FAULTS, PostgresTransaction, first_lock, spell
 from holdover.model.errors import StoreError
 
@@ -32,7 +32,7 @@ class PostgresDatabase:
     overwrites_deleted = False
 
     def __init__(self, url: str) -> None:
-        self._server = Server(url)
+        self._server = PostgresServer(url)
         self._pool = Pool(self._server)
         self._local = _PerThread()
         self._format = 0  # the highest seen committed

@@ -10,7 +10,7 @@ from psycopg.pq import TransactionStatus
 
 from holdover.db.driver import BUSY_SECONDS, busy
 from holdover.db.postgres.cursor import Cursor
-from holdover.db.postgres.server import Server
+from holdover.db.postgres.server import PostgresServer
 from holdover.model.errors import HoldoverError
 
 MAX_BUSY = 8
@@ -20,7 +20,7 @@ _IDLE = TransactionStatus.IDLE
 class Pool:
     """Hands out each connection as its one cursor."""
 
-    def __init__(self, server: Server) -> None:
+    def __init__(self, server: PostgresServer) -> None:
         self._server = server
         self._idle: list[Cursor] = []
         self._start_afresh()

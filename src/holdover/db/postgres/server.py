@@ -53,7 +53,7 @@ _APPLY_SETTINGS = """
 _SCHEMA_OPTION = re.compile(r"(?<=[?&])schema=([^&]*)&?")
 
 
-class Server:
+class PostgresServer:
     """What a URL names."""
 
     def __init__(self, url: str) -> None:

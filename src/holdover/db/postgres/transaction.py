@@ -12,7 +12,7 @@ import psycopg
 from holdover.db.driver import Leasable, Parameter, Parameters, Row
 from holdover.db.postgres.cursor import Cursor
 from holdover.db.postgres.pool import Pool
-from holdover.db.postgres.server import Server
+from holdover.db.postgres.server import PostgresServer
 
 FAULTS = (psycopg.Error, UnicodeError)
 _SCAN_BATCH = 200
@@ -59,7 +59,7 @@ def spell(sql: str, schema: str) -> bytes:
 
 
 class PostgresTransaction:
-    def __init__(self, cursor: Cursor, server: Server, pool: Pool) -> None:
+    def __init__(self, cursor: Cursor, server: PostgresServer, pool: Pool) -> None:
         self.cursor = cursor
         self._server = server
         self._pool = pool

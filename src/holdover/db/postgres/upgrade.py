@@ -6,7 +6,7 @@ from psycopg import errors
 
 from holdover.db import schema, schema_tables
 from holdover.db.driver import BUSY_SECONDS, busy
-from holdover.db.postgres.server import Server
+from holdover.db.postgres.server import PostgresServer
 from holdover.db.postgres.transaction import PostgresTransaction
 
 # For each table. Their sum stays under the second after which the server looks for a deadlock.
@@ -24,7 +24,7 @@ _SAME_GRANTS = """
 """
 
 
-def upgrade(tx: PostgresTransaction, found: int, server: Server) -> None:
+def upgrade(tx: PostgresTransaction, found: int, server: PostgresServer) -> None:
     """Migrate. The new tables get the owner and the grants that the old ones have."""
     old = [table.name for table in schema_tables.tables(found)]
     [(owner,)] = tx.rows(_OWNER)
@@ -38,7 +38,7 @@ def upgrade(tx: PostgresTransaction, found: int, server: Server) -> None:
     tx.rows("SELECT set_config('role', ?, true)", role)
 
 
-def _lock_all(tx: PostgresTransaction, tables: list[str], server: Server) -> None:
+def _lock_all(tx: PostgresTransaction, tables: list[str], server: PostgresServer) -> None:
     """Let go and try again rather than wait, so that no job stalls or loses a deadlock."""
     deadline = time.monotonic() + BUSY_SECONDS
     tx.script("SAVEPOINT unlocked")

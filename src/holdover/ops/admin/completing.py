@@ -6,7 +6,7 @@ from pathlib import Path
 from holdover.catalog import branches, nodes, tasks
 from holdover.model import addresses, files
 from holdover.model.addresses import SHARED, Address
-from holdover.model.records import Node
+from holdover.model.records import NodeRecord
 from holdover.ops import locating
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
@@ -20,7 +20,9 @@ def branch_addresses(session: Session, template: str | None = None) -> list[Addr
         return [branch.address for branch in branches.every(tx, template)]
 
 
-def node_ids(session: Session, owner: str, wanted: Callable[[Node], bool] = bool) -> list[str]:
+def node_ids(
+    session: Session, owner: str, wanted: Callable[[NodeRecord], bool] = bool
+) -> list[str]:
     """The nodes of a branch or task."""
     with session.db.read() as tx:
         branch = locating.locate(tx, addresses.parse(owner)._replace(node=SHARED)).branch

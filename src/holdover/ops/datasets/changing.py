@@ -15,7 +15,7 @@ from holdover.model.errors import InputError, NotFoundError
 from holdover.model.options import option
 from holdover.model.read_options import ReadOptions
 from holdover.ops.datasets import folders, garbage, loading, states
-from holdover.ops.datasets.loading import Loaded, Progress, Request, quiet
+from holdover.ops.datasets.loading import Loaded, LoadRequest, Progress, quiet
 from holdover.ops.datasets.states import State
 from holdover.ops.history import recording
 from holdover.ops.session import Session
@@ -59,7 +59,7 @@ def load(
 
     progress("Looking for changes")
     given = [inputs.of(source, options or ReadOptions()) for source in inputs.spread(sources)]
-    request = Request(given, rule, force, progress)
+    request = LoadRequest(given, rule, force, progress)
     node: NodeDefinition = {"kind": DATA_STORAGE}
     if own is None:
         request = _read_ahead(request)
@@ -84,7 +84,7 @@ def _node_to_load(session: Session, target: Address) -> tuple[Rule | None, int]:
         return Rule.of(branches.definition(tx, branch)["nodes"].get(node, {})), state.manifest.rows
 
 
-def _read_ahead(request: Request) -> Request:
+def _read_ahead(request: LoadRequest) -> LoadRequest:
     """A first load that fails must not leave a node behind, least of all with a mistyped key."""
     request.progress("Reading")
     from holdover.datasets import merging

@@ -66,7 +66,7 @@ def describe(loaded: Loaded) -> str:
     return f"{', '.join(did)}; {total} in all"
 
 
-class Request(NamedTuple):
+class LoadRequest(NamedTuple):
     inputs: Sequence[Input]
     rule: Rule
     force: bool = False
@@ -75,7 +75,7 @@ class Request(NamedTuple):
     """The inputs, if they have already been read as for a dataset with no columns."""
 
 
-def load(task: ActiveTask, node: str, request: Request) -> Loaded:
+def load(task: ActiveTask, node: str, request: LoadRequest) -> Loaded:
     session = task.session
     space = folders.space_to_write(session)
     dataset_id = _dataset_id(task, node)
@@ -152,7 +152,7 @@ def _state(tx: Transaction, task: ActiveTask, node: str, *, lock: bool = False) 
 class _Load:
     """The work on one leased dataset."""
 
-    def __init__(self, task: ActiveTask, space: Path, state: State, request: Request) -> None:
+    def __init__(self, task: ActiveTask, space: Path, state: State, request: LoadRequest) -> None:
         self.task, self.state, self.request = task, state, request
         self.folder = state.folder(space)
         self.fingerprint = inputs.fingerprint(request.inputs, request.rule)

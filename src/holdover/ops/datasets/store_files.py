@@ -17,14 +17,14 @@ from holdover.ops.datasets.states import State
 from holdover.ops.session import Session
 
 
-class Damage(NamedTuple):
+class FileDamage(NamedTuple):
     address: str
     problem: str
 
 
-def verify(session: Session, tx: Transaction) -> list[Damage]:
+def verify(session: Session, tx: Transaction) -> list[FileDamage]:
     """Compare every file with its manifest. Begin `tx` inside `kept`."""
-    found: list[Damage] = []
+    found: list[FileDamage] = []
 
     @contextmanager
     def noting(address: str) -> Iterator[None]:
@@ -35,7 +35,7 @@ def verify(session: Session, tx: Transaction) -> list[Damage]:
         except StoreError as error:
             if shortages.behind(error):
                 raise
-            found.append(Damage(address, error.message))
+            found.append(FileDamage(address, error.message))
 
     for record in datasets.every(tx):
         address = states.address_of(tx, record)

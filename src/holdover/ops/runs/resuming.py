@@ -20,7 +20,7 @@ _POLL_SECONDS = 0.05
 _HANDOVER_SECONDS = 5
 
 
-class Request(NamedTuple):
+class ResumeRequest(NamedTuple):
     """Which deferred message, or with None all, and JSON text for its input or its output."""
 
     message: int | None = None
@@ -34,7 +34,7 @@ class Resumed(NamedTuple):
     """If not, its sources run too, as only they can bring partners to a join."""
 
 
-def resume(session: Session, task_id: int, request: Request) -> Resumed | None:
+def resume(session: Session, task_id: int, request: ResumeRequest) -> Resumed | None:
     """Take the task over, or return None if it goes on elsewhere."""
     with session.db.write() as tx:
         task, branch = locking.settled(tx, task_id)
@@ -59,7 +59,7 @@ def _nothing_to_resume(task: Task) -> InputError:
     )
 
 
-def _make_due(tx: Transaction, task_id: int, request: Request) -> bool:
+def _make_due(tx: Transaction, task_id: int, request: ResumeRequest) -> bool:
     reason: messages.Reason = "answered" if request.is_output else "due"
     marked = messages.make_due(tx, task_id, request.message, reason, request.text)
     if not marked and (request.message is not None or request.is_output):
@@ -67,7 +67,7 @@ def _make_due(tx: Transaction, task_id: int, request: Request) -> bool:
             f"Task {task_id} has no such deferred message.",
             f"List its messages with `holdover task show {task_id}`.",
         )
-    return bool(messages.due_flights(tx, task_id, 1))
+    return bool(messages.due_groups(tx, task_id, 1))
 
 
 def _is_taken_up(session: Session, task_id: int) -> bool:
@@ -77,7 +77,7 @@ def _is_taken_up(session: Session, task_id: int) -> bool:
         with session.db.read() as tx:
             # In this order, because a process marks messages before it leaves.
             has_left = tasks.get(tx, task_id).status == "pending"
-            if not messages.due_flights(tx, task_id, 1):
+            if not messages.due_groups(tx, task_id, 1):
                 return True
         if has_left:
             return False
@@ -85,7 +85,7 @@ def _is_taken_up(session: Session, task_id: int) -> bool:
     return True
 
 
-def _take_over(session: Session, task_id: int, request: Request | None) -> Resumed:
+def _take_over(session: Session, task_id: int, request: ResumeRequest | None) -> Resumed:
     signature = starting.new_credential()
     with ExitStack() as undo:
         with session.db.write() as tx:
@@ -106,7 +106,7 @@ def _take_over(session: Session, task_id: int, request: Request | None) -> Resum
     return Resumed(started, has_deferred)
 
 
-def _adopt(session: Session, ended: Task, branch: Branch, request: Request) -> Resumed:
+def _adopt(session: Session, ended: Task, branch: Branch, request: ResumeRequest) -> Resumed:
     """An ending stands, so a new task of the template as it is now saved takes the messages."""
     with session.db.write(commit=False) as tx:  # refuse what can be refused before it starts
         tasks.hold(tx, ended.id)

@@ -49,14 +49,14 @@ def any_kept(task: ActiveTask) -> bool:
 
 
 def take_due(task: ActiveTask, busy: Container[str], most: int) -> dict[str, list[StoredMessage]]:
-    """By flight, what `task resume` has asked for, with all else that is stored of its flight."""
+    """By group, what `task resume` has asked for, with all else that is stored of its group."""
     with task.session.db.read() as tx:
-        due = [key for key in messages.due_flights(tx, task.id, most) if key not in busy]
+        due = [key for key in messages.due_groups(tx, task.id, most) if key not in busy]
     if not due:
         return {}
     with task.session.db.write() as tx:
         task.require_active(tx)
-        taken = {key: messages.of_flight(tx, task.id, key) for key in due}
+        taken = {key: messages.of_group(tx, task.id, key) for key in due}
         for key in due:
             messages.mark_resumed(tx, task.id, key)
     return taken

@@ -9,7 +9,7 @@ from holdover.model import addresses, values
 from holdover.model.addresses import SHARED
 from holdover.model.errors import NotFoundError, SecretError
 from holdover.model.options import option
-from holdover.model.records import Branch, Node
+from holdover.model.records import Branch, NodeRecord
 from holdover.ops import locating, views
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
@@ -126,7 +126,7 @@ def box_views(tx: Transaction, place: locating.Place, scrubber: Scrubber) -> lis
     return shown
 
 
-def _listed_when_empty(scope: str, node: Node | None) -> bool:
+def _listed_when_empty(scope: str, node: NodeRecord | None) -> bool:
     return scope != "config" and not (node and node.kind == DATA_STORAGE)
 
 

@@ -12,14 +12,14 @@ from holdover.ops.tasks.active_task import ActiveTask
 Operation: TypeAlias = Literal["get", "set", "delete", "update"]
 
 
-class Call(NamedTuple):
+class SlotCall(NamedTuple):
     operation: Operation
     scope: Scope
     binding: Binding
     name: str
 
 
-Before: TypeAlias = Callable[[Call], None]
+Before: TypeAlias = Callable[[SlotCall], None]
 OnError: TypeAlias = Callable[[HoldoverError], None]
 
 
@@ -47,7 +47,7 @@ def failing_call(number: int) -> Before:
     """Fails the call with that number, counted from 1, and no other."""
     calls = itertools.count(1)
 
-    def check(call: Call) -> None:
+    def check(call: SlotCall) -> None:
         if next(calls) == number:
             raise StoreError(
                 f"The store failed call {number} ({call.operation} {call.name!r}), as simulated.",
@@ -79,7 +79,7 @@ class _WatchedBox(NamedTuple):
     def _call(self, operation: Operation, method: Callable[..., Any], name: str, *rest: Any) -> Any:
         try:
             for look in self.before:
-                look(Call(operation, self.scope, self.binding, name))
+                look(SlotCall(operation, self.scope, self.binding, name))
             return method(name, *rest)
         except HoldoverError as error:
             self.on_error(error)

@@ -66,7 +66,7 @@ def own_store(session: Session, obtained: Mapping[str, str] | None = None) -> No
     return watched_store.watched_store(task, node, _wait_for_turn)
 
 
-def _wait_for_turn(call: watched_store.Call) -> None:
+def _wait_for_turn(call: watched_store.SlotCall) -> None:
     port, _, token = os.environ.get(TURN_VARIABLE, "").partition(":")
     if not port.isdecimal() or call.binding != "taskTemplate":
         return

@@ -9,7 +9,7 @@ from holdover.db.driver import Transaction
 from holdover.model import files, wording
 from holdover.model.errors import InputError, NotFoundError, SecretError, suggestion
 from holdover.model.options import option
-from holdover.model.records import Branch, Edit, Node
+from holdover.model.records import Branch, Edit, NodeRecord
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
 from holdover.ops.templates.migrating import Migrate, Migration
@@ -39,7 +39,7 @@ class Carry(NamedTuple):
         return option("carry", True if self.is_bump else [request])
 
     def origins(
-        self, old: Mapping[str, Node], new: Mapping[str, Node], saved: Container[str]
+        self, old: Mapping[str, NodeRecord], new: Mapping[str, NodeRecord], saved: Container[str]
     ) -> dict[str, str]:
         """For each node named, the old node whose data it takes.
 
@@ -72,7 +72,11 @@ NOTHING_CARRIED = Carry()
 
 
 def _require_harmless(
-    request: str, source: str, target: str, old: Mapping[str, Node], new: Mapping[str, Node]
+    request: str,
+    source: str,
+    target: str,
+    old: Mapping[str, NodeRecord],
+    new: Mapping[str, NodeRecord],
 ) -> None:
     """There is nothing to carry in a rerun or a first save. Otherwise, the request is a slip."""
     if target in old or not old:
@@ -102,7 +106,7 @@ def rename(tx: Transaction, branch: Branch, old: str, new: str) -> None:
 
 
 def migrate(
-    tx: Transaction, branch: Branch, old: Node, new: Node, migration: Migration
+    tx: Transaction, branch: Branch, old: NodeRecord, new: NodeRecord, migration: Migration
 ) -> list[Edit]:
     """Pass a carried node's private box through the migration."""
     scrubber = None

@@ -7,7 +7,7 @@ from holdover.db.driver import Transaction
 from holdover.model import values, wording
 from holdover.model.addresses import SHARED, Address
 from holdover.model.errors import InputError
-from holdover.model.records import Branch, Node
+from holdover.model.records import Branch, NodeRecord
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
 from holdover.ops.templates import saving
@@ -61,7 +61,7 @@ def ensure_version(
     return [masking.scrubber_for_input(tx, branch).text(notice)]
 
 
-def _stale(session: Session, branch: Branch, node: Node, version: str) -> InputError:
+def _stale(session: Session, branch: Branch, node: NodeRecord, version: str) -> InputError:
     """One runner that missed an upgrade must not clear what the others keep."""
     import shlex
 

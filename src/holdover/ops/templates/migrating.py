@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 from holdover.model import files, jsontext, values
 from holdover.model.errors import InputError
-from holdover.model.records import Node
+from holdover.model.records import NodeRecord
 from holdover.scrub.scrubber import Scrubber
 from holdover.slots import contents
 
@@ -33,7 +33,7 @@ class Migration:
         self._function = given if callable(given) else self._load(given)
 
     def run(
-        self, old: Node, new: Node, texts: dict[str, str], scrubber: Scrubber | None
+        self, old: NodeRecord, new: NodeRecord, texts: dict[str, str], scrubber: Scrubber | None
     ) -> dict[str, str]:
         """A private box afterwards. With no scrubber, nothing that might hold its data is shown."""
         slots = {name: jsontext.loads(text) for name, text in texts.items()}

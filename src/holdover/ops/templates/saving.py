@@ -8,7 +8,7 @@ from holdover.model import jsontext, wording
 from holdover.model.addresses import SHARED
 from holdover.model.errors import InputError
 from holdover.model.options import option
-from holdover.model.records import Branch, Edit, Node
+from holdover.model.records import Branch, Edit, NodeRecord
 from holdover.ops.history import recording
 from holdover.ops.secrets import masking, secrets
 from holdover.ops.tasks import locking
@@ -27,8 +27,8 @@ class _Move(NamedTuple):
     """What becomes of one node."""
 
     action: Action
-    old: Node | None
-    new: Node | None
+    old: NodeRecord | None
+    new: NodeRecord | None
     reason: str | None = None
     undoes_agent: bool = False
 
@@ -119,7 +119,7 @@ def has_run(tx: Transaction, branch: Branch, name: str) -> bool:
 
 
 def _prefilled(
-    tx: Transaction, branch: Branch, old: dict[str, Node], new: dict[str, Node]
+    tx: Transaction, branch: Branch, old: dict[str, NodeRecord], new: dict[str, NodeRecord]
 ) -> list[str]:
     """Nodes that were made to hold data for the file's programs. Only a version was ever known."""
     return [
@@ -153,7 +153,7 @@ def _minding_agents(move: _Move, saved: Definition, new: Definition) -> _Move:
 
 
 def _plan(
-    old: dict[str, Node], new: dict[str, Node], saved: Definition, carry: Carry
+    old: dict[str, NodeRecord], new: dict[str, NodeRecord], saved: Definition, carry: Carry
 ) -> list[_Move]:
     origins = carry.origins(old, new, saved["nodes"])
     moves = []

@@ -1,7 +1,7 @@
 """The messages of a run that are in the store.
 
 A stored message stays there until all that comes of it is finished, or is stored in its turn. A
-flight is stored whole, so that what the next run takes over still finds its partners at a join.
+group is stored whole, so that what the next run takes over still finds its partners at a join.
 """
 
 from collections import defaultdict
@@ -12,24 +12,24 @@ from holdover.catalog.messages import Reason, StoredMessage
 from holdover.model import jsontext
 from holdover.ops.runs import stored_messages
 from holdover.runner.engine import payloads
-from holdover.runner.engine.messages import Flight, Message
+from holdover.runner.engine.messages import Message, MessageGroup
 from holdover.runner.engine.payloads import Payload
-from holdover.runner.nodes.node import Run
+from holdover.runner.nodes.node import LiveRun
 
 _MOST_RESUMED_AT_ONCE = 256
 
 
 class Backlog:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: LiveRun) -> None:
         self._run = run
         self._task = run.task
-        self._covering: dict[Flight, list[int]] = {}
-        """The rows of finished messages, which stand for what is left of their flights."""
+        self._covering: dict[MessageGroup, list[int]] = {}
+        """The rows of finished messages, which stand for what is left of their groups."""
         self._done: list[int] = []
         """Rows to drop with the next write to the store. Until then a kill only repeats them."""
         self._spares: set[int] = set()
         """Rows that were taken off a join to save memory. The next write of a slot keeps them."""
-        self._flying: set[str] = set()
+        self._in_memory: set[str] = set()
         self._has_deferred = False
 
     def payload(self, message: Message) -> Payload:
@@ -38,26 +38,26 @@ class Backlog:
         return message.payload
 
     def keep(
-        self, flights: Iterable[Flight], *, is_spare: bool = False, but: Iterable[Message] = ()
+        self, groups: Iterable[MessageGroup], *, is_spare: bool = False, but: Iterable[Message] = ()
     ) -> None:
-        """Store what is unfinished of these flights, in place of what stood for it.
+        """Store what is unfinished of these groups, in place of what stood for it.
 
         Those in `but` are left out, unless a row stands for them now.
         """
-        left_out = {m for m in but if not (m.row or self._covering.get(m.flight))}
+        left_out = {m for m in but if not (m.row or self._covering.get(m.group))}
         needs_storing = partial(_needs_storing, left_out=left_out)
-        family = dict.fromkeys(each for top in flights for each in top.family(needs_storing))
-        unfinished = [m for flight in family for m in flight.messages if m not in left_out]
-        replaced = [row for flight in family for row in self._covering.get(flight, ())]
+        family = dict.fromkeys(each for top in groups for each in top.family(needs_storing))
+        unfinished = [m for group in family for m in group.messages if m not in left_out]
+        replaced = [row for group in family for row in self._covering.get(group, ())]
         self._store(unfinished, replaced, is_spare=is_spare)
-        for flight in family:
-            self._covering.pop(flight, None)
+        for group in family:
+            self._covering.pop(group, None)
 
-    def owe(self, flights: list[Flight]) -> None:
+    def owe(self, groups: list[MessageGroup]) -> None:
         """Keep a writer's output. If the store fails now, the end of the run tries again."""
-        for flight in flights:
-            self.cover(flight)
-        self.keep(flights)
+        for group in groups:
+            self.cover(group)
+        self.keep(groups)
 
     def spill(self, waiting: list[Message]) -> None:
         """Take messages at a join out of memory."""
@@ -68,22 +68,22 @@ class Backlog:
             stored_messages.keep(self._task, sorted(self._spares))
             self._spares.clear()
 
-    def cover(self, flight: Flight, *rows: int) -> None:
-        """Drop these rows once the flight has landed."""
-        if flight not in self._covering:
-            self._covering[flight] = []
-            flight.before_landing.insert(0, partial(self._land, flight))
-        self._covering[flight] += rows
+    def cover(self, group: MessageGroup, *rows: int) -> None:
+        """Drop these rows once the group has settled."""
+        if group not in self._covering:
+            self._covering[group] = []
+            group.before_settling.insert(0, partial(self._settle, group))
+        self._covering[group] += rows
 
-    def finish(self, message: Message, successor: Flight | None = None) -> None:
+    def finish(self, message: Message, successor: MessageGroup | None = None) -> None:
         """The message has been worked on, or has become half of a pair in `successor`."""
         is_for_memory = message.row and not (message.is_kept or message.row in self._spares)
-        if is_for_memory and successor in (None, message.flight):
+        if is_for_memory and successor in (None, message.group):
             self._done.append(message.row)
         elif message.row:
-            self.cover(successor or message.flight, message.row)
-        if message in message.flight.messages:
-            message.leave_flight()
+            self.cover(successor or message.group, message.row)
+        if message in message.group.messages:
+            message.leave_group()
 
     def flush(self) -> None:
         if self._done:
@@ -91,12 +91,12 @@ class Backlog:
 
     def conclude(self) -> None:
         """Store how far the stored messages have come, so that the next run repeats no more."""
-        for flight, rows in list(self._covering.items()):
-            family = flight.family(_needs_storing)
+        for group, rows in list(self._covering.items()):
+            family = group.family(_needs_storing)
             rest = [m.payload for each in family for m in each.messages if m.payload is not None]
             # A table may be huge, and would lose its types.
             if not rows or (all(map(payloads.is_json, rest)) and not self._spares >= set(rows)):
-                self.keep([flight])
+                self.keep([group])
         self.flush()
 
     def must_wait(self) -> bool:
@@ -104,56 +104,56 @@ class Backlog:
         return stored_messages.any_kept(self._task)
 
     def defer(self, message: Message, note: str) -> None:
-        flight = message.flight
-        if flight.key not in self._flying:
-            self._fly(flight)
-        flight.is_deferred = self._has_deferred = True
+        group = message.group
+        if group.key not in self._in_memory:
+            self._take_up(group)
+        group.is_deferred = self._has_deferred = True
         row = self._as_row(message, is_spare=False, has_text=True)
         self._exchange([row._replace(reason="deferred", wire=None, note=note, id=0)], [], [])
 
-    def left_over(self, series: Flight) -> Iterator[tuple[Flight, list[StoredMessage]]]:
+    def left_over(self, series: MessageGroup) -> Iterator[tuple[MessageGroup, list[StoredMessage]]]:
         """What earlier processes stored and nobody has to resume, without its text, in order."""
         self._has_deferred, rows = stored_messages.left_over(self._task)
-        flights = defaultdict(list)
+        groups = defaultdict(list)
         for row in rows:
-            flights[row.flight or row.id].append(row)
+            groups[row.group or row.id].append(row)
         # Those that wait in line at a join have no key, and came before any still on their way.
-        for key in sorted(flights, key=lambda key: (isinstance(key, str), key)):
-            yield _flight_of(flights[key], series), flights[key]
+        for key in sorted(groups, key=lambda key: (isinstance(key, str), key)):
+            yield _group_of(groups[key], series), groups[key]
 
-    def take_due(self, series: Flight) -> Iterator[tuple[Flight, list[StoredMessage]]]:
-        """The flights that `task resume` has asked for, with their messages that can go on."""
-        if not self._has_deferred or len(self._flying) > _MOST_RESUMED_AT_ONCE // 2:
+    def take_due(self, series: MessageGroup) -> Iterator[tuple[MessageGroup, list[StoredMessage]]]:
+        """The groups that `task resume` has asked for, with their messages that can go on."""
+        if not self._has_deferred or len(self._in_memory) > _MOST_RESUMED_AT_ONCE // 2:
             return
-        due = stored_messages.take_due(self._task, self._flying, _MOST_RESUMED_AT_ONCE)
+        due = stored_messages.take_due(self._task, self._in_memory, _MOST_RESUMED_AT_ONCE)
         for rows in due.values():
-            flight = _flight_of(rows, series)
+            group = _group_of(rows, series)
             going = [row for row in rows if row.reason != "deferred"]
-            flight.is_deferred = len(going) < len(rows)
-            self._fly(flight)
+            group.is_deferred = len(going) < len(rows)
+            self._take_up(group)
             # These outlast any others, so that a mistake in a resume loses no message.
             resumed = [row.id for row in going if row.reason in ("due", "resumed", "answered")]
-            flight.before_landing.append(partial(self._land, flight, resumed))
-            yield flight, going
+            group.before_settling.append(partial(self._settle, group, resumed))
+            yield group, going
 
     def attach(self, message: Message, row: StoredMessage) -> None:
         """The message is one that the store has already."""
         message.row, message.is_kept = row.id, not row.is_spare
         message.is_endless = row.reason == "endless"
         message.stored_as = row._replace(text="")
-        if row.is_spare and not row.flight:
+        if row.is_spare and not row.group:
             self._spares.add(row.id)
 
-    def _fly(self, flight: Flight) -> None:
-        """Until it lands, part of the flight is in memory, so it cannot be resumed."""
-        self._flying.add(flight.key)
-        flight.before_landing.insert(0, partial(self._flying.discard, flight.key))
+    def _take_up(self, group: MessageGroup) -> None:
+        """Until it settles, part of the group is in memory, so it cannot be resumed."""
+        self._in_memory.add(group.key)
+        group.before_settling.insert(0, partial(self._in_memory.discard, group.key))
 
-    def _land(self, flight: Flight, resumed: list[int] | None = None) -> None:
+    def _settle(self, group: MessageGroup, resumed: list[int] | None = None) -> None:
         """All that can be left of it waits at joins."""
-        if resumed or flight in self._covering:
-            rows = self._covering.get(flight)
-            self.keep([flight], is_spare=bool(not resumed and rows and self._spares >= set(rows)))
+        if resumed or group in self._covering:
+            rows = self._covering.get(group)
+            self.keep([group], is_spare=bool(not resumed and rows and self._spares >= set(rows)))
             self._done += resumed or ()
 
     def _store(self, given: list[Message], replaced: list[int], *, is_spare: bool) -> None:
@@ -174,31 +174,31 @@ class Backlog:
 
     def _unload(self, message: Message) -> None:
         """One that is in for a long wait takes no memory meanwhile."""
-        is_next = message.state == "queued" and len(message.station.queue) <= _MOST_RESUMED_AT_ONCE
+        is_next = message.state == "queued" and len(message.runner.queue) <= _MOST_RESUMED_AT_ONCE
         if not (is_next or message.turn) and message.payload and payloads.is_json(message.payload):
             message.payload = None
         if message.state == "in line":
             (self._spares.discard if message.is_kept else self._spares.add)(message.row)
-            if message in message.flight.messages:
-                message.leave_flight()
-                message.flight = _NOWHERE[message.flight.is_new]
+            if message in message.group.messages:
+                message.leave_group()
+                message.group = _NOWHERE[message.group.is_new]
 
     def _as_row(self, message: Message, *, is_spare: bool, has_text: bool = False) -> StoredMessage:
-        flight, text = message.gathered_in or message.flight, ""
+        group, text = message.gathered_in or message.group, ""
         if has_text or not message.row:
             payload = self.payload(message)
             text = payload if isinstance(payload, str) else jsontext.dumps(payloads.unpack(payload))
         reason: Reason = "join" if message.wire else "endless" if message.is_endless else "queued"
         is_in_line = message.state == "in line"
         return StoredMessage(
-            message.station.node.id,
+            message.runner.node.id,
             reason,
             text,
             message.wire,
-            None if is_in_line else flight.key,
+            None if is_in_line else group.key,
             is_spare=is_spare and not message.is_kept,
-            is_new=message.flight.is_new or self._run.streaming,
-            failed_at=frozenset() if is_in_line else flight.failed_at,
+            is_new=message.group.is_new or self._run.streaming,
+            failed_at=frozenset() if is_in_line else group.failed_at,
             id=message.row,
         )
 
@@ -212,20 +212,20 @@ class Backlog:
         return ids
 
 
-_NOWHERE = {False: Flight(), True: Flight()}
-"""By `is_new`, the flight of every message that the store holds in line at a join."""
+_NOWHERE = {False: MessageGroup(), True: MessageGroup()}
+"""By `is_new`, the group of every message that the store holds in line at a join."""
 _NOWHERE[True].is_new = True
 
 
-def _needs_storing(flight: Flight, left_out: Container[Message] = ()) -> bool:
+def _needs_storing(group: MessageGroup, left_out: Container[Message] = ()) -> bool:
     """A generator whose message is stored will yield the rest again."""
-    maker = flight.maker
-    return not maker or maker in left_out or maker not in maker.flight.messages
+    maker = group.maker
+    return not maker or maker in left_out or maker not in maker.group.messages
 
 
-def _flight_of(rows: list[StoredMessage], series: Flight) -> Flight:
-    flight = Flight(series, key=rows[0].flight or "")
-    flight.is_replayed = True
-    flight.is_new = any(row.is_new for row in rows)
-    flight.failed_at = frozenset().union(*(row.failed_at for row in rows))
-    return flight
+def _group_of(rows: list[StoredMessage], series: MessageGroup) -> MessageGroup:
+    group = MessageGroup(series, key=rows[0].group or "")
+    group.is_replayed = True
+    group.is_new = any(row.is_new for row in rows)
+    group.failed_at = frozenset().union(*(row.failed_at for row in rows))
+    return group

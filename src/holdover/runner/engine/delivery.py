@@ -16,14 +16,14 @@ from queue import SimpleQueue
 from typing import TYPE_CHECKING, TypeAlias
 
 from holdover.model.errors import HoldoverError
-from holdover.ops.slots.watched_store import Call
+from holdover.ops.slots.watched_store import SlotCall
 from holdover.runner.context import Interrupted
 from holdover.runner.engine.backlog import Backlog
-from holdover.runner.engine.messages import Flight, Message
+from holdover.runner.engine.messages import Message, MessageGroup
 
 if TYPE_CHECKING:
-    from holdover.runner.engine.node_runners import Station
-    from holdover.runner.nodes.node import Run
+    from holdover.runner.engine.node_runners import NodeRunner
+    from holdover.runner.nodes.node import LiveRun
 
 PATIENCE_SECONDS = 10
 """How long a write waits for an activation that may never end, or may be waiting for the writer."""
@@ -56,9 +56,9 @@ class Turn:
     @cached_property
     def order(self) -> tuple[float, ...]:
         """Of two writes that pass each other's message, the lesser goes first."""
-        return (*self.message.flight.path, math.inf, self.message.station.bit, id(self))
+        return (*self.message.group.path, math.inf, self.message.runner.bit, id(self))
 
-    def ask(self, call: Call) -> "asyncio.Future[None] | None":
+    def ask(self, call: SlotCall) -> "asyncio.Future[None] | None":
         """On the event loop: None if the call may be made now, or else what to wait for."""
         if (slot := self._held_slot(call)) is None:
             return None
@@ -69,19 +69,19 @@ class Turn:
         self.delivery.hold(write, partial(_resolve, future))
         return future
 
-    def wait(self, call: Call) -> None:
+    def wait(self, call: SlotCall) -> None:
         """From a thread, or after `ask`: return once the call may be made."""
         if (slot := self._held_slot(call)) is not None:
             self.delivery.wait_in_thread(_Write(self, slot, self.cleared))
 
-    def _held_slot(self, call: Call) -> Slot | None:
+    def _held_slot(self, call: SlotCall) -> Slot | None:
         if call.binding != "taskTemplate":
             return None
-        station, is_shared = self.message.station, call.scope == "shared"
-        slot = ("" if is_shared else station.node.id, str(call.name))
+        runner, is_shared = self.message.runner, call.scope == "shared"
+        slot = ("" if is_shared else runner.node.id, str(call.name))
         if call.operation in ("get", "update") and slot not in self.read:
             self.read |= {slot}
-            station.reads_shared |= is_shared
+            runner.reads_shared |= is_shared
         return None if call.operation == "get" or slot in self.cleared else slot
 
 
@@ -102,22 +102,22 @@ class _Write:
 class Delivery:
     loop: asyncio.AbstractEventLoop  # once the run has begun
 
-    def __init__(self, run: "Run", backlog: Backlog) -> None:
+    def __init__(self, run: "LiveRun", backlog: Backlog) -> None:
         self._run = run
         self._backlog = backlog
         self._waiting: dict[_Write, Answer] = {}
         self._behind_a_queue: list[_Write] = []
         self._threads: set[SimpleQueue[BaseException | None]] = set()
-        self._impatient: set[Station] = set()
+        self._impatient: set[NodeRunner] = set()
         """Nodes whose activations have held up each other's writes, perhaps on a lock."""
-        self._announced: set[Station] = set()
+        self._announced: set[NodeRunner] = set()
         self.is_closed = False
 
     def clear(self, write: _Write) -> bool:
         """Let a write land if it can by now. If not, `held_by` says what it is waiting for."""
         if self.is_closed:
             raise Interrupted
-        stuck: list[Flight] = []
+        stuck: list[MessageGroup] = []
         held_generators: dict[Message, Callable[[], None]] = {}
         writer = write.turn.message
         for message, is_covered in () if _leads(writer) else _passed(write, self._run.is_fed):
@@ -130,9 +130,9 @@ class Delivery:
             if is_covered and turn and turn.let_go and not self._has_given_up(turn, write):
                 held_generators[message] = turn.let_go
             elif is_covered and not message.is_kept:
-                stuck += message.flight, message.gathered_in or message.flight
+                stuck += message.group, message.gathered_in or message.group
         if stuck:  # a generator that led to the write would only yield its messages twice
-            makers = {flight.maker for flight in _line_of(writer.flight) if flight.maker}
+            makers = {group.maker for group in _line_of(writer.group) if group.maker}
             self._backlog.keep(stuck, but=makers | ({writer} if write.turn.has_yielded else set()))
         for message, let_go in held_generators.items():  # what it has yet to yield is passed too
             write.held_by = message
@@ -186,7 +186,7 @@ class Delivery:
             self._review(write)
         first = min(self._waiting, key=lambda write: write.turn.order, default=None)
         if first and first.since < long_ago and first.held_by:
-            writer, busy = first.turn.message.station, first.held_by.station.node.id
+            writer, busy = first.turn.message.runner, first.held_by.runner.node.id
             if writer not in self._announced:
                 self._announced.add(writer)
                 what = f"write of {first.slot[1]!r}" if first.slot[1] else "deferral"
@@ -228,13 +228,13 @@ class Delivery:
     def _moves(self, message: Message, write: _Write) -> bool:
         """Whether the message can get on while this write waits."""
         if message.state == "queued":
-            station: Station | None = message.station
-            while station:
-                if any(self._moves(other, write) for other in station.running):
+            runner: NodeRunner | None = message.runner
+            while runner:
+                if any(self._moves(other, write) for other in runner.running):
                     return True
-                if not (ahead := station.held_up_by()):
-                    return bool(station.queue) and len(station.running) < station.most_at_once
-                station = ahead
+                if not (ahead := runner.held_up_by()):
+                    return bool(runner.queue) and len(runner.running) < runner.most_at_once
+                runner = ahead
         if not (turn := message.turn) or turn.let_go or self._has_given_up(turn, write):
             return False
         if turn.waiting_writes or turn is write.turn:
@@ -242,13 +242,13 @@ class Delivery:
         return True
 
     def _has_given_up(self, turn: Turn, write: _Write) -> bool:
-        station = turn.message.station
-        may_share_a_lock = station is write.turn.message.station and station in self._impatient
+        runner = turn.message.runner
+        may_share_a_lock = runner is write.turn.message.runner and runner in self._impatient
         is_late = turn.is_overdue or (may_share_a_lock and not turn.waiting_writes)
         return is_late and _can_be_replayed(turn.message, write)
 
     def _lose_patience(self, write: _Write, long_ago: float) -> None:
-        writer = write.turn.message.station
+        writer = write.turn.message.runner
         for message, is_covered in _passed(write, self._run.is_fed):
             turn = message.turn
             if not turn or turn.is_overdue or (turn.waiting_writes and not turn.has_written):
@@ -259,7 +259,7 @@ class Delivery:
                     message.is_kept = False  # its row has to say so
             elif not is_covered:
                 turn.is_overdue = True
-            elif message.station is writer:
+            elif message.runner is writer:
                 self._impatient.add(writer)
 
 
@@ -270,17 +270,17 @@ def _can_be_replayed(message: Message, write: _Write) -> bool:
 
 def _leads(writer: Message) -> bool:
     """Whether nothing is beside or ahead of it, which is usual, and quicker to see than what is."""
-    flight, own, child = writer.flight, writer, None
+    group, own, child = writer.group, writer, None
     while True:
-        if flight.is_series:
-            if next(iter(flight.children), child) is not child:
+        if group.is_series:
+            if next(iter(group.children), child) is not child:
                 return False
-            own = flight.maker or own
-        elif len(flight.children) > bool(child) or flight.messages not in ([], [own]):
+            own = group.maker or own
+        elif len(group.children) > bool(child) or group.messages not in ([], [own]):
             return False
-        if len(flight.parents) != 1:
-            return not flight.parents
-        flight, child = flight.parents[0], flight
+        if len(group.parents) != 1:
+            return not group.parents
+        group, child = group.parents[0], group
 
 
 def _passed(write: _Write, is_fed: bool) -> Iterator[tuple[Message, bool]]:
@@ -289,68 +289,68 @@ def _passed(write: _Write, is_fed: bool) -> Iterator[tuple[Message, bool]]:
     One that is not covered entered the run earlier, but no node that could skip it sees the slot.
     """
     writer = write.turn.message
-    line = _line_of(writer.flight)
-    makers = {flight.maker for flight in line} | {writer}
+    line = _line_of(writer.group)
+    makers = {group.maker for group in line} | {writer}
 
-    def is_covered(beside: "Station") -> bool:
-        before_both = beside.upstream & writer.station.upstream
+    def is_covered(beside: "NodeRunner") -> bool:
+        before_both = beside.upstream & writer.runner.upstream
         if is_fed or not before_both:
             return bool(before_both)
-        return not write.slot[0] and writer.station.any_reads_shared(before_both)
+        return not write.slot[0] and writer.runner.any_reads_shared(before_both)
 
-    for flight, own in line.items():
-        if flight.is_series:
-            earlier = takewhile(partial(_entered_before, own), flight.children)
+    for group, own in line.items():
+        if group.is_series:
+            earlier = takewhile(partial(_entered_before, own), group.children)
             for child in reversed(list(earlier)):
                 yield from _unfinished(child, write, line, is_covered=True)
             continue
-        for message in flight.messages:
+        for message in group.messages:
             if message not in makers and (
-                (covered := is_covered(message.station)) or _is_earlier(message, writer)
+                (covered := is_covered(message.runner)) or _is_earlier(message, writer)
             ):
                 yield message, covered
-        for child in list(flight.children):
+        for child in list(group.children):
             if child not in line:
                 covered = child.maker is writer or bool(child.origin and is_covered(child.origin))
                 yield from _unfinished(child, write, line, is_covered=covered)
 
 
-def _line_of(flight: Flight) -> dict[Flight, int]:
-    """A flight and all that it comes of, each with the number of its latest child among them."""
-    line, flights = {flight: 0}, [flight]
-    for child in flights:
+def _line_of(group: MessageGroup) -> dict[MessageGroup, int]:
+    """A group and all that it comes of, each with the number of its latest child among them."""
+    line, groups = {group: 0}, [group]
+    for child in groups:
         for parent in child.parents:
             if parent not in line:
-                flights.append(parent)
+                groups.append(parent)
             line[parent] = max(line.get(parent, 0), child.number)
     return line
 
 
-def _entered_before(number: int, flight: Flight) -> bool:
-    return flight.number < number
+def _entered_before(number: int, group: MessageGroup) -> bool:
+    return group.number < number
 
 
 def _is_earlier(message: Message, writer: Message) -> bool:
     """A source's input and a generator's are not waited for: either may have no end."""
-    is_open = message.station.is_source or bool(message.turn and message.turn.generating_since)
-    return not is_open and message.flight.number < writer.flight.number
+    is_open = message.runner.is_source or bool(message.turn and message.turn.generating_since)
+    return not is_open and message.group.number < writer.group.number
 
 
 def _unfinished(
-    top: Flight, write: _Write, line: dict[Flight, int], *, is_covered: bool
+    top: MessageGroup, write: _Write, line: dict[MessageGroup, int], *, is_covered: bool
 ) -> Iterator[tuple[Message, bool]]:
     writer = write.turn.message
 
-    def includes(flight: Flight) -> bool:
+    def includes(group: MessageGroup) -> bool:
         if not is_covered:
-            is_later = flight.number > writer.flight.number and not flight.is_series
-            return bool(flight.holds) and not is_later and flight not in line
-        maker = flight.maker
+            is_later = group.number > writer.group.number and not group.is_series
+            return bool(group.holds) and not is_later and group not in line
+        maker = group.maker
         if maker and maker is not writer and maker.is_endless:
             return not _can_be_replayed(maker, write)
-        return flight not in line
+        return group not in line
 
-    for flight in top.family(includes):
-        for message in flight.messages:
+    for group in top.family(includes):
+        for message in group.messages:
             if is_covered or _is_earlier(message, writer):
                 yield message, is_covered

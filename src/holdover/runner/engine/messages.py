@@ -10,35 +10,35 @@ from holdover.runner.engine.payloads import Payload
 
 if TYPE_CHECKING:
     from holdover.runner.engine.delivery import Turn
-    from holdover.runner.engine.node_runners import Station
+    from holdover.runner.engine.node_runners import NodeRunner
 
 State: TypeAlias = Literal["queued", "running", "at a join", "in line", "lost"]
-"""At a join, a message waits for the rest of its flight, or else in line for any partner."""
+"""At a join, a message waits for the rest of its group, or else in line for any partner."""
 
 _KEY_DEPTH = 8
 
-# From the clock, so that stored flights keep their order from one process to the next.
+# From the clock, so that stored groups keep their order from one process to the next.
 next_number = itertools.count(time.time_ns()).__next__
 
 
-class Flight:
+class MessageGroup:
     """What enters a run as one message, with all that it turns into on its way through the nodes.
 
-    Flights form a tree. A generator's activation makes a *series*, whose children are the flights
-    of what it yields, in order. A pair at a join is a child of the flights of both its halves.
-    A message that is queued or running holds its flight, and a flight that is held holds its
-    parents. A flight that nothing holds has landed.
+    Groups form a tree. A generator's activation makes a *series*, whose children are the groups
+    of what it yields, in order. A pair at a join is a child of the groups of both its halves.
+    A message that is queued or running holds its group, and a group that is held holds its
+    parents. A group that nothing holds has settled.
     """
 
     is_lost = is_series = is_new = is_replayed = has_yields = False
     is_deferred = False
-    """Whether one of its messages is deferred, so that the flight will go on some day."""
+    """Whether one of its messages is deferred, so that the group will go on some day."""
     maker: "Message | None" = None
     """Of a series: the message that the generator is working on."""
-    origin: "Station | None" = None
+    origin: "NodeRunner | None" = None
     """The source, generator or join at which it began."""
-    home: "Flight | None" = None
-    """The flight that it carries on, if it is the first thing that a generator made of that."""
+    home: "MessageGroup | None" = None
+    """The group that it carries on, if it is the first thing that a generator made of that."""
     failed_at: frozenset[str] = frozenset()
     """The nodes that have passed one of its messages to their `on_fail`."""
     reached = 0
@@ -47,16 +47,16 @@ class Flight:
     holds = 0
     _key = ""
 
-    def __init__(self, *parents: "Flight", key: str = "") -> None:
+    def __init__(self, *parents: "MessageGroup", key: str = "") -> None:
         self.parents = parents
         self.number = next_number()
         """When it entered the run."""
         self.messages: list[Message] = []
         """Those that are not finished, but for any that the store has taken off a join."""
-        self.children: dict[Flight, None] = {}
-        self.before_landing: list[Callable[[], None]] = []
+        self.children: dict[MessageGroup, None] = {}
+        self.before_settling: list[Callable[[], None]] = []
         self.path: tuple[int, ...] = (self.number,)
-        """Sorts flights by their source's message, then by each generator's on the way."""
+        """Sorts groups by their source's message, then by each generator's on the way."""
         if len(parents) == 1:
             self.path = parents[0].path + self.path if parents[0].is_series else parents[0].path
             self.is_new = parents[0].is_new
@@ -75,59 +75,59 @@ class Flight:
 
     # These loop, and do not recurse, because a line of joins makes as long a line of parents.
     def hold(self) -> None:
-        flights = [self]
-        for flight in flights:
-            flight.holds += 1
-            if flight.holds == 1:
-                for parent in flight.parents:
-                    parent.children[flight] = None
-                    flights.append(parent)
+        groups = [self]
+        for group in groups:
+            group.holds += 1
+            if group.holds == 1:
+                for parent in group.parents:
+                    parent.children[group] = None
+                    groups.append(parent)
 
     def release(self) -> None:
-        flights = [self]
-        for flight in flights:
-            if flight.is_lost:
+        groups = [self]
+        for group in groups:
+            if group.is_lost:
                 continue
-            # Each of these may set off a join, which holds the flight again.
-            while flight.holds == 1 and flight.before_landing:
-                flight.before_landing.pop()()
-            flight.holds -= 1
-            if not flight.holds:
-                flight.prune()
-                flights += flight.parents
-            if flight.on_change:
-                flight.on_change()
+            # Each of these may set off a join, which holds the group again.
+            while group.holds == 1 and group.before_settling:
+                group.before_settling.pop()()
+            group.holds -= 1
+            if not group.holds:
+                group.prune()
+                groups += group.parents
+            if group.on_change:
+                group.on_change()
 
     def prune(self) -> None:
         """Leave the tree if nothing is left of it."""
-        flights = [self]
-        for flight in flights:
-            if not (flight.holds or flight.messages or flight.children):
-                for parent in flight.parents:
-                    parent.children.pop(flight, None)
+        groups = [self]
+        for group in groups:
+            if not (group.holds or group.messages or group.children):
+                for parent in group.parents:
+                    parent.children.pop(group, None)
                     if not parent.holds:
-                        flights.append(parent)
+                        groups.append(parent)
 
     def lose(self) -> None:
-        """Part of it will never be finished, so it never lands."""
-        flights = [self]
-        for flight in flights:
-            if not flight.is_lost:
-                flight.is_lost = True
-                if flight.on_change:
-                    flight.on_change()
-                flights += flight.parents
+        """Part of it will never be finished, so it never settles."""
+        groups = [self]
+        for group in groups:
+            if not group.is_lost:
+                group.is_lost = True
+                if group.on_change:
+                    group.on_change()
+                groups += group.parents
 
-    def family(self, includes: Callable[["Flight"], bool]) -> Iterator["Flight"]:
-        """This flight and those that come of it, the latest first, down to any not included."""
-        flights, joined = [self], set()
-        while flights:
-            flight = flights.pop()
-            if flight not in joined and includes(flight):
-                yield flight
-                flights += flight.children
-                if len(flight.parents) > 1:
-                    joined.add(flight)
+    def family(self, includes: Callable[["MessageGroup"], bool]) -> Iterator["MessageGroup"]:
+        """This group and those that come of it, the latest first, down to any not included."""
+        groups, joined = [self], set()
+        while groups:
+            group = groups.pop()
+            if group not in joined and includes(group):
+                yield group
+                groups += group.children
+                if len(group.parents) > 1:
+                    joined.add(group)
 
 
 class Message:
@@ -143,27 +143,31 @@ class Message:
     """How that row describes it."""
     is_kept = False
     """Whether that row would outlive the task."""
-    gathered_in: Flight | None = None
-    """At a join: the flight whose other messages it waits for."""
+    gathered_in: MessageGroup | None = None
+    """At a join: the group whose other messages it waits for."""
     is_endless = False
     """Whether a generator has worked on it for so long that nothing waits for the end."""
 
     def __init__(
-        self, station: "Station", payload: "Payload | None", flight: Flight, wire: str | None = None
+        self,
+        runner: "NodeRunner",
+        payload: "Payload | None",
+        group: MessageGroup,
+        wire: str | None = None,
     ) -> None:
-        self.station = station
+        self.runner = runner
         self.payload = payload
         """None while only the store has it."""
         self.size = 0 if payload is None else payloads.size(payload)
-        self.flight = flight
+        self.group = group
         self.wire = wire
         """The input of a join that it came by."""
-        flight.messages.append(self)
+        group.messages.append(self)
 
     def lose(self) -> None:
         self.state = "lost"
-        self.flight.lose()
+        self.group.lose()
 
-    def leave_flight(self) -> None:
-        self.flight.messages.remove(self)
-        self.flight.prune()
+    def leave_group(self) -> None:
+        self.group.messages.remove(self)
+        self.group.prune()

@@ -30,15 +30,15 @@ class _DeferredEarly(BaseException):
         self.context = context
 
 
-class Station:
+class NodeRunner:
     program: Program  # once it is loaded
 
     def __init__(self, node: Node) -> None:
         self.node = node
         self.inputs: list[str] = node.definition.get("inputs", [])
-        self.wires: dict[str | None, list[tuple[Station, str]]] = defaultdict(list)
+        self.wires: dict[str | None, list[tuple[NodeRunner, str]]] = defaultdict(list)
         """By output: each node that it goes to, and the wire as that node lists it."""
-        self.on_fail: Station | None = None
+        self.on_fail: NodeRunner | None = None
         self.takes_errors = False
         self.bit = self.upstream = 0
         """Sets of nodes, as bits: this one, and this one with all that lead to it."""
@@ -49,7 +49,7 @@ class Station:
         """The bytes of the messages that are queued or running."""
         self.reads_shared = False
         """Whether it has read a shared slot that outlives the task."""
-        self.stations: dict[str, Station] = {}
+        self.runners: dict[str, NodeRunner] = {}
         self.workers = 0
         self.is_hiring = False
         """Whether a worker has been asked for and has yet to start."""
@@ -67,10 +67,10 @@ class Station:
         return self.program.most_at_once
 
     @cached_property
-    def followers(self) -> list["Station"]:
-        return [station for wires in self.wires.values() for station, _ in wires]
+    def followers(self) -> list["NodeRunner"]:
+        return [runner for wires in self.wires.values() for runner, _ in wires]
 
-    def held_up_by(self) -> "Station | None":
+    def held_up_by(self) -> "NodeRunner | None":
         """The follower that has to catch up before this node takes another message."""
         for follower in self.followers:
             # Running ahead of a node that may move a cursor leaves more to repeat after a failure.
@@ -80,7 +80,7 @@ class Station:
         return None
 
     def any_reads_shared(self, bits: int) -> bool:
-        return any(other.reads_shared for other in self.stations.values() if other.bit & bits)
+        return any(other.reads_shared for other in self.runners.values() if other.bit & bits)
 
     async def work_on(self, turn: Turn, payload: Payload, body: Body) -> tuple[Context, object]:
         """One activation, through its retries and reconnects: its last context, and its output."""
@@ -126,40 +126,40 @@ class Station:
         return self.node.context(turn, given, jsontext.loads(configuration))
 
 
-def connect(stations: dict[str, Station]) -> None:
+def connect(runners: dict[str, NodeRunner]) -> None:
     """Lay the wires."""
-    senders: dict[Station, list[Station]] = {station: [] for station in stations.values()}
-    for station in stations.values():
-        station.stations = stations
-        for wire in station.inputs:
+    senders: dict[NodeRunner, list[NodeRunner]] = {runner: [] for runner in runners.values()}
+    for runner in runners.values():
+        runner.runners = runners
+        for wire in runner.inputs:
             name, _, output = wire.partition(".")
-            stations[name].wires[output or None].append((station, wire))
-            senders[station].append(stations[name])
-        if "on_fail" in station.node.definition:
-            station.on_fail = stations[station.node.definition["on_fail"]]
-            station.on_fail.takes_errors = True
-            senders[station.on_fail].append(station)
-    for position, station in enumerate(TopologicalSorter(senders).static_order()):
-        station.bit = station.upstream = 1 << position
-        for sender in senders[station]:
-            station.upstream |= sender.upstream
+            runners[name].wires[output or None].append((runner, wire))
+            senders[runner].append(runners[name])
+        if "on_fail" in runner.node.definition:
+            runner.on_fail = runners[runner.node.definition["on_fail"]]
+            runner.on_fail.takes_errors = True
+            senders[runner.on_fail].append(runner)
+    for position, runner in enumerate(TopologicalSorter(senders).static_order()):
+        runner.bit = runner.upstream = 1 << position
+        for sender in senders[runner]:
+            runner.upstream |= sender.upstream
 
 
-def last_outputs(stations: dict[str, Station]) -> dict[str, object]:
+def last_outputs(runners: dict[str, NodeRunner]) -> dict[str, object]:
     """Of each final node that has had one."""
     return {
-        name: payloads.summary(station.last_output)
-        for name, station in stations.items()
-        if station.last_output is not None
+        name: payloads.summary(runner.last_output)
+        for name, runner in runners.items()
+        if runner.last_output is not None
     }
 
 
-def ends(stations: dict[str, Station]) -> list[str]:
+def ends(runners: dict[str, NodeRunner]) -> list[str]:
     """The final nodes, leaving aside those that only errors reach."""
-    reached = [station for station in stations.values() if station.is_source]
+    reached = [runner for runner in runners.values() if runner.is_source]
     seen = set(reached)
-    for station in reached:
-        new = set(station.followers) - seen
+    for runner in reached:
+        new = set(runner.followers) - seen
         seen |= new
         reached += new
-    return [name for name, station in stations.items() if station in seen and not station.wires]
+    return [name for name, runner in runners.items() if runner in seen and not runner.wires]

@@ -11,7 +11,7 @@ from holdover.model import files
 from holdover.runner.context import Interrupted
 from holdover.runner.engine import payloads
 from holdover.runner.engine.delivery import Turn
-from holdover.runner.engine.messages import Flight
+from holdover.runner.engine.messages import MessageGroup
 from holdover.runner.engine.payloads import Payload
 
 # After each batch, a stream waits until few enough of its messages are unfinished.
@@ -26,21 +26,21 @@ class Sent(NamedTuple):
     """Whether a write has moved past it already, so that it has to be stored."""
 
 
-Send: TypeAlias = Callable[[list[tuple[Sent, Flight]]], None]
+Send: TypeAlias = Callable[[list[tuple[Sent, MessageGroup]]], None]
 
 
 class Stream:
     """Made on the event loop. `emit` is for other threads."""
 
     def __init__(self, send: Send, turn: Turn | None = None) -> None:
-        self._series = Flight(turn.message.flight) if turn else Flight()
+        self._series = MessageGroup(turn.message.group) if turn else MessageGroup()
         self._series.is_series = True
         self._series.on_change = self._look
         if turn:
-            self._series.maker, self._series.origin = turn.message, turn.message.station
+            self._series.maker, self._series.origin = turn.message, turn.message.runner
             self._series.is_new = True
         self._turn = turn
-        self._home = turn and turn.message.flight
+        self._home = turn and turn.message.group
         self._send = send
         self._loop = asyncio.get_running_loop()
         self._outbox: deque[Sent] = deque()
@@ -102,7 +102,8 @@ class Stream:
         self._is_announced = False
         if self._outbox and not self._is_closed:
             batch = [
-                (self._outbox.popleft(), Flight(self._series)) for _ in range(len(self._outbox))
+                (self._outbox.popleft(), MessageGroup(self._series))
+                for _ in range(len(self._outbox))
             ]
             if self._home:
                 first, self._home.has_yields = batch[0][1], True

@@ -19,10 +19,10 @@ from holdover.runner.engine.feeds import Feed
 from holdover.runner.engine.scheduler import GRACE_SECONDS, Scheduler
 from holdover.runner.engine.watcher import Watcher
 from holdover.runner.nodes import node_errors
-from holdover.runner.nodes.node import NO_LIMITS, Limits, Node, NodeError, Run
+from holdover.runner.nodes.node import NO_LIMITS, Limits, LiveRun, Node, NodeError
 from holdover.runner.process import capture, signals
 from holdover.runner.process.threads import Threads
-from holdover.scrub.stream import Stream
+from holdover.scrub.stream import ScrubbedStream
 
 _TICK_SECONDS = 0.1
 _REPORT_SECONDS = 2
@@ -41,7 +41,7 @@ class Supervisor:
         self._started = started
         self._task = started.task
         self._watcher = watcher
-        self._run = Run(
+        self._run = LiveRun(
             started.task, started.definition, started.source, self._log, limits, sandbox
         )
         self._earlier = started.report or run_reports.empty()
@@ -53,7 +53,9 @@ class Supervisor:
         self._scheduler = Scheduler(self._run, nodes)
         self._threads = Threads()
         self._events: SimpleQueue[signal.Signals | None] = SimpleQueue()  # None: the loop is done
-        self._streams = {name: Stream(self._task.scrubber) for name in (None, *self._tallies)}
+        self._streams = {
+            name: ScrubbedStream(self._task.scrubber) for name in (None, *self._tallies)
+        }
         self._is_parked = self._was_signalled = False
         self.signal: signal.Signals | None = None
 
@@ -71,7 +73,7 @@ class Supervisor:
             self._watcher.is_stopped = self._is_stopped
             self._watcher.begin(None if run.sandboxed else task.id, str(task.branch.address))
             self._supervise(feed)
-            report = self._report(node_runners.last_outputs(self._scheduler.stations))
+            report = self._report(node_runners.last_outputs(self._scheduler.runners))
             kept = run_reports.storable(report)
             if run.error:
                 self._record_failure(run.error, kept)
@@ -107,8 +109,8 @@ class Supervisor:
                 stray = capture.Lines(partial(self._log, None), scrubber)
                 stack.enter_context(capture.descriptors(stray))
                 stack.enter_context(capture.no_false_success(partial(self._log, None)))
-            for station in self._scheduler.stations.values():
-                stack.callback(station.printed.close)
+            for runner in self._scheduler.runners.values():
+                stack.callback(runner.printed.close)
             stack.callback(self._threads.shutdown)
             thread.start()
             try:
@@ -163,7 +165,7 @@ class Supervisor:
         return {
             "nodes": {name: tally.as_json() for name, tally in self._tallies.items()},
             "outputs": self._earlier["outputs"] | outputs,
-            "ends": node_runners.ends(self._scheduler.stations),
+            "ends": node_runners.ends(self._scheduler.runners),
         }
 
     def _log(self, node: str | None, text: str) -> None:

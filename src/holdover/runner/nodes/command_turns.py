@@ -7,11 +7,11 @@ from contextlib import closing, contextmanager, suppress
 
 from holdover.model import jsontext
 from holdover.model.errors import HoldoverError
-from holdover.ops.slots.watched_store import Call
+from holdover.ops.slots.watched_store import SlotCall
 from holdover.ops.tasks.node_environment import GO_AHEAD
 from holdover.runner.context import Interrupted
 from holdover.runner.engine.delivery import Turn
-from holdover.runner.nodes.node import Run
+from holdover.runner.nodes.node import LiveRun
 
 _TOKEN_BYTES = 16
 
@@ -19,7 +19,7 @@ _TOKEN_BYTES = 16
 class CommandTurns:
     """Listens on loopback. A caller needs its activation's token, and learns only when to write."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: LiveRun) -> None:
         self._run = run
         self._turns: dict[bytes, Turn] = {}
         self._port = 0
@@ -45,6 +45,6 @@ class CommandTurns:
         with closing(writer), suppress(*refused):
             token, _, request = (await reader.readline()).partition(b" ")
             if turn := self._turns.get(token):
-                if waiting := turn.ask(Call(*jsontext.loads(request.decode()))):
+                if waiting := turn.ask(SlotCall(*jsontext.loads(request.decode()))):
                     await waiting
                 writer.write(GO_AHEAD)

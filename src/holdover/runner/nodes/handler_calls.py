@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from typing import Any
 
-from holdover.ops.slots.watched_store import Call
+from holdover.ops.slots.watched_store import SlotCall
 from holdover.runner.context import Context, Interrupted, Terminated
 
 NO_OUTPUT: Any = object()
@@ -72,7 +72,7 @@ class HandlerCall:
                     raise
         return NO_OUTPUT
 
-    def before_store_call(self, call: Call) -> None:
+    def before_store_call(self, call: SlotCall) -> None:
         if call.operation == "get":
             return
         # A slot that was written before the first message is written before each.

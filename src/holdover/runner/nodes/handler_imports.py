@@ -11,7 +11,7 @@ from types import CodeType, ModuleType
 
 from holdover.model.errors import suggestion
 from holdover.runner.context import Context
-from holdover.runner.nodes.node import Node, NodeError, Run
+from holdover.runner.nodes.node import LiveRun, Node, NodeError
 
 
 def load(node: Node) -> Callable[[Context], object]:
@@ -44,7 +44,7 @@ class _FromSource(machinery.SourceFileLoader):
 class Imports:
     """Lets code import its neighbours, and forgets them afterwards: the next run reads afresh."""
 
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: LiveRun) -> None:
         self._folders: set[Path] = set()
         self._files: dict[Path, ModuleType] = {}
         self._loaded_before = set(sys.modules)

@@ -36,7 +36,7 @@ class NodeError(Exception):
         self.trace = trace
 
 
-class Script(NamedTuple):
+class PlacedScript(NamedTuple):
     """A function body, and where its first line stands in which file."""
 
     code: str
@@ -57,7 +57,7 @@ NO_LIMITS = Limits()
 
 
 @dataclass
-class Run:
+class LiveRun:
     """What the nodes of one run have in common."""
 
     task: ActiveTask
@@ -114,7 +114,7 @@ class Run:
         if self.terminated:
             raise Interrupted
 
-    def shared(self, make: Callable[["Run"], T]) -> T:
+    def shared(self, make: Callable[["LiveRun"], T]) -> T:
         """The one thing that `make` makes for this run, such as a helper process."""
         if make not in self._shared:
             self._shared[make] = make(self)
@@ -122,12 +122,12 @@ class Run:
         return made
 
 
-def _store_faults(run: Run) -> list[watched_store.Before]:
+def _store_faults(run: LiveRun) -> list[watched_store.Before]:
     return [watched_store.failing_call(run.limits.fail_store)] if run.limits.fail_store else []
 
 
 class Node:
-    def __init__(self, run: Run, node_id: str, tally: Tally) -> None:
+    def __init__(self, run: LiveRun, node_id: str, tally: Tally) -> None:
         self.run = run
         self.id = node_id
         self.definition: NodeDefinition = run.definition["nodes"][node_id]
@@ -178,7 +178,7 @@ class Node:
             debug=self._debug,
             terminated=self.run.terminated,
             resumed=turn.message.resumed,
-            is_new=turn.message.flight.is_new,
+            is_new=turn.message.group.is_new,
             turn=turn,
         )
 

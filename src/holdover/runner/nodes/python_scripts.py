@@ -16,28 +16,28 @@ from holdover.model.errors import InputError
 from holdover.model.jsontext import JSONValue
 from holdover.ops.slots import watched_store
 from holdover.ops.slots.handles import StoreSlot
-from holdover.ops.slots.watched_store import Call
+from holdover.ops.slots.watched_store import SlotCall
 from holdover.runner.context import Context
 from holdover.runner.nodes.handler_imports import Imports
-from holdover.runner.nodes.node import Body, Node, NodeError, Run, Script
+from holdover.runner.nodes.node import Body, LiveRun, Node, NodeError, PlacedScript
 from holdover.template import scripts
 
 T = TypeVar("T")
 
 
-def script_of(node: Node, holder: dict[str, Any]) -> Script:
+def script_of(node: Node, holder: dict[str, Any]) -> PlacedScript:
     """The script of a node or computed field. Inline code is placed in the template's file."""
     code, language = holder["code"], holder.get("language", "python")
     if "script" in holder:
-        return Script(code, str(node.folder / holder["script"]), 1, language)
+        return PlacedScript(code, str(node.folder / holder["script"]), 1, language)
     source = node.run.source
     if source and (line := node.run.shared(_TemplateText).line_of(code, node.id)):
-        return Script(code, source, line, language)
-    return Script(code, f"code of {node.id}", 1, language)
+        return PlacedScript(code, source, line, language)
+    return PlacedScript(code, f"code of {node.id}", 1, language)
 
 
 class _TemplateText:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: LiveRun) -> None:
         self._text = ""
         with suppress(InputError):
             self._text = files.read_text(str(run.source), 16 * files.MIB).replace("\r\n", "\n")
@@ -52,7 +52,7 @@ class _TemplateText:
 
 
 def compile_script(
-    node: Node, script: Script, header: str = "async def script(context)", **names: object
+    node: Node, script: PlacedScript, header: str = "async def script(context)", **names: object
 ) -> Any:
     """The function with that header, whose body is the script and whose globals hold `names`."""
     node.run.shared(Imports).reach(node.folder)
@@ -65,7 +65,7 @@ def compile_script(
     return scope["script"]
 
 
-def load_script(node: Node, script: Script) -> Body:
+def load_script(node: Node, script: PlacedScript) -> Body:
     function = compile_script(node, script, StoreSlot=AwaitableSlot)
     if inspect.isasyncgenfunction(function):
         raise NodeError("A script cannot yield. Return a list, or make the node a service.")
@@ -96,7 +96,7 @@ class _AwaitableStore:
     def shared(self, name: str, binding: Binding = "task") -> "AwaitableSlot[Any]":
         return AwaitableSlot(self, self._store.shared(name, binding), ("shared", binding, name))
 
-    def call(self, call: Call, make: Callable[[], T]) -> Coroutine[Any, Any, T]:
+    def call(self, call: SlotCall, make: Callable[[], T]) -> Coroutine[Any, Any, T]:
         """Make it now, unless it has to wait for its turn or for an earlier call."""
         earlier = self._last if self._last and not self._last.done() else None
         turn = self._turn.ask(call)
@@ -136,7 +136,7 @@ def _awaitable(method: Callable[..., Any]) -> Callable[..., Coroutine[Any, Any, 
 
     def call(self: "AwaitableSlot[Any]", *args: Any, **kwargs: Any) -> Coroutine[Any, Any, Any]:
         make = partial(method, self.slot, *args, **kwargs)
-        return self.store.call(Call(operation, *self.place), make)
+        return self.store.call(SlotCall(operation, *self.place), make)
 
     return call
 

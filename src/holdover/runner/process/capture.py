@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, NoReturn, TextIO
 
 from holdover.runner.process.pipes import Outlet, ScrubbedPipe, lead_to_one_place, share_a_log
 from holdover.scrub.scrubber import Scrubber
-from holdover.scrub.stream import LONGEST_LINE, Stream
+from holdover.scrub.stream import LONGEST_LINE, ScrubbedStream
 
 _OUR_THREADS = ("holdover-", "asyncio-", "waitpid-")
 _STREAMS = ("stdout", "stderr")
@@ -23,7 +23,7 @@ class Lines:
     """Gathers writes into lines, because a secret may be split across several."""
 
     def __init__(self, show: Callable[[str], None], scrubber: Scrubber) -> None:
-        stream = Stream(scrubber)
+        stream = ScrubbedStream(scrubber)
         self._show: Callable[[str], None] = lambda text: show(stream.lines(text))
         self._scrubber = scrubber
         self._unfinished: dict[int, bytearray] = {}  # by thread
@@ -176,7 +176,7 @@ class _Router(io.RawIOBase):
 
     def __init__(self, original: TextIO) -> None:
         self.original = original
-        self._streams: dict[int, Stream] = {}  # by thread
+        self._streams: dict[int, ScrubbedStream] = {}  # by thread
         self._descriptor = None
         with suppress(AttributeError, OSError, ValueError):
             self._descriptor = original.fileno()
@@ -191,7 +191,7 @@ class _Router(io.RawIOBase):
         else:
             stream = self._streams.get(threading.get_ident())
             if not (stream and stream.scrubber is _capture.scrubber):
-                stream = self._streams[threading.get_ident()] = Stream(_capture.scrubber)
+                stream = self._streams[threading.get_ident()] = ScrubbedStream(_capture.scrubber)
             shown = stream.write(bytes(data).decode(errors="surrogateescape"))
             self._pass_on(shown.encode(errors="surrogateescape"))
         return len(data)

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from holdover.scrub.scrubber import Scrubber
-from holdover.scrub.stream import Stream
+from holdover.scrub.stream import ScrubbedStream
 
 _PATIENCE_SECONDS = 1
 _POLL_SECONDS = 0.05
@@ -70,7 +70,7 @@ class ScrubbedPipe:
 
     def __init__(self, outlet: Outlet, scrubber: Scrubber) -> None:
         self._exit, self.entrance = _pipe_like(outlet.descriptor)
-        self._pump = _Pump(self._exit, outlet, Stream(scrubber))
+        self._pump = _Pump(self._exit, outlet, ScrubbedStream(scrubber))
         self._thread = threading.Thread(target=self._pump.run, name="holdover-output", daemon=True)
         if sys.platform == "win32":
             self._thread.start()
@@ -92,7 +92,7 @@ class ScrubbedPipe:
 
 
 class _Pump:
-    def __init__(self, source: int, outlet: Outlet, stream: Stream) -> None:
+    def __init__(self, source: int, outlet: Outlet, stream: ScrubbedStream) -> None:
         self._source, self._outlet, self._stream = source, outlet, stream
         self._decoder = codecs.getincrementaldecoder("utf-8")("surrogateescape")
         self.is_leaving = self.has_ended = False
@@ -161,6 +161,6 @@ if __name__ == "__main__" and sys.platform != "win32":
     if not os.fork():  # so that nobody has to wait for it
         signal.pthread_sigmask(signal.SIG_SETMASK, [])
         os.chdir("/")
-        stream = Stream(Scrubber(secrets))
+        stream = ScrubbedStream(Scrubber(secrets))
         stream.held = held
         _Pump(int(sys.argv[1]), Outlet(2), stream).run()

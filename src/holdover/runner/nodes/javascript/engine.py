@@ -11,7 +11,7 @@ from holdover.runner.context import Context, Debug, Interrupted
 from holdover.runner.nodes import node_errors
 from holdover.runner.nodes.javascript import messages
 from holdover.runner.nodes.javascript.process import Message, NodeProcess
-from holdover.runner.nodes.node import Body, Node, NodeError, Run, Script
+from holdover.runner.nodes.node import Body, LiveRun, Node, NodeError, PlacedScript
 from holdover.runner.process.capture import Lines
 from holdover.template.javascript import nodejs, syntax
 
@@ -24,7 +24,7 @@ class _Activation(NamedTuple):
 
 
 class Engine:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: LiveRun) -> None:
         self._run = run
         stray_output = Lines(partial(run.log, None), run.task.scrubber)
         self._process = NodeProcess(self._receive, stray_output)
@@ -37,7 +37,7 @@ class Engine:
         self._undeclared: HoldoverError | None = None
         self._is_closing = False
 
-    async def load(self, node: Node, script: Script) -> Body:
+    async def load(self, node: Node, script: PlacedScript) -> Body:
         if not self._nodes:
             await self._start()
         number = next(self._ids)

@@ -3,7 +3,7 @@
 
 const path = require('node:path')
 const { Worker } = require('node:worker_threads')
-const { compile } = require('../../template/javascript/compile.cjs')
+const { compile } = require('../../../template/javascript/compile.cjs')
 const { Activation, active, failTask, running } = require('./activation.cjs')
 const channel = require('./channel.cjs')
 const { commonContext, contextOf, learnSecrets, terminate } = require('./context.cjs')

@@ -15,7 +15,7 @@ def turn_for(call: Message, context: Context) -> asyncio.Future[None] | None:
         return None
     scope, name, binding, *_ = call["value"]
     operation = watched_store.operation_of(call["method"])
-    return context.turn.ask(watched_store.Call(operation, scope, binding, name))
+    return context.turn.ask(watched_store.SlotCall(operation, scope, binding, name))
 
 
 def answer(call: Message, node: Node, context: Context) -> Message:

@@ -18,7 +18,7 @@ from holdover.datasets.storage.columns import RESERVED_PREFIX
 from holdover.model.errors import InputError
 from holdover.model.read_options import ReadOptions
 from holdover.ops.datasets import loading, viewing
-from holdover.runner.nodes.node import Node, Run
+from holdover.runner.nodes.node import LiveRun, Node
 from holdover.runner.nodes.tables import wires
 from holdover.runner.nodes.tables.outputs import Output, by_value, last_output
 from holdover.template.definition import DATA_STORAGE, sender_of
@@ -210,7 +210,7 @@ def _rewritten_lookups(
     return lookups
 
 
-def _upstream(run: Run, name: str) -> set[str]:
+def _upstream(run: LiveRun, name: str) -> set[str]:
     """A node and all that feed it, as far as a dataset, whose rows are its own."""
     found, waiting = set(), [name]
     while waiting:
@@ -221,11 +221,11 @@ def _upstream(run: Run, name: str) -> set[str]:
     return found
 
 
-def _read(_run: Run) -> dict[str, wires.Unread]:
+def _read(_run: LiveRun) -> dict[str, wires.Unread]:
     return {}
 
 
-def _under_way(_run: Run) -> dict[Wire, tuple[_News, dict[str, int]]]:
+def _under_way(_run: LiveRun) -> dict[Wire, tuple[_News, dict[str, int]]]:
     return {}
 
 

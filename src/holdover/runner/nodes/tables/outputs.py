@@ -9,13 +9,13 @@ from holdover.datasets.skipping import digests
 from holdover.datasets.skipping.taken_files import HASH_LENGTH, Extent, Taken
 from holdover.model.read_options import ReadOptions
 from holdover.ops.datasets import loading
-from holdover.runner.nodes.node import Node, Run
+from holdover.runner.nodes.node import LiveRun, Node
 
 if TYPE_CHECKING:
     import polars as pl
 
 
-def last_output(run: Run, sender: str, dataset: str) -> Extent | None:
+def last_output(run: LiveRun, sender: str, dataset: str) -> Extent | None:
     """An output is recorded as a file would be that has no bytes, at a path of its sender's."""
     digest, path, _ = _new_name(sender)
     probe = Input([], sender, ReadOptions(), digest, is_file=True, path=path)

@@ -9,7 +9,7 @@ from holdover.datasets.modes import Rule
 from holdover.model import jsontext
 from holdover.model.errors import InputError
 from holdover.ops.datasets import loading, viewing
-from holdover.ops.datasets.loading import Loaded, Request
+from holdover.ops.datasets.loading import Loaded, LoadRequest
 from holdover.runner.context import Context
 from holdover.runner.nodes.node import Node
 from holdover.runner.nodes.tables import lineage, wires
@@ -94,7 +94,7 @@ class Storage:
 
     def _load(self, tables: Mapping[str, wires.Table], *, is_new: bool = False) -> Loaded:
         given = [one for name in tables for one in self._inputs(name, tables[name], is_new)]
-        request = Request(given, self._rule)
+        request = LoadRequest(given, self._rule)
         loaded = loading.load(self._node.run.task, self._node.id, request)
         for notice in loaded["notices"]:
             self._node.note(notice)

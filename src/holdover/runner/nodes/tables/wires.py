@@ -9,7 +9,7 @@ from holdover.model.errors import InputError
 from holdover.model.read_options import ReadOptions
 from holdover.runner.context import Context
 from holdover.runner.engine.payloads import Opaque
-from holdover.runner.nodes.node import Node, Run
+from holdover.runner.nodes.node import LiveRun, Node
 from holdover.template.definition import sender_of
 
 if TYPE_CHECKING:
@@ -105,7 +105,7 @@ class _Sliced(Table):
         self.whole, self.parts = whole, parts
 
 
-def taker_ids(run: Run, sender: str) -> list[str]:
+def taker_ids(run: LiveRun, sender: str) -> list[str]:
     """The nodes that one is wired to."""
     nodes = run.definition["nodes"]
     return [name for name in nodes if sender in map(sender_of, nodes[name].get("inputs", []))]
