@@ -14,6 +14,7 @@ from holdover.model.addresses import Address
 from holdover.model.errors import InputError, NotFoundError
 from holdover.model.options import option
 from holdover.model.read_options import ReadOptions
+from holdover.ops import transactions
 from holdover.ops.datasets import folders, garbage, loading, states
 from holdover.ops.datasets.loading import Loaded, LoadRequest, Progress, quiet
 from holdover.ops.datasets.states import State
@@ -176,7 +177,7 @@ def _change(
             "blocked_by": blocked_by,
         }
 
-    before, outcome = locking.transact(session, work, wait=wait, dry_run=dry_run)
+    before, outcome = transactions.write(session, work, wait=wait, dry_run=dry_run)
     if outcome["action"] and not dry_run:
         garbage.tidy(session, before, erase=erase)
     return outcome

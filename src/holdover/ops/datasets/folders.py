@@ -15,6 +15,7 @@ from holdover.db.driver import Transaction
 from holdover.model import files
 from holdover.model.errors import InputError, StoreError
 from holdover.model.files import StrPath
+from holdover.ops import transactions
 from holdover.ops.datasets import states
 from holdover.ops.session import Session
 
@@ -52,11 +53,14 @@ def space_to_write(session: Session) -> Path:
     if space is None:
         made = folder_for_new_space(session) / new_space_name()
         meta = make_space(session, made)
-        with session.db.write() as tx:
-            if schema.claim_meta(tx, SPACE_KEY, made.name) == made.name:
+
+        def claim(tx: Transaction) -> bool:
+            if is_first := schema.claim_meta(tx, SPACE_KEY, made.name) == made.name:
                 schema.write_meta(tx, FOLDER_KEY, meta.get(FOLDER_KEY))
-            else:
-                made.rmdir()
+            return is_first
+
+        if not transactions.write(session, claim):
+            made.rmdir()
         return space_to_write(session)
     _make(space)
     return space
@@ -99,8 +103,10 @@ def dataset_folder(session: Session, path: StrPath | None = None) -> FolderView:
 
 
 def _record(session: Session, folder: Path) -> None:
-    with session.db.write(create=True) as tx:
-        space = folder / schema.claim_meta(tx, SPACE_KEY, new_space_name())
+    name_if_new = new_space_name()
+
+    def work(tx: Transaction) -> None:
+        space = folder / schema.claim_meta(tx, SPACE_KEY, name_if_new)
         has_files = any(states.of_record(tx, one).parts for one in datasets.every(tx))
         if has_files and not space.is_dir():
             raise InputError(
@@ -110,6 +116,8 @@ def _record(session: Session, folder: Path) -> None:
         _make(space)
         own = folder == session.db.dataset_folder
         schema.write_meta(tx, FOLDER_KEY, None if own else str(folder))
+
+    transactions.write(session, work, create=True)
 
 
 def _mounted_at(session: Session) -> str | None:

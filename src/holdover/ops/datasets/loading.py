@@ -20,6 +20,7 @@ from holdover.model.errors import (
     NotFoundError,
     TaskOverError,
 )
+from holdover.ops import transactions
 from holdover.ops.datasets import folders, garbage, states
 from holdover.ops.datasets.states import State
 from holdover.ops.secrets import masking
@@ -93,8 +94,7 @@ def load(task: ActiveTask, node: str, request: LoadRequest) -> Loaded:
             finally:
                 garbage.collect(session, space, before)
         elif work.credited:
-            with session.db.write() as tx:
-                states.remember(tx, before, work.credited)
+            transactions.write(session, lambda tx: states.remember(tx, before, work.credited))
     return work.report(skipped=work.state is before)
 
 
@@ -126,13 +126,13 @@ def _not_yet_taken(
 
 
 def _dataset_id(task: ActiveTask, node: str) -> int:
-    with task.session.db.read() as tx:
-        state = _state(tx, task, node)
-    if state.record:
-        return state.id
-    with task.session.db.write() as tx:
+    def create(tx: Transaction) -> int:
         _state(tx, task, node, lock=True)
         return datasets.ensure(tx, task.branch, node).id
+
+    with task.session.db.read() as tx:
+        state = _state(tx, task, node)
+    return state.id if state.record else transactions.write(task.session, create)
 
 
 def _state(tx: Transaction, task: ActiveTask, node: str, *, lock: bool = False) -> State:
@@ -201,13 +201,15 @@ class _Load:
             fingerprint=self.fingerprint,
         )
         self.folder.sync()
-        with self.task.session.db.write() as tx:
+
+        def advance(tx: Transaction) -> State:
             self._require_active(tx)
-            state = states.advance(tx, self.state, manifest, [*taken, *self.credited])
-        self.state = state
+            return states.advance(tx, self.state, manifest, [*taken, *self.credited])
+
+        self.state = transactions.write(self.task.session, advance)
         self.notices += [*notices, *admitted.incoming.notices]
         if admitted.incoming.has_doubts and request.rule.mode != "replace":
-            undo = f"holdover dataset undo {state.address}"
+            undo = f"holdover dataset undo {self.state.address}"
             self.notices.append(f"To read it another way, first run `{undo}`.")
 
     def _admit(self, fresh: Sequence[Input]) -> "Admitted":
@@ -242,8 +244,9 @@ class _Load:
         try:
             manifest = compaction.compact(self.folder, self.state.manifest)
             self.folder.sync()
-            with self.task.session.db.write() as tx:
-                states.put(tx, self.state, manifest, self.state.other)
+            transactions.write(
+                self.task.session, lambda tx: states.put(tx, self.state, manifest, self.state.other)
+            )
         except HoldoverError as error:
             self.notices.append(f"The rows are stored, but were not compacted. {error.message}")
 

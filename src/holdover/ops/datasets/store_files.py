@@ -11,6 +11,7 @@ from holdover.db.driver import Transaction
 from holdover.model import shortages
 from holdover.model.errors import StoreError
 from holdover.model.records import Branch
+from holdover.ops import transactions
 from holdover.ops.datasets import folders, states
 from holdover.ops.datasets.garbage import kept
 from holdover.ops.datasets.states import State
@@ -61,14 +62,20 @@ def copy_branch(source: Session, branch: Branch, scratch: Session, twin: Branch)
             has_files = any(state.manifest.parts for state, _ in originals)
             old_space = folders.find_space(source, tx) if has_files else None
         space = folders.space_to_write(scratch)
-        for original, taken in originals:
-            manifest = original.manifest._replace(task=None)
-            with scratch.db.write() as tx:
+
+        def record_copies(tx: Transaction) -> list[tuple[State, State]]:
+            pairs = []
+            for original, taken in originals:
+                manifest = original.manifest._replace(task=None)
                 empty = State.of(twin.address, datasets.ensure(tx, twin, original.address.node_id))
                 copy = states.put(tx, empty, manifest, None)
                 datasets.add_taken(
                     tx, copy.id, [file for file in taken if file[1] <= manifest.serial]
                 )
+                pairs.append((original, copy))
+            return pairs
+
+        for original, copy in transactions.write(scratch, record_copies):
             with writing_in(space):
-                for part in manifest.parts:
+                for part in original.manifest.parts:
                     original.folder(old_space).copy(part, copy.folder(space), link=True)
