@@ -1,4 +1,4 @@
-// TypeScript to JavaScript, by Node.js itself if it can, else by a package of the user's.
+// TypeScript to JavaScript: amaro blanks out the types, or else the typescript package compiles it.
 'use strict'
 
 const nodeModule = require('node:module')
@@ -20,7 +20,7 @@ async function removeTypes(source, file) {
     },
   )
   try {
-    const javascript = stripWithNode(source) ?? stripWithAmaro(source, file)
+    const javascript = strip(source, file)
     if (javascript !== undefined) return { javascript }
   } catch (error) {
     refusal = explain(error)
@@ -32,20 +32,18 @@ async function removeTypes(source, file) {
   return compiled
 }
 
-function stripWithNode(source) {
+/** By the amaro inside Node.js, or else by the user's. */
+function strip(source, file) {
   try {
-    return nodeModule.stripTypeScriptTypes?.(source)
+    if (nodeModule.stripTypeScriptTypes) return nodeModule.stripTypeScriptTypes(source)
   } catch (error) {
     if (error.code !== 'ERR_NO_TYPESCRIPT') throw error // as in Debian's builds
   }
-}
-
-function stripWithAmaro(source, file) {
   const amaro = find('amaro', file)
   return amaro && require(amaro).transformSync(source, { mode: 'strip-only' }).code
 }
 
-/** Amaro, which is also inside Node.js, gives the line as a field, in the stack or in a drawing. */
+/** Amaro gives the line as a field, in the stack or in a drawing. */
 function explain(error) {
   const text = stripVTControlCharacters(error.message ?? String(error))
   const message = text
@@ -88,16 +86,13 @@ async function transpile(source, file) {
 
 async function transpileModule(source, options, file) {
   const native = find('typescript/sync', file) // from version 7, the compiler is another process
-  if (!native) {
-    const typescript = find('typescript', file)
-    return typescript && require(typescript).transpileModule?.(source, options)
-  }
-  const { API } = await import(pathToFileURL(native))
-  const api = new API({})
+  const entry = native ?? find('typescript', file)
+  if (!entry) return undefined
+  const compiler = native ? new (await import(pathToFileURL(entry))).API({}) : require(entry)
   try {
-    return api.transpileModule?.(source, options)
+    return compiler.transpileModule?.(source, options)
   } finally {
-    api.close()
+    compiler.close?.()
   }
 }
 
