@@ -40,6 +40,7 @@ class Threads(ThreadPoolExecutor):  # asyncio takes no other type as its default
     """Starts a thread whenever none is idle. Jobs keep their caller's context variables."""
 
     def __init__(self) -> None:
+        super().__init__()  # its own threads, which Python waits for at exit, are never started
         self._jobs: SimpleQueue[tuple[Future[Any], Callable[[], Any]] | None] = SimpleQueue()
         self._counting = threading.Lock()
         self._started = self._idle = 0
