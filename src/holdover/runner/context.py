@@ -2,13 +2,17 @@
 
 import threading
 from collections.abc import Callable, MutableMapping
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeAlias
 
 from holdover.model.errors import InputError
 from holdover.ops.slots.handles import NodeStore
+from holdover.ops.slots.watched_store import SlotCall
 
 if TYPE_CHECKING:
-    from holdover.runner.engine.delivery import Turn
+    from asyncio import Future
+
+AskTurn: TypeAlias = "Callable[[SlotCall], Future[None] | None]"
+"""On the event loop: None if a store call may be made now, or else what to wait for."""
 
 DEFAULT_RETRY_MS = 1000
 MAX_RETRY_MS = 86_400_000
@@ -78,7 +82,7 @@ class Context:
         terminated: Terminated,
         resumed: bool = False,
         is_new: bool = False,
-        turn: "Turn | None" = None,
+        ask_turn: AskTurn = lambda _: None,
     ) -> None:
         self.input = input
         self.configuration = configuration
@@ -93,8 +97,7 @@ class Context:
         """Whether this message was deferred, and `task resume` has brought it back."""
         self.is_new = is_new
         """Whether it comes of a yielded message, and so is an event, however like the last."""
-        self.turn = turn
-        """In a run, what holds its writes back until the messages that they pass are safe."""
+        self.ask_turn = ask_turn
         self.deferred: str | None = None
         """The reason given to `defer`, once that has been called."""
 

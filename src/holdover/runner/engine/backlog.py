@@ -174,8 +174,12 @@ class Backlog:
 
     def _unload(self, message: Message) -> None:
         """One that is in for a long wait takes no memory meanwhile."""
-        is_next = message.state == "queued" and len(message.runner.queue) <= _MOST_RESUMED_AT_ONCE
-        if not (is_next or message.turn) and message.payload and payloads.is_json(message.payload):
+        is_next = message.state == "queued" and len(message.node.queue) <= _MOST_RESUMED_AT_ONCE
+        if (
+            not (is_next or message.activation)
+            and message.payload
+            and payloads.is_json(message.payload)
+        ):
             message.payload = None
         if message.state == "in line":
             (self._spares.discard if message.is_kept else self._spares.add)(message.row)
@@ -191,7 +195,7 @@ class Backlog:
         reason: Reason = "join" if message.wire else "endless" if message.is_endless else "queued"
         is_in_line = message.state == "in line"
         return StoredMessage(
-            message.runner.node.id,
+            message.node.id,
             reason,
             text,
             message.wire,

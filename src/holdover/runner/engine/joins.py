@@ -7,8 +7,7 @@ from operator import and_, or_
 
 from holdover.model import files
 from holdover.runner.engine.backlog import Backlog
-from holdover.runner.engine.messages import Message, MessageGroup
-from holdover.runner.engine.node_runners import NodeRunner
+from holdover.runner.engine.messages import Message, MessageGroup, WiredNode
 from holdover.runner.engine.payloads import Payload
 from holdover.template.definition import sender_of
 
@@ -23,18 +22,24 @@ class Join:
     it waits, so a source is never kept from yielding the very message that it is waiting for.
     """
 
-    def __init__(self, runner: NodeRunner, backlog: Backlog, deliver: Callable[[Message], None]):
-        self._runner = runner
-        self._runners = runners = runner.runners
+    def __init__(
+        self,
+        node: WiredNode,
+        nodes: dict[str, WiredNode],
+        backlog: Backlog,
+        deliver: Callable[[Message], None],
+    ):
+        self._node = node
+        self._nodes = nodes
         self._backlog = backlog
         self._deliver = deliver
-        self._upstream = {wire: runners[sender_of(wire)].upstream for wire in runner.inputs}
+        self._upstream = {wire: nodes[sender_of(wire)].upstream for wire in node.inputs}
         self._before_all = reduce(and_, self._upstream.values())
-        senders = Counter(map(sender_of, runner.inputs))
+        senders = Counter(map(sender_of, node.inputs))
         # An input goes by its node's id, unless that node has several wires here.
-        self._keys = {w: sender_of(w) if senders[sender_of(w)] == 1 else w for w in runner.inputs}
+        self._keys = {w: sender_of(w) if senders[sender_of(w)] == 1 else w for w in node.inputs}
         self._by_group: dict[MessageGroup, dict[str, Message]] = {}
-        self._lines: dict[str, deque[Message]] = {wire: deque() for wire in runner.inputs}
+        self._lines: dict[str, deque[Message]] = {wire: deque() for wire in node.inputs}
         self._in_memory: dict[Message, None] = {}
         self._bytes = self._filtered = 0
 
@@ -80,8 +85,8 @@ class Join:
                 self._forget(message)
                 message.leave_group()
             return
-        failed_at = group.failed_at & self._runners.keys()
-        has_failed = any(self._runners[name].bit & missing for name in failed_at)
+        failed_at = group.failed_at & self._nodes.keys()
+        has_failed = any(self._nodes[name].bit & missing for name in failed_at)
         # A group is stored whole, so what a replayed generator brings alone has been paired.
         is_repeat = (
             group.is_replayed
@@ -102,17 +107,17 @@ class Join:
 
     @cached_property
     def _joins(self) -> int:
-        return sum(runner.bit for runner in self._runners.values() if runner.join)
+        return sum(node.bit for node in self._nodes.values() if len(node.inputs) > 1)
 
     @cached_property
     def _is_fanned_out(self) -> bool:
         """Whether the branches part at one output, so that each gets every message."""
         last = 1 << self._before_all.bit_length() - 1
-        [fork] = [runner for runner in self._runners.values() if runner.bit == last]
+        [fork] = [node for node in self._nodes.values() if node.bit == last]
         return any(
             all(
-                any(to.bit & nodes or (to, by) == (self._runner, wire) for to, by in followers)
-                for wire, nodes in self._upstream.items()
+                any(to.bit & bits or (to, by) == (self._node, wire) for to, by in followers)
+                for wire, bits in self._upstream.items()
             )
             for followers in fork.wires.values()
         )
@@ -132,10 +137,10 @@ class Join:
             group = home
         else:
             group = MessageGroup(*parents)
-            group.origin, group.home = self._runner, home
+            group.origin, group.home = self._node, home
             group.is_new = any(half.group.is_new for half in halves.values())
         payload: Payload = {key: self._backlog.payload(halves[w]) for w, key in self._keys.items()}
-        self._deliver(Message(self._runner, payload, group))
+        self._deliver(Message(self._node, payload, group))
         for half in halves.values():
             self._forget(half)
             self._backlog.finish(half, group)

@@ -1,24 +1,60 @@
-"""The messages of a run, and which came of which. Only the event loop changes them."""
+"""The messages of a run: where each waits, and which came of which. For the event loop alone."""
 
 import itertools
 import time
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from functools import cached_property
+from typing import Literal, TypeAlias
 
+from holdover.model import files
 from holdover.runner.engine import payloads
 from holdover.runner.engine.payloads import Payload
-
-if TYPE_CHECKING:
-    from holdover.runner.engine.delivery import Turn
-    from holdover.runner.engine.node_runners import NodeRunner
 
 State: TypeAlias = Literal["queued", "running", "at a join", "in line", "lost"]
 """At a join, a message waits for the rest of its group, or else in line for any partner."""
 
+Slot: TypeAlias = tuple[str, str]
+"""A `taskTemplate` slot: its node, or "" if it is shared, and its name."""
+
 _KEY_DEPTH = 8
+_MOST_BYTES_AHEAD = 32 * files.MIB
 
 # From the clock, so that stored groups keep their order from one process to the next.
 next_number = itertools.count(time.time_ns()).__next__
+
+
+class WiredNode:
+    """A node's place among the wires, and the messages that it has."""
+
+    most_at_once = 1
+    on_fail: "WiredNode | None" = None
+    is_source = False
+    bit = upstream = 0
+    """Sets of nodes, as bits: this one, and this one with all that lead to it."""
+    load = 0
+    """The bytes of the messages that are queued or running."""
+
+    def __init__(self, node_id: str, inputs: list[str]) -> None:
+        self.id = node_id
+        self.inputs = inputs
+        self.wires: dict[str | None, list[tuple[WiredNode, str]]] = defaultdict(list)
+        """By output: each node that it goes to, and the wire as that node lists it."""
+        self.queue: deque[Message] = deque()
+        self.running: set[Message] = set()
+
+    @cached_property
+    def followers(self) -> list["WiredNode"]:
+        return [node for wires in self.wires.values() for node, _ in wires]
+
+    def held_up_by(self) -> "WiredNode | None":
+        """The follower that has to catch up before this node takes another message."""
+        for follower in self.followers:
+            # Running ahead of a node that may move a cursor leaves more to repeat after a failure.
+            is_in_step = follower.queue and follower.most_at_once == self.most_at_once == 1
+            if is_in_step or follower.load > _MOST_BYTES_AHEAD:
+                return follower
+        return None
 
 
 class MessageGroup:
@@ -35,7 +71,7 @@ class MessageGroup:
     """Whether one of its messages is deferred, so that the group will go on some day."""
     maker: "Message | None" = None
     """Of a series: the message that the generator is working on."""
-    origin: "NodeRunner | None" = None
+    origin: WiredNode | None = None
     """The source, generator or join at which it began."""
     home: "MessageGroup | None" = None
     """The group that it carries on, if it is the first thing that a generator made of that."""
@@ -134,8 +170,7 @@ class Message:
     """One input of one node."""
 
     state: State = "queued"
-    turn: "Turn | None" = None
-    """From the start of its activation."""
+    activation: "Activation | None" = None
     resumed = False
     row = 0
     """Its id, if it is stored."""
@@ -150,12 +185,12 @@ class Message:
 
     def __init__(
         self,
-        runner: "NodeRunner",
+        node: WiredNode,
         payload: "Payload | None",
         group: MessageGroup,
         wire: str | None = None,
     ) -> None:
-        self.runner = runner
+        self.node = node
         self.payload = payload
         """None while only the store has it."""
         self.size = 0 if payload is None else payloads.size(payload)
@@ -171,3 +206,25 @@ class Message:
     def leave_group(self) -> None:
         self.group.messages.remove(self)
         self.group.prune()
+
+
+class Activation:
+    """A node's work on one message, as far as other nodes' writes depend on it."""
+
+    has_written = has_written_configuration = has_yielded = False
+    read: frozenset[Slot] = frozenset()
+    generating_since = 0.0
+    """When it turned out to be a generator, if it is one."""
+    is_overdue = False
+    """Whether writes have given up waiting for it."""
+    waiting_writes = 0
+    let_go: Callable[[], None] | None = None
+    """While a generator is held until its messages move: lets it go on regardless."""
+
+    def __init__(self, message: Message) -> None:
+        self.message = message
+
+    @cached_property
+    def order(self) -> tuple[float, ...]:
+        """Of two writes that pass each other's message, the lesser goes first."""
+        return (*self.message.group.path, float("inf"), self.message.node.bit, id(self))

@@ -1,26 +1,26 @@
-"""The template as a run sees it: each node with its queue, and the wires between them."""
+"""One node at work: an activation from its message to its output, error or deferral."""
 
 import asyncio
-from collections import defaultdict
-from functools import cached_property
-from graphlib import TopologicalSorter
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from functools import partial
 
-from holdover.model import files, jsontext
-from holdover.runner.context import Context, Output, Retry
+from holdover.model import jsontext
+from holdover.model.errors import StoreError
+from holdover.ops.slots.watched_store import SlotCall
+from holdover.runner.context import Context, Debug, Interrupted, Output, Retry
 from holdover.runner.engine import payloads
 from holdover.runner.engine.delivery import Turn
-from holdover.runner.engine.messages import Message
+from holdover.runner.engine.messages import Message, WiredNode
 from holdover.runner.engine.payloads import Payload
-from holdover.runner.nodes.kinds import Program
-from holdover.runner.nodes.node import Body, Node
-from holdover.runner.nodes.services import Reconnect
-from holdover.runner.process.capture import Lines
+from holdover.runner.engine.routing import Router
+from holdover.runner.engine.streams import Sent, Stream
+from holdover.runner.nodes import kinds, node_errors
+from holdover.runner.nodes.handler_calls import NO_OUTPUT
+from holdover.runner.nodes.node import Body, Node, NodeError
+from holdover.runner.nodes.services import Reconnect, Service, ServiceActivation
+from holdover.runner.process import capture
 
-if TYPE_CHECKING:
-    from holdover.runner.engine.joins import Join
-
-_MOST_BYTES_AHEAD = 32 * files.MIB
+_ANY_WRITE = SlotCall("set", "shared", "taskTemplate", "")
 
 
 class _DeferredEarly(BaseException):
@@ -31,59 +31,88 @@ class _DeferredEarly(BaseException):
 
 
 class NodeRunner:
-    program: Program  # once it is loaded
+    program: kinds.Program  # once it is loaded
 
-    def __init__(self, node: Node) -> None:
+    def __init__(self, wired: WiredNode, node: Node, router: Router) -> None:
+        self._wired = wired
+        self._router = router
+        self._run = node.run
+        self._fixed = jsontext.dumps(node.definition.get("config", {}))
+        self._debug = Debug(node.log)
         self.node = node
-        self.inputs: list[str] = node.definition.get("inputs", [])
-        self.wires: dict[str | None, list[tuple[NodeRunner, str]]] = defaultdict(list)
-        """By output: each node that it goes to, and the wire as that node lists it."""
-        self.on_fail: NodeRunner | None = None
-        self.takes_errors = False
-        self.bit = self.upstream = 0
-        """Sets of nodes, as bits: this one, and this one with all that lead to it."""
-        self.join: Join | None = None
-        self.queue = node.queue
-        self.running: set[Message] = set()
-        self.load = 0
-        """The bytes of the messages that are queued or running."""
-        self.reads_shared = False
-        """Whether it has read a shared slot that outlives the task."""
-        self.runners: dict[str, NodeRunner] = {}
         self.workers = 0
         self.is_hiring = False
         """Whether a worker has been asked for and has yet to start."""
         self.moved_up = asyncio.Event()
-        self.last_output: Payload | None = None
-        self.printed = Lines(node.log, node.run.task.scrubber)
-        self._fixed = jsontext.dumps(node.definition.get("config", {}))
+        self.printed = capture.Lines(node.log, node.run.task.scrubber)
 
-    @property
-    def is_source(self) -> bool:
-        return not (self.inputs or self.takes_errors)
+    async def load(self) -> bool:
+        capture.speaker.set(self.printed)
+        try:
+            self.program = await kinds.load(self.node, is_source=self._wired.is_source)
+        except BaseException as error:
+            if not self._router.delivery.is_closed:
+                self._fail("cannot be loaded", self._counted(error))
+            return False
+        self._wired.most_at_once = self.program.most_at_once
+        return True
 
-    @property
-    def most_at_once(self) -> int:
-        return self.program.most_at_once
+    def halt(self) -> None:
+        while self._wired.queue:
+            self._wired.queue.pop().lose()
+        self.moved_up.set()
+        if hasattr(self, "program") and isinstance(self.program.body, Service):
+            self.program.body.terminate()
 
-    @cached_property
-    def followers(self) -> list["NodeRunner"]:
-        return [runner for wires in self.wires.values() for runner, _ in wires]
+    async def work_on(self, message: Message) -> None:
+        wired, delivery = self._wired, self._router.delivery
+        turn = message.activation = Turn(delivery, message)
+        turn.is_overdue, message.state = message.is_endless, "running"
+        wired.running.add(message)
+        try:
+            await self._activate(turn)
+        except BaseException as error:
+            message.lose()
+            if not isinstance(error, Interrupted):
+                self._run.fail(node_errors.explain(error))
+        wired.running.remove(message)
+        wired.load -= message.size
+        self.moved_up.set()
+        message.activation = None
+        delivery.changed(turn)
 
-    def held_up_by(self) -> "NodeRunner | None":
-        """The follower that has to catch up before this node takes another message."""
-        for follower in self.followers:
-            # Running ahead of a node that may move a cursor leaves more to repeat after a failure.
-            is_in_step = follower.queue and follower.most_at_once == self.most_at_once == 1
-            if is_in_step or follower.load > _MOST_BYTES_AHEAD:
-                return follower
-        return None
+    async def _activate(self, turn: Turn) -> None:
+        if self._run.terminated.is_set():
+            raise Interrupted
+        message = turn.message
+        self.node.tally.received += 1
+        message.group.reached |= self._wired.bit
+        payload = self._router.backlog.payload(message)
+        body, stream = self.program.body, None
+        if isinstance(body, Service):
+            stream = Stream(partial(self._router.send_yielded, self._wired), turn)
+            body = ServiceActivation(body, stream, turn)
+        sent = report = None
+        try:
+            context, value = await self._attempt(turn, payload, body)
+            output, value = value if isinstance(value, Output) else (None, value)
+            if value is not NO_OUTPUT and context.deferred is None:
+                sent = Sent(output, payloads.pack(value))
+        except BaseException as error:
+            if isinstance(error, Interrupted) or self._router.delivery.is_closed:
+                raise Interrupted from None
+            report = self._on_error(message, payload, error)
+        finally:
+            if stream:
+                stream.close()
+        if not report and context.may_end_early and self._run.terminated.is_set():
+            message.lose()
+        if not report and context.deferred is not None:
+            await self._defer(turn, context.deferred, value)
+        self._router.hand_on(turn, sent, report)
 
-    def any_reads_shared(self, bits: int) -> bool:
-        return any(other.reads_shared for other in self.runners.values() if other.bit & bits)
-
-    async def work_on(self, turn: Turn, payload: Payload, body: Body) -> tuple[Context, object]:
-        """One activation, through its retries and reconnects: its last context, and its output."""
+    async def _attempt(self, turn: Turn, payload: Payload, body: Body) -> tuple[Context, object]:
+        """Call the node, through its retries and reconnects: its last context, and its output."""
         node = self.node
         configuration: str | None = None
         while True:
@@ -110,7 +139,7 @@ class NodeRunner:
         try:
             for name, compute in self.program.computed.items():
                 context = self._context(turn, payload, self._fixed)
-                context.store = self.node.store(turn, configuration=True)
+                context.store = self.node.store(turn.wait, configuration=True)
                 value = await compute(context)
                 if context.deferred is not None:
                     raise _DeferredEarly(context)
@@ -122,44 +151,59 @@ class NodeRunner:
         return jsontext.dumps(configuration)
 
     def _context(self, turn: Turn, payload: Payload, configuration: str) -> Context:
-        given = payloads.unpack(payload, keep_opaque=self.program.takes_opaque)
-        return self.node.context(turn, given, jsontext.loads(configuration))
+        return Context(
+            input=payloads.unpack(payload, keep_opaque=self.program.takes_opaque),
+            configuration=jsontext.loads(configuration),
+            store=self.node.store(turn.wait),
+            secrets=self._run.task.secrets,
+            task_id=self._run.task.id,
+            debug=self._debug,
+            terminated=self._run.terminated,
+            resumed=turn.message.resumed,
+            is_new=turn.message.group.is_new,
+            ask_turn=turn.ask,
+        )
 
+    async def _defer(self, turn: Turn, reason: str, value: object) -> None:
+        message, node = turn.message, self.node
+        # Once it is resumed it may write any slot, and what it passes is long forgotten by then.
+        if not turn.has_written and (waiting := turn.ask(_ANY_WRITE)):
+            await waiting
+        self._router.backlog.defer(message, node.storable(reason))
+        node.tally.deferred += 1
+        if value is not None and value is not NO_OUTPUT:
+            node.note("It returned a value after defer(), which was not sent.")
 
-def connect(runners: dict[str, NodeRunner]) -> None:
-    """Lay the wires."""
-    senders: dict[NodeRunner, list[NodeRunner]] = {runner: [] for runner in runners.values()}
-    for runner in runners.values():
-        runner.runners = runners
-        for wire in runner.inputs:
-            name, _, output = wire.partition(".")
-            runners[name].wires[output or None].append((runner, wire))
-            senders[runner].append(runners[name])
-        if "on_fail" in runner.node.definition:
-            runner.on_fail = runners[runner.node.definition["on_fail"]]
-            runner.on_fail.takes_errors = True
-            senders[runner.on_fail].append(runner)
-    for position, runner in enumerate(TopologicalSorter(senders).static_order()):
-        runner.bit = runner.upstream = 1 << position
-        for sender in senders[runner]:
-            runner.upstream |= sender.upstream
+    def _on_error(self, message: Message, payload: Payload, error: BaseException) -> str:
+        """What goes to the node's `on_fail`. If nothing can, the task has ended."""
+        with suppress(StoreError):
+            if self._run.task.is_over():  # stopped from outside, which its store call ran into
+                self._run.stopped = True
+                self._run.halt()
+                raise Interrupted
+        told = self._counted(error)
+        if (on_fail := self._wired.on_fail) is None or self._run.terminated:
+            self._fail("failed", told)
+            raise Interrupted
+        node = self.node
+        passed = f"Passed to {on_fail.id}: {told}"
+        node.log(f"{passed}\n{told.trace}".rstrip() if node.tally.errors == 1 else passed)
+        node.note(passed)
+        message.group.failed_at |= {node.id}
+        # A table may be huge, or be the very file that could not be read.
+        spelt = payloads.summary if self.program.takes_opaque else payloads.unpack
+        report = {
+            "node": node.id,
+            "error": node.storable(str(told)),
+            "input": spelt(payload),
+        }
+        return jsontext.dumps(report)
 
+    def _counted(self, error: BaseException) -> NodeError:
+        self.node.tally.errors += 1
+        return node_errors.explain(error)
 
-def last_outputs(runners: dict[str, NodeRunner]) -> dict[str, object]:
-    """Of each final node that has had one."""
-    return {
-        name: payloads.summary(runner.last_output)
-        for name, runner in runners.items()
-        if runner.last_output is not None
-    }
-
-
-def ends(runners: dict[str, NodeRunner]) -> list[str]:
-    """The final nodes, leaving aside those that only errors reach."""
-    reached = [runner for runner in runners.values() if runner.is_source]
-    seen = set(reached)
-    for runner in reached:
-        new = set(runner.followers) - seen
-        seen |= new
-        reached += new
-    return [name for name, runner in runners.items() if runner in seen and not runner.wires]
+    def _fail(self, how: str, told: NodeError) -> None:
+        if self._run.failed:
+            self.node.note(str(told))
+        self._run.fail(NodeError(f"Node {self.node.id} {how}: {told}", told.trace))

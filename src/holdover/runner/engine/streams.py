@@ -37,7 +37,7 @@ class Stream:
         self._series.is_series = True
         self._series.on_change = self._look
         if turn:
-            self._series.maker, self._series.origin = turn.message, turn.message.runner
+            self._series.maker, self._series.origin = turn.message, turn.message.node
             self._series.is_new = True
         self._turn = turn
         self._home = turn and turn.message.group

@@ -14,12 +14,11 @@ from holdover.ops.runs import launching, run_outcomes, run_reports
 from holdover.ops.runs.launching import Started
 from holdover.ops.runs.run_outcomes import RunOutcome
 from holdover.ops.runs.run_reports import Report, Tally
-from holdover.runner.engine import node_runners
 from holdover.runner.engine.feeds import Feed
 from holdover.runner.engine.scheduler import GRACE_SECONDS, Scheduler
 from holdover.runner.engine.watcher import Watcher
 from holdover.runner.nodes import node_errors
-from holdover.runner.nodes.node import NO_LIMITS, Limits, LiveRun, Node, NodeError
+from holdover.runner.nodes.node import NO_LIMITS, Limits, LiveRun, NodeError
 from holdover.runner.process import capture, signals
 from holdover.runner.process.threads import Threads
 from holdover.scrub.stream import ScrubbedStream
@@ -49,8 +48,7 @@ class Supervisor:
             name: Tally(**self._earlier["nodes"].get(name, {"kind": node["kind"]}))
             for name, node in started.definition["nodes"].items()
         }
-        nodes = [Node(self._run, name, tally) for name, tally in self._tallies.items()]
-        self._scheduler = Scheduler(self._run, nodes)
+        self._scheduler = Scheduler(self._run, self._tallies)
         self._threads = Threads()
         self._events: SimpleQueue[signal.Signals | None] = SimpleQueue()  # None: the loop is done
         self._streams = {
@@ -73,7 +71,7 @@ class Supervisor:
             self._watcher.is_stopped = self._is_stopped
             self._watcher.begin(None if run.sandboxed else task.id, str(task.branch.address))
             self._supervise(feed)
-            report = self._report(node_runners.last_outputs(self._scheduler.runners))
+            report = self._report(self._scheduler.last_outputs())
             kept = run_reports.storable(report)
             if run.error:
                 self._record_failure(run.error, kept)
@@ -165,7 +163,7 @@ class Supervisor:
         return {
             "nodes": {name: tally.as_json() for name, tally in self._tallies.items()},
             "outputs": self._earlier["outputs"] | outputs,
-            "ends": node_runners.ends(self._scheduler.runners),
+            "ends": self._scheduler.ends,
         }
 
     def _log(self, node: str | None, text: str) -> None:

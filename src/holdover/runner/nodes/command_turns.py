@@ -9,8 +9,7 @@ from holdover.model import jsontext
 from holdover.model.errors import HoldoverError
 from holdover.ops.slots.watched_store import SlotCall
 from holdover.ops.tasks.node_environment import GO_AHEAD
-from holdover.runner.context import Interrupted
-from holdover.runner.engine.delivery import Turn
+from holdover.runner.context import AskTurn, Interrupted
 from holdover.runner.nodes.node import LiveRun
 
 _TOKEN_BYTES = 16
@@ -21,7 +20,7 @@ class CommandTurns:
 
     def __init__(self, run: LiveRun) -> None:
         self._run = run
-        self._turns: dict[bytes, Turn] = {}
+        self._turns: dict[bytes, AskTurn] = {}
         self._port = 0
 
     async def listen(self) -> None:
@@ -31,7 +30,7 @@ class CommandTurns:
             self._port = server.sockets[0].getsockname()[1]
 
     @contextmanager
-    def open_to(self, turn: Turn) -> Iterator[str]:
+    def open_to(self, turn: AskTurn) -> Iterator[str]:
         """Gives the address at which a command asks for this turn."""
         token = os.urandom(_TOKEN_BYTES).hex()
         self._turns[token.encode()] = turn
@@ -44,7 +43,7 @@ class CommandTurns:
         refused = (OSError, ValueError, HoldoverError, Interrupted, asyncio.CancelledError)
         with closing(writer), suppress(*refused):
             token, _, request = (await reader.readline()).partition(b" ")
-            if turn := self._turns.get(token):
-                if waiting := turn.ask(SlotCall(*jsontext.loads(request.decode()))):
+            if ask := self._turns.get(token):
+                if waiting := ask(SlotCall(*jsontext.loads(request.decode()))):
                     await waiting
                 writer.write(GO_AHEAD)

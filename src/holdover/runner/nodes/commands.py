@@ -32,14 +32,13 @@ async def build(node: Node) -> Body:
     await turns.listen()
 
     async def body(context: Context) -> object:
-        assert context.turn
         configuration = jsontext.dumps(context.configuration)
         if len(configuration.encode()) > MAX_CONFIGURATION_BYTES:
             raise NodeError(
                 f"Its configuration is over the limit of {MAX_CONFIGURATION_BYTES:,} bytes of JSON "
                 "for a command. Send so much as its input, or put it in a file."
             )
-        with turns.open_to(context.turn) as turn:
+        with turns.open_to(context.ask_turn) as turn:
             own = {CONFIGURATION_VARIABLE: configuration, node_environment.TURN_VARIABLE: turn}
             return await run(context, own)
 

@@ -1,26 +1,22 @@
 """A node of a run in progress, as the code of its kind sees it."""
 
 import asyncio
-from collections import deque
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 from holdover.model.errors import HoldoverError, TaskOverError
 from holdover.ops.runs.run_reports import Tally
 from holdover.ops.slots import watched_store
 from holdover.ops.slots.handles import NodeStore
 from holdover.ops.tasks.active_task import ActiveTask
-from holdover.runner.context import Context, Debug, Interrupted, Terminated
-from holdover.runner.engine.messages import Message
+from holdover.runner.context import Context, Interrupted, Terminated
+from holdover.runner.engine.messages import WiredNode
 from holdover.runner.process import threads
 from holdover.scrub.scrubber import SafeText
 from holdover.template.definition import Definition, NodeDefinition
-
-if TYPE_CHECKING:
-    from holdover.runner.engine.delivery import Turn
 
 T = TypeVar("T")
 
@@ -127,16 +123,15 @@ def _store_faults(run: LiveRun) -> list[watched_store.Before]:
 
 
 class Node:
-    def __init__(self, run: LiveRun, node_id: str, tally: Tally) -> None:
+    def __init__(self, run: LiveRun, wired: WiredNode, tally: Tally) -> None:
         self.run = run
-        self.id = node_id
-        self.definition: NodeDefinition = run.definition["nodes"][node_id]
+        self.id = wired.id
+        self.definition: NodeDefinition = run.definition["nodes"][wired.id]
         self.folder = Path(self.definition.get("folder", ".")).absolute()
         self.tally = tally
-        self.queue: deque[Message] = deque()
+        self.queue = wired.queue
         """The messages that wait for it. Only the event loop may look."""
         self._faults = run.shared(_store_faults)
-        self._debug = Debug(self.log)
 
     def log(self, text: str) -> None:
         """Show text now, scrubbed. Any thread may call it."""
@@ -155,31 +150,14 @@ class Node:
         """Do blocking work away from the event loop."""
         return (await threads.start(function, *arguments))()
 
-    def store(
-        self, turn: "Turn", *before: watched_store.Before, configuration: bool = False
-    ) -> NodeStore:
+    def store(self, *before: watched_store.Before, configuration: bool = False) -> NodeStore:
         return watched_store.watched_store(
             self.run.task,
             self.id,
             *before,
-            turn.wait,
             *self._faults,
             on_error=self.note_store_error,
             configuration=configuration,
-        )
-
-    def context(self, turn: "Turn", given: Any, configuration: dict[str, Any]) -> Context:
-        return Context(
-            input=given,
-            configuration=configuration,
-            store=self.store(turn),
-            secrets=self.run.task.secrets,
-            task_id=self.run.task.id,
-            debug=self._debug,
-            terminated=self.run.terminated,
-            resumed=turn.message.resumed,
-            is_new=turn.message.group.is_new,
-            turn=turn,
         )
 
     def note_store_error(self, error: HoldoverError) -> None:

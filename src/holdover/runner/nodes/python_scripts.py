@@ -85,8 +85,7 @@ class _AwaitableStore:
     """A call is made without being awaited, so that a forgotten `await` loses no write."""
 
     def __init__(self, context: Context) -> None:
-        assert context.turn
-        self._store, self._turn = context.store, context.turn
+        self._store, self._ask_turn = context.store, context.ask_turn
         self._last: asyncio.Task[Any] | None = None
         self.unawaited: list[asyncio.Task[Any]] = []
 
@@ -99,7 +98,7 @@ class _AwaitableStore:
     def call(self, call: SlotCall, make: Callable[[], T]) -> Coroutine[Any, Any, T]:
         """Make it now, unless it has to wait for its turn or for an earlier call."""
         earlier = self._last if self._last and not self._last.done() else None
-        turn = self._turn.ask(call)
+        turn = self._ask_turn(call)
         if not (earlier or turn):
             return _made(make())
         self._last = asyncio.create_task(_make_after(earlier, turn, make))

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from holdover.model import wording
 from holdover.runner.context import Abort, Context, Interrupted, Output
 from holdover.runner.engine import payloads
+from holdover.runner.engine.delivery import Turn
 from holdover.runner.engine.streams import Sent, Stream
 from holdover.runner.nodes.handler_calls import NO_OUTPUT, AsyncHandlerError, HandlerCall
 from holdover.runner.nodes.node import Node, NodeError
@@ -44,8 +45,8 @@ class Service:
 class ServiceActivation:
     """The service's work on one message, which may take several connections."""
 
-    def __init__(self, service: Service, stream: Stream) -> None:
-        self.service, self.stream = service, stream
+    def __init__(self, service: Service, stream: Stream, turn: Turn) -> None:
+        self.service, self.stream, self.turn = service, stream, turn
         self._failures = 0
         self._has_connected = False
 
@@ -91,18 +92,17 @@ class _Connection:
     """One call of the handler, in a thread."""
 
     def __init__(self, activation: ServiceActivation, context: Context) -> None:
-        assert context.turn
         self._activation = activation
         self._service = activation.service
         self._context = context
-        self._turn = context.turn
+        self._turn = activation.turn
         self._loop = asyncio.get_running_loop()
         self._patience: asyncio.Task[None] | None = None
         self._job: asyncio.Future[Callable[[], object]] | None = None
         self.began = time.monotonic()
         self.is_dropped = False
         self.call = HandlerCall(self._send, is_ahead=self._turn.has_written_configuration)
-        context.store = self._service.node.store(self._turn, self.call.before_store_call)
+        context.store = self._service.node.store(self.call.before_store_call, self._turn.wait)
 
     async def served(self) -> object:
         call = self.call

@@ -11,11 +11,11 @@ from holdover.runner.nodes.node import Node, NodeError
 
 def turn_for(call: Message, context: Context) -> asyncio.Future[None] | None:
     """What a store call has to wait for, if anything."""
-    if call.get("refusal") or not context.turn:
+    if call.get("refusal"):
         return None
     scope, name, binding, *_ = call["value"]
     operation = watched_store.operation_of(call["method"])
-    return context.turn.ask(watched_store.SlotCall(operation, scope, binding, name))
+    return context.ask_turn(watched_store.SlotCall(operation, scope, binding, name))
 
 
 def answer(call: Message, node: Node, context: Context) -> Message:
