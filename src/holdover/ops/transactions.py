@@ -6,20 +6,21 @@ tidies files. Whatever else it does must be harmless to repeat, and it uses up n
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 from holdover.db.driver import Transaction
 from holdover.model.errors import BlockedError, InputError
 from holdover.ops.session import Session
 
 T = TypeVar("T")
+Work: TypeAlias = Callable[[Transaction], T]
 
 _POLL_SECONDS = 0.05
 
 
 def write(
     session: Session,
-    work: Callable[[Transaction], T],
+    work: Work[T],
     *,
     wait: float = 0,
     dry_run: bool = False,
@@ -37,3 +38,9 @@ def write(
             if time.monotonic() >= deadline:
                 raise
         time.sleep(_POLL_SECONDS)
+
+
+def write_alone(session: Session, work: Work[T]) -> T:
+    """As `write`, while nobody adds a template. A new store appears only if this lands."""
+    with session.db.write_alone() as tx:
+        return work(tx)

@@ -10,7 +10,7 @@ from holdover.model import addresses, jsontext, values
 from holdover.model.addresses import MAIN, Address
 from holdover.model.errors import InputError, NotFoundError, SecretError
 from holdover.model.records import Branch
-from holdover.ops import views
+from holdover.ops import transactions, views
 from holdover.ops.secrets import masking, secrets
 from holdover.ops.session import Session
 from holdover.ops.tasks import starting
@@ -41,11 +41,14 @@ def create_token(
     if label is not None:
         values.check_line(label, "label", "Say who holds the token, such as dashboard.")
     text = PREFIX + starting.new_credential()
-    with session.db.write() as tx:
+
+    def work(tx: Transaction) -> NewToken:
         main = branches.lock(tx, _main_branch(tx, template))
         secrets.record_those_in(tx, main, [jsontext.dumps(label)] if label else [])
         token = tokens.create(tx, main.template_id, rights, label, starting.digest(text))
         return {**_view(tx, token), "token": text}
+
+    return transactions.write(session, work)
 
 
 def list_tokens(session: Session, template: str | None = None) -> list[TokenView]:
@@ -58,7 +61,8 @@ def list_tokens(session: Session, template: str | None = None) -> list[TokenView
 def revoke_token(session: Session, token: int | str) -> TokenView:
     """Revoke a token, given by its id or in full. A running server refuses it from now on."""
     given = str(token).strip()
-    with session.db.write() as tx:
+
+    def work(tx: Transaction) -> TokenView:
         # Anything but a number may be a live token with a slip in it, so it is not repeated.
         if given.isdecimal():
             found = tokens.by_id(tx, addresses.parse_number(given, "token"))
@@ -71,6 +75,8 @@ def revoke_token(session: Session, token: int | str) -> TokenView:
             )
         tokens.delete(tx, found)
         return _view(tx, found)
+
+    return transactions.write(session, work)
 
 
 def _main_branch(tx: Transaction, template: str) -> Branch:

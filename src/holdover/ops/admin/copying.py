@@ -1,8 +1,8 @@
 """Copying a whole store as it is at one moment: a backup, or a move to the other database."""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, closing, contextmanager
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import closing, contextmanager
 from typing import TypedDict
 
 from holdover.catalog import inventory, secrets, soundness, tasks, transfer
@@ -14,10 +14,12 @@ from holdover.model import wording
 from holdover.model.errors import DamagedError, InputError
 from holdover.model.files import StrPath
 from holdover.model.options import option
+from holdover.ops import transactions
 from holdover.ops.admin import checking, restoring
 from holdover.ops.datasets import folders, garbage, store_copies
 from holdover.ops.session import Session
 from holdover.ops.tasks import locking
+from holdover.ops.transactions import T, Work
 
 
 class Copied(TypedDict):
@@ -46,23 +48,26 @@ def copy(
     checking.require_store(session)
     with closing(Session(destination)) as target:
         if replace:
-            writing = restoring.prepare(session, target, yes=yes, wait=wait)
+            write = restoring.prepare(session, target, yes=yes, wait=wait)
         else:
-            writing = _prepare_new(target)
+            write = _prepare_new(target)
         with (
             store_copies.tidying(target, dataset_folder),
             garbage.kept(session),
             _sound_snapshot(session) as old,
             store_copies.copied(session, old, target, dataset_folder) as meta,
-            writing as new,
         ):
-            _copy_meta(schema.all_meta(old), new, meta)
-            transfer.copy_rows(old, new)
-            running = _fail_running(old, new)
-            _require_structure(session, new)
-            if damage := list(checking.in_contents(target, new)):
-                raise _unsound(session, damage[0]["problem"])
-            holds, has_secrets = inventory.of(new), bool(secrets.holders(new))
+
+            def fill(new: Transaction) -> tuple[list[int], Inventory, bool]:
+                _copy_meta(schema.all_meta(old), new, meta)
+                transfer.copy_rows(old, new)
+                running = _fail_running(old, new)
+                _require_structure(session, new)
+                if damage := list(checking.in_contents(target, new)):
+                    raise _unsound(session, damage[0]["problem"])
+                return running, inventory.of(new), bool(secrets.holders(new))
+
+            running, holds, has_secrets = write(fill)
         _read_back(target)
     if running:
         named = wording.listed(f"task {task}" for task in running)
@@ -90,21 +95,19 @@ def require_named(store: StrPath, role: str) -> None:
         )
 
 
-def _prepare_new(target: Session) -> AbstractContextManager[Transaction]:
+def _prepare_new(target: Session) -> Callable[[Work[T]], T]:
     """Refuse now, before any file is copied. Returns a write that finds `target` empty."""
 
-    @contextmanager
-    def writing() -> Iterator[Transaction]:
-        with target.db.write_alone() as tx:
-            _require_empty(target, tx)
-            yield tx
+    def if_empty(fill: Work[T], tx: Transaction) -> T:
+        _require_empty(target, tx)
+        return fill(tx)
 
     try:
         with target.db.read() as tx:
             _require_empty(target, tx)
     except DamagedError:
         raise _occupied(target, "exists and is not a sound store") from None
-    return writing()
+    return lambda fill: transactions.write_alone(target, lambda tx: if_empty(fill, tx))
 
 
 @contextmanager

@@ -2,8 +2,8 @@
 
 import os
 import time
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -15,9 +15,11 @@ from holdover.model import wording
 from holdover.model.errors import BlockedError, DamagedError, InputError
 from holdover.model.options import Blank, option
 from holdover.model.records import Task
+from holdover.ops import transactions
 from holdover.ops.history import recording
 from holdover.ops.session import Session
 from holdover.ops.tasks import locking, starting
+from holdover.ops.transactions import T, Work
 
 _POLL_SECONDS = 0.05
 
@@ -46,14 +48,12 @@ class _Past(NamedTuple):
                     tokens.delete(restored, token)
 
 
-def prepare(
-    source: Session, target: Session, *, yes: bool, wait: float
-) -> AbstractContextManager[Transaction]:
+def prepare(source: Session, target: Session, *, yes: bool, wait: float) -> Callable[[Work[T]], T]:
     """Refuse or ask now, before any file is copied. Returns a write that finds `target` empty."""
     if not _is_damaged_file(target):
         deadline = time.monotonic() + wait
         _agree(source, target, yes, wait)
-        return _emptying(target, deadline)
+        return lambda fill: _refill(target, deadline, fill)
     from holdover.db.sqlite import rebuild
 
     if not rebuild.was_a_store(path := Path(target.location).resolve()):
@@ -62,7 +62,7 @@ def prepare(
         _agree(source, target, True, wait)
     if not yes:
         raise recording.ask(f"Replace {target.label}, which is damaged, with {source.label}?")
-    return _rebuilding(source, target, path)
+    return lambda fill: _rebuild(source, target, path, fill)
 
 
 def _is_damaged_file(target: Session) -> bool:
@@ -95,30 +95,33 @@ def _agree(source: Session, target: Session, yes: bool, wait: float) -> None:
     if target.db.exists():
         lease = source.db.lease("task", no_task)
         try:
-            locking.transact(target, work, wait=wait, dry_run=True)
+            transactions.write(target, work, wait=wait, dry_run=True)
         finally:
             lease.release()
 
 
-@contextmanager
-def _emptying(target: Session, deadline: float) -> Iterator[Transaction]:
+def _refill(target: Session, deadline: float, fill: Work[T]) -> T:
     """One transaction on the same store, so whoever has it open reads the old or the new."""
+
+    def work(tx: Transaction) -> tuple[T] | None:
+        if not transfer.try_to_lock_branches(tx) or (now < deadline and _live_tasks(tx)):
+            return None
+        _require_idle(target, tx)
+        past = _Past.of(tx)
+        transfer.delete_rows(tx)
+        result = fill(tx)
+        past.uphold(target, tx)
+        return (result,)
+
     patience = max(deadline, time.monotonic()) + driver.BUSY_SECONDS
     while (now := time.monotonic()) < patience:
-        with target.db.write_alone() as tx:
-            if transfer.try_to_lock_branches(tx) and (now >= deadline or not _live_tasks(tx)):
-                _require_idle(target, tx)
-                past = _Past.of(tx)
-                transfer.delete_rows(tx)
-                yield tx
-                past.uphold(target, tx)
-                return
+        if done := transactions.write_alone(target, work):
+            return done[0]
         time.sleep(_POLL_SECONDS)
     raise driver.busy(target.label)
 
 
-@contextmanager
-def _rebuilding(source: Session, target: Session, path: Path) -> Iterator[Transaction]:
+def _rebuild(source: Session, target: Session, path: Path, fill: Work[T]) -> T:
     from holdover.db.sqlite import rebuild
 
     past = None
@@ -128,10 +131,11 @@ def _rebuilding(source: Session, target: Session, path: Path) -> Iterator[Transa
     target.db = location.open_database(target.location)
     kept = path.with_name(f"{path.name}.damaged-{os.urandom(3).hex()}")
     with rebuild.rebuilding(path, kept) as tx:
-        yield tx
+        result = fill(tx)
         if past:
             past.uphold(target, tx)
     source.notify(f"The damaged store is kept as {kept}.")
+    return result
 
 
 def _shut_out_callers(target: Session, tx: Transaction, task_id: int) -> None:

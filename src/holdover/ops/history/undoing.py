@@ -8,7 +8,7 @@ from holdover.model import addresses, values, wording
 from holdover.model.addresses import SHARED, Address, Scope
 from holdover.model.errors import NotFoundError
 from holdover.model.records import Branch, Change, Edit
-from holdover.ops import views
+from holdover.ops import transactions, views
 from holdover.ops.history import recording
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
@@ -91,7 +91,7 @@ def undo(
         outcome["skipped"] = gone
         return outcome
 
-    return locking.transact(session, work, wait=wait, dry_run=dry_run)
+    return transactions.write(session, work, wait=wait, dry_run=dry_run)
 
 
 def _find(tx: Transaction, given: int | str) -> Change:

@@ -14,6 +14,7 @@ from holdover.model.errors import ConfirmationError, InputError
 from holdover.model.files import StrPath
 from holdover.model.options import option
 from holdover.model.records import Branch
+from holdover.ops import transactions
 from holdover.ops.runs.run_reports import Report
 from holdover.ops.secrets import masking, secrets
 from holdover.ops.session import Session
@@ -105,8 +106,7 @@ def start(
             )
         if from_file and definition != from_file and not differs(definition, from_file):
             definition = from_file  # the same template in another folder, whose handlers are meant
-            with session.db.write() as tx:
-                tasks.set_definition(tx, task.id, definition)
+            transactions.write(session, lambda tx: tasks.set_definition(tx, task.id, from_file))
         for task_id, has_deferred in left_behind.items():
             session.notify(about_stored_messages(task_id, "stored messages", has_deferred))
         return Started(task, definition, file or task.branch.source, can_scrub(task))

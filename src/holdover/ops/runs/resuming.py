@@ -9,6 +9,7 @@ from holdover.db.driver import Transaction
 from holdover.model import wording
 from holdover.model.errors import BlockedError, InputError, NotFoundError
 from holdover.model.records import Branch, Task
+from holdover.ops import transactions
 from holdover.ops.runs import launching, takeover
 from holdover.ops.runs.launching import Started, Target
 from holdover.ops.secrets import secrets
@@ -36,7 +37,8 @@ class Resumed(NamedTuple):
 
 def resume(session: Session, task_id: int, request: ResumeRequest) -> Resumed | None:
     """Take the task over, or return None if it goes on elsewhere."""
-    with session.db.write() as tx:
+
+    def work(tx: Transaction) -> tuple[Task, Branch] | None:
         task, branch = locking.settled(tx, task_id)
         if task.ended_at is None and task.origin == "manual" and task.status == "pending":
             tasks.set_state(tx, task.id, "running", has_process=False)
@@ -45,6 +47,11 @@ def resume(session: Session, task_id: int, request: ResumeRequest) -> Resumed | 
             raise _nothing_to_resume(task)
         if task.has_process and not _make_due(tx, task.id, request):
             raise _nothing_to_resume(task)
+        return task, branch
+
+    if not (found := transactions.write(session, work)):
+        return None
+    task, branch = found
     if task.ended_at is not None:
         return _adopt(session, task, branch, request)
     if not task.has_process:
@@ -87,42 +94,56 @@ def _is_taken_up(session: Session, task_id: int) -> bool:
 
 def _take_over(session: Session, task_id: int, request: ResumeRequest | None) -> Resumed:
     signature = starting.new_credential()
-    with ExitStack() as undo:
-        with session.db.write() as tx:
-            task, branch = locking.settled(tx, task_id)
-            _, report, definition = tasks.details(tx, task_id)
-            if task.has_process or task.ended_at is not None or definition is None:
-                raise _taken(task_id)
-            used = secrets.resolve(session, definition.get("secrets", []))
-            secrets.record(tx, branch, list(used.items()))
-            has_deferred = _make_due(tx, task_id, request) if request else True
-            tasks.set_state(tx, task_id, "running", has_process=True)
-            tasks.set_signature(tx, task_id, starting.digest(signature))
-            lease = session.db.lease("task", task_id)
-            undo.callback(lease.release)
+    unconfirmed = ExitStack()
+
+    def work(tx: Transaction) -> Resumed:
+        unconfirmed.close()
+        task, branch = locking.settled(tx, task_id)
+        _, report, definition = tasks.details(tx, task_id)
+        if task.has_process or task.ended_at is not None or definition is None:
+            raise _taken(task_id)
+        used = secrets.resolve(session, definition.get("secrets", []))
+        secrets.record(tx, branch, list(used.items()))
+        has_deferred = _make_due(tx, task_id, request) if request else True
+        tasks.set_state(tx, task_id, "running", has_process=True)
+        tasks.set_signature(tx, task_id, starting.digest(signature))
+        lease = session.db.lease("task", task_id)
+        unconfirmed.callback(lease.release)
         active = ActiveTask(session, task, branch, signature=signature, secrets=used, lease=lease)
-        started = Started(active, definition, branch.source, launching.can_scrub(active), report)
-        undo.pop_all()
+        return Resumed(Started(active, definition, branch.source, False, report), has_deferred)
+
+    with unconfirmed:
+        started, has_deferred = transactions.write(session, work)
+        started = started._replace(can_scrub=launching.can_scrub(started.task))
+        unconfirmed.pop_all()
     return Resumed(started, has_deferred)
 
 
 def _adopt(session: Session, ended: Task, branch: Branch, request: ResumeRequest) -> Resumed:
     """An ending stands, so a new task of the template as it is now saved takes the messages."""
-    with session.db.write(commit=False) as tx:  # refuse what can be refused before it starts
+
+    def rehearse(tx: Transaction) -> bool:
         tasks.hold(tx, ended.id)
         takeover.require_places(tx, ended, branches.definition(tx, branch), deferred=True)
         messages.hand_over(tx, ended.id, ended.id, deferred=True)
-        was_deferred = _make_due(tx, ended.id, request)
+        return _make_due(tx, ended.id, request)
+
+    # Refuse what can be refused before it starts.
+    was_deferred = transactions.write(session, rehearse, dry_run=True)
     started = launching.start(session, Target(branch.address), heir_of=ended.id)
     if not was_deferred:
         return Resumed(started, has_deferred=False)
-    with launching.failing_on_error(started.task), session.db.write() as tx:
+
+    def hand_over(tx: Transaction) -> tuple[int, bool]:
         tasks.hold(tx, ended.id)
         started.task.require_active(tx)
         takeover.require_places(tx, ended, started.definition, deferred=True)
         if not (taken := messages.hand_over(tx, ended.id, started.task.id, deferred=True)):
             raise _taken(ended.id)
-        has_deferred = _make_due(tx, started.task.id, request)
+        return taken, _make_due(tx, started.task.id, request)
+
+    with launching.failing_on_error(started.task):
+        taken, has_deferred = transactions.write(session, hand_over)
     stored = wording.count(taken, "stored message")
     session.notify(f"Task {ended.id} has ended, so task {started.task.id} takes its {stored}.")
     return Resumed(started, has_deferred)

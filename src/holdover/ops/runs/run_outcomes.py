@@ -3,9 +3,10 @@
 from typing import TypedDict
 
 from holdover.catalog import branches, messages, tasks
+from holdover.db.driver import Transaction
 from holdover.model.addresses import Address
 from holdover.model.records import Status
-from holdover.ops import views
+from holdover.ops import transactions, views
 from holdover.ops.runs import run_reports
 from holdover.ops.runs.launching import Started, can_scrub
 from holdover.ops.runs.run_reports import Report, ReportView
@@ -35,9 +36,11 @@ class RunOutcome(ReportView):
 
 
 def save_report(task: ActiveTask, report: Report) -> None:
-    with task.session.db.write() as tx:
+    def work(tx: Transaction) -> None:
         tasks.hold(tx, task.id)
         tasks.set_report(tx, task.id, report)
+
+    transactions.write(task.session, work)
 
 
 def outcome_elsewhere(session: Session, task_id: int) -> RunOutcome:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from holdover.catalog import branches, datasets
 from holdover.db.driver import Transaction
 from holdover.model.records import Branch
-from holdover.ops import views
+from holdover.ops import transactions, views
 from holdover.ops.runs import launching
 from holdover.ops.runs.launching import Started, Target
 from holdover.ops.runs.run_outcomes import RunOutcome
@@ -81,8 +81,9 @@ def opened(session: Session, target: Target) -> Iterator[Sandbox]:
             from holdover.ops.datasets import store_files
 
             store_files.copy_branch(session, real, scratch, copy)
-        with scratch.db.write() as tx:
-            plan = saving.apply(tx, copy, _without_secrets(definition), None, yes=True)
+        plan = transactions.write(
+            scratch, lambda tx: saving.apply(tx, copy, _without_secrets(definition), None, yes=True)
+        )
         session.notify(
             f"This is a sandbox: it runs on a copy of the data of {address} and keeps nothing.\n"
             "What handlers, scripts and commands do outside the store is real."
@@ -100,13 +101,15 @@ def opened(session: Session, target: Target) -> Iterator[Sandbox]:
 
 
 def _copy_slots(scratch: Session, target: Target, saved: Definition, slots: Texts) -> Branch:
-    with scratch.db.write(create=True) as tx:
+    def work(tx: Transaction) -> Branch:
         branches.create(tx, target.address)
         saving.apply(tx, branches.get(tx, target.address), _without_secrets(saved), None)
         copy = branches.get(tx, target.address)
         for box in boxes.current(tx, copy):
             contents.write(tx, box, slots.get((box.node, box.scope), {}))
-    return copy
+        return copy
+
+    return transactions.write(scratch, work, create=True)
 
 
 def _without_secrets(definition: Definition) -> Definition:

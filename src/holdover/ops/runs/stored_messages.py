@@ -4,6 +4,8 @@ from collections.abc import Container, Iterable
 
 from holdover.catalog import messages, tasks
 from holdover.catalog.messages import StoredMessage
+from holdover.db.driver import Transaction
+from holdover.ops import transactions
 from holdover.ops.tasks.active_task import ActiveTask
 
 
@@ -14,20 +16,26 @@ def exchange(
 
     A task that has just been stopped still can, as its last write may stand for them.
     """
-    with task.session.db.write() as tx:
+    added = list(new)
+
+    def work(tx: Transaction) -> list[int]:
         if not tasks.keep_row(tx, task.id):
             raise task.over()
         if done:
             messages.delete(tx, task.id, done)
         if changed:
             messages.update(tx, task.id, changed)
-        return [messages.add(tx, task.id, message) for message in new]
+        return [messages.add(tx, task.id, message) for message in added]
+
+    return transactions.write(task.session, work)
 
 
 def keep(task: ActiveTask, spares: list[int]) -> None:
-    with task.session.db.write() as tx:
+    def work(tx: Transaction) -> None:
         task.require_active(tx)
         messages.keep(tx, spares)
+
+    transactions.write(task.session, work)
 
 
 def text_of(task: ActiveTask, message_id: int) -> str:
@@ -52,11 +60,12 @@ def take_due(task: ActiveTask, busy: Container[str], most: int) -> dict[str, lis
     """By group, what `task resume` has asked for, with all else that is stored of its group."""
     with task.session.db.read() as tx:
         due = [key for key in messages.due_groups(tx, task.id, most) if key not in busy]
-    if not due:
-        return {}
-    with task.session.db.write() as tx:
+
+    def work(tx: Transaction) -> dict[str, list[StoredMessage]]:
         task.require_active(tx)
         taken = {key: messages.of_group(tx, task.id, key) for key in due}
         for key in due:
             messages.mark_resumed(tx, task.id, key)
-    return taken
+        return taken
+
+    return transactions.write(task.session, work) if due else {}

@@ -10,7 +10,7 @@ from holdover.db.driver import Transaction
 from holdover.model import addresses, values, wording
 from holdover.model.errors import ConfirmationError, InputError
 from holdover.model.records import Branch, SealedSecret
-from holdover.ops import config, views
+from holdover.ops import config, transactions, views
 from holdover.ops.history import erasing
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
@@ -94,7 +94,8 @@ def list_secrets(session: Session, template: str) -> list[SecretView]:
 
 def forget_secrets(session: Session, template: str, *, yes: bool = True) -> int:
     """Drop a template's recorded secrets and count them. Values that hold one will show it."""
-    with session.db.write() as tx:
+
+    def work(tx: Transaction) -> tuple[int, list[str]]:
         branch = branches.get_with_family_locked(tx, addresses.parse_branch(template))
         schema.read_meta(tx, masking.PUBLIC_KEY, lock=True)
         forgotten = secrets.forget(tx, branch.template_id)
@@ -107,8 +108,11 @@ def forget_secrets(session: Session, template: str, *, yes: bool = True) -> int:
         key_is_lost = masking.matching_key(tx) is None
         if key_is_lost and not still_locked:
             schema.write_meta(tx, masking.PUBLIC_KEY, None)
+        return forgotten, still_locked if key_is_lost else []
+
+    forgotten, still_locked = transactions.write(session, work)
     erasing.attempt(session)
-    if key_is_lost and still_locked:
+    if still_locked:
         session.notify(
             f"The store keeps its old key until you forget those of {wording.listed(still_locked)}."
         )

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 
 from holdover.catalog import branches
 from holdover.catalog import secrets as catalog
+from holdover.db.driver import Transaction
 from holdover.model import values
 from holdover.model.errors import InputError, SecretError, StoreError
+from holdover.ops import transactions
 from holdover.ops.secrets import masking, secrets
 from holdover.scrub.scrubber import Scrubber
 
@@ -56,11 +58,14 @@ class TaskSecrets(MutableMapping[str, str]):
         recorded = [(name, value)] if self.are_recorded else []
         with task.session.db.read() as tx:
             secrets.seal_new(tx, task.branch, recorded)  # slow, so not under the write lock
-        with task.session.db.write() as tx:
+
+        def work(tx: Transaction) -> None:
             branches.lock_family(tx, task.branch.template)
             task.require_active(tx)
             secrets.record(tx, task.branch, recorded)
             catalog.add_to_task(tx, task.id, name, self._key.seal(value))
+
+        transactions.write(task.session, work)
         self._stored.add((name, value))
 
     def mask(self, error: BaseException) -> None:

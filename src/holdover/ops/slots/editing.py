@@ -8,7 +8,7 @@ from holdover.model import addresses, jsontext, values, wording
 from holdover.model.addresses import Address
 from holdover.model.errors import InputError, NotFoundError
 from holdover.model.records import Box, Edit
-from holdover.ops import locating
+from holdover.ops import locating, transactions
 from holdover.ops.history import erasing, recording
 from holdover.ops.locating import Place
 from holdover.ops.secrets import masking, secrets
@@ -84,7 +84,7 @@ def set_slot(
         edits = contents.write(tx, place.boxes[0], {name: text})
         return recording.conclude(tx, place.branch, target, edits, action="set")
 
-    outcome = locking.transact(session, work, wait=wait, create=create)
+    outcome = transactions.write(session, work, wait=wait, create=create)
     for notice in notices:
         session.notify(notice)
     return outcome
@@ -115,7 +115,7 @@ def remove_slots(
             outcome["absent"] += map(masking.scrubber_for_input(tx, place.branch).text, absent)
         return outcome
 
-    outcome = locking.transact(session, work, wait=wait)
+    outcome = transactions.write(session, work, wait=wait)
     if purge:
         erasing.require(session)
     return outcome
@@ -159,7 +159,7 @@ def clear(
         return outcome
 
     try:
-        outcome = locking.transact(session, work, wait=wait, dry_run=dry_run)
+        outcome = transactions.write(session, work, wait=wait, dry_run=dry_run)
     except NotFoundError:
         if missing_ok:
             session.say_if_missing()

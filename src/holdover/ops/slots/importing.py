@@ -9,7 +9,7 @@ from holdover.model.addresses import Address
 from holdover.model.errors import InputError
 from holdover.model.options import option
 from holdover.model.records import Box, Edit
-from holdover.ops import locating
+from holdover.ops import locating, transactions
 from holdover.ops.history import recording
 from holdover.ops.locating import Place
 from holdover.ops.secrets import masking, secrets
@@ -80,7 +80,7 @@ def import_slots(
         notices.extend(_other_versions(tx, place, placed, given))
         return outcome
 
-    outcome = locking.transact(session, work, wait=wait, dry_run=dry_run, create=create)
+    outcome = transactions.write(session, work, wait=wait, dry_run=dry_run, create=create)
     for notice in filter(None, [given.remark, *notices]):
         session.notify(notice)
     return outcome

@@ -14,6 +14,7 @@ from holdover.model.addresses import SHARED, Binding, Scope
 from holdover.model.errors import InputError, StoreError, TaskOverError
 from holdover.model.records import Box, Branch, Status, Task
 from holdover.model.rereading import WORTH_KEEPING, Rereader
+from holdover.ops import transactions
 from holdover.ops.secrets import masking
 from holdover.ops.secrets.task_secrets import TaskSecrets
 from holdover.ops.session import Session
@@ -105,14 +106,16 @@ class ActiveTask:
         )
 
     def _leave(self, settle: Callable[[Transaction], None], report: object) -> Status:
+        def work(tx: Transaction) -> Status:
+            if not tasks.hold(tx, self.id):
+                return "stopped"  # and then deleted
+            settle(tx)
+            if report is not None:
+                tasks.set_report(tx, self.id, report)
+            return tasks.get(tx, self.id).status
+
         try:
-            with self.session.db.write() as tx:
-                if not tasks.hold(tx, self.id):
-                    return "stopped"  # and then deleted
-                settle(tx)
-                if report is not None:
-                    tasks.set_report(tx, self.id, report)
-                return tasks.get(tx, self.id).status
+            return transactions.write(self.session, work)
         finally:
             self.release()
 
@@ -197,7 +200,8 @@ class TaskBox:
 
     def _write(self, name: str, new_text: Callable[[str | None], Any]) -> None:
         owner = self._owner
-        with owner.session.db.write() as tx:
+
+        def work(tx: Transaction) -> Box:
             owner.require_active(tx)
             box = self._box or self._find(tx) or self._open(tx)
             # Data of the task's own, or of a version since replaced, has no history.
@@ -209,7 +213,9 @@ class TaskBox:
                     history.settle_last_writer(tx, box, slot)
                 edits = contents.write(tx, box, {name: text}, owner.id)
                 history.record_for_task(tx, owner.task, edits if has_history else [])
-        self._box = box
+            return box
+
+        self._box = transactions.write(owner.session, work)
 
     def _prepare_read(self, name: str) -> tuple[Parameters, Rereader]:
         key = values.check_name(name).encode()

@@ -1,23 +1,19 @@
 """Which tasks are active, and the lock that they hold on their branch."""
 
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from typing import TypeVar
+from functools import partial
 
 from holdover.catalog import branches, messages, tasks
 from holdover.db import schema
 from holdover.db.driver import Transaction
 from holdover.model import wording
-from holdover.model.errors import BlockedError, InputError, StoreError
+from holdover.model.errors import BlockedError, StoreError
 from holdover.model.options import Blank, option
 from holdover.model.records import Branch, Status, Task
+from holdover.ops import transactions
 from holdover.ops.session import Session
 from holdover.slots import boxes, history
-
-T = TypeVar("T")
-
-_POLL_SECONDS = 0.05
 
 
 def end(tx: Transaction, task: Task, status: Status, error: str | None = None) -> None:
@@ -57,9 +53,8 @@ def notice_deaths(session: Session) -> None:
     with session.db.read() as tx:
         dead = _seeming_dead(tx)
     with suppress(StoreError):
-        for task in dead:
-            with session.db.write() as tx:  # one each, so that none holds two branches
-                _fail_if_dead(tx, task.id)
+        for task in dead:  # one write each, so that none holds two branches
+            transactions.write(session, partial(_fail_if_dead, task_id=task.id))
 
 
 @contextmanager
@@ -122,25 +117,3 @@ def blocked(branch: Branch, active: list[Task], why: str) -> BlockedError:
         f"Wait for it with {option('wait', Blank('SECONDS'))}, "
         f"or end it with `holdover task stop {active[0].id}`.",
     )
-
-
-def transact(
-    session: Session,
-    work: Callable[[Transaction], T],
-    *,
-    wait: float = 0,
-    dry_run: bool = False,
-    create: bool = False,
-) -> T:
-    """Do `work` in one transaction, trying again for `wait` seconds while tasks block it."""
-    if not wait >= 0:
-        raise InputError("The time to wait must be 0 or more seconds.", "Give one such as 60.")
-    deadline = time.monotonic() + wait
-    while True:
-        try:
-            with session.db.write(create=create, commit=not dry_run) as tx:
-                return work(tx)
-        except BlockedError:
-            if time.monotonic() >= deadline:
-                raise
-        time.sleep(_POLL_SECONDS)

@@ -5,7 +5,7 @@ from typing import TypedDict
 from holdover.catalog import tasks
 from holdover.db import schema
 from holdover.db.driver import Transaction
-from holdover.ops import config
+from holdover.ops import config, transactions
 from holdover.ops.session import Session
 from holdover.ops.tasks import locking
 from holdover.slots import history
@@ -48,8 +48,7 @@ def prune_tasks(session: Session, *, older_than: str | None = None) -> Pruned:
     locking.notice_deaths(session)
     total: Pruned = {"tasks": 0, "changes": 0}
     while True:
-        with session.db.write() as tx:
-            batch = sweep(session, tx, task_age_ms)
+        batch = transactions.write(session, lambda tx: sweep(session, tx, task_age_ms))
         if not any(batch.values()):
             return total
         total["tasks"] += batch["tasks"]

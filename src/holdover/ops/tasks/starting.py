@@ -4,13 +4,15 @@ import hashlib
 import hmac
 import os
 from collections.abc import Mapping
+from contextlib import ExitStack
 
 from holdover.catalog import branches, nodes, tasks
-from holdover.db.driver import Lease, Transaction
+from holdover.db.driver import Transaction
 from holdover.model import values
 from holdover.model.addresses import SHARED, Address
 from holdover.model.errors import UnauthorizedError
 from holdover.model.records import Branch
+from holdover.ops import transactions
 from holdover.ops.runs import takeover
 from holdover.ops.secrets import secrets
 from holdover.ops.session import Session
@@ -57,11 +59,11 @@ def start(
         given = _with_declared(session, edited.get("secrets", []), given)
     _seal_ahead(session, address, given)
     signature = new_credential()
-    notices: list[str] = []
-    leases: list[Lease] = []
+    unconfirmed = ExitStack()
 
-    def work(tx: Transaction) -> ActiveTask:
-        notices[:] = _prepare(session, tx, address, version, node_if_new or {}, edited)
+    def work(tx: Transaction) -> tuple[ActiveTask, list[str]]:
+        unconfirmed.close()
+        notices = _prepare(session, tx, address, version, node_if_new or {}, edited)
         branch = branches.get_locked(tx, address)
         definition = edited or branches.definition(tx, branch)
         used = _with_declared(session, definition.get("secrets", []), given)
@@ -85,15 +87,15 @@ def start(
         notices.extend(left.apply(tx, task))
         # Taken before the row can be seen, so that the task never looks dead.
         if lease := session.db.lease("task", task.id) if has_process else None:
-            leases.append(lease)
-        return ActiveTask(session, task, branch, signature=signature, secrets=used, lease=lease)
+            unconfirmed.callback(lease.release)
+        active = ActiveTask(session, task, branch, signature=signature, secrets=used, lease=lease)
+        return active, notices
 
-    try:
-        active = locking.transact(session, work, wait=wait, create=address.node is not None)
-    except BaseException:
-        for lease in leases:
-            lease.release()
-        raise
+    with unconfirmed:
+        active, notices = transactions.write(
+            session, work, wait=wait, create=address.node is not None
+        )
+        unconfirmed.pop_all()
     for notice in notices:
         session.notify(notice)
     return active

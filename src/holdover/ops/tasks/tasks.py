@@ -3,11 +3,12 @@
 from typing import Literal, TypedDict, get_args
 
 from holdover.catalog import branches, messages, tasks
+from holdover.db.driver import Transaction
 from holdover.model import addresses, values, wording
 from holdover.model.addresses import Address
 from holdover.model.errors import BlockedError, InputError, NotFoundError
 from holdover.model.records import Branch, Status, Task
-from holdover.ops import locating, views
+from holdover.ops import locating, transactions, views
 from holdover.ops.history import recording
 from holdover.ops.runs import run_reports
 from holdover.ops.secrets import masking
@@ -85,17 +86,21 @@ def stop_task(session: Session, task: int | str, *, yes: bool = False) -> TaskVi
     Its other stored messages stay for the next run.
     """
     task_id = addresses.parse_number(task, "task")
-    with session.db.write() as tx:
+
+    def work(tx: Transaction) -> TaskView:
         found, branch = locking.settled(tx, task_id)
         _ask_to_drop(f"Stop task {task_id} and drop its", messages.count_deferred(tx, task_id), yes)
         messages.delete_deferred(tx, task_id)
         locking.end(tx, found, "stopped")
         return _view(tasks.get(tx, task_id), branch)
 
+    return transactions.write(session, work)
+
 
 def delete_task(session: Session, task: int | str, *, yes: bool = False) -> TaskView:
     """Delete a task that has ended, and its own data. `yes` agrees to dropping stored messages."""
-    with session.db.write() as tx:
+
+    def work(tx: Transaction) -> TaskView:
         found, branch = locking.settled(tx, addresses.parse_number(task, "task"))
         if found.ended_at is None:
             raise BlockedError(
@@ -104,7 +109,9 @@ def delete_task(session: Session, task: int | str, *, yes: bool = False) -> Task
             )
         _ask_to_drop(f"Delete task {found.id} and drop its", messages.count(tx, found.id), yes)
         tasks.delete(tx, found.id)
-    return _view(found, branch)
+        return _view(found, branch)
+
+    return transactions.write(session, work)
 
 
 def drop_messages(
@@ -113,7 +120,8 @@ def drop_messages(
     """Give up a task's stored messages, or only that one. They are never delivered."""
     task_id = addresses.parse_number(task, "task")
     only = None if message is None else addresses.parse_number(message, "message")
-    with session.db.write() as tx:
+
+    def work(tx: Transaction) -> Dropped:
         found, branch = locking.settled(tx, task_id)
         if found.has_process:
             raise BlockedError(
@@ -136,6 +144,8 @@ def drop_messages(
         if dropped and not messages.any_kept(tx, task_id):
             locking.end(tx, found, "stopped")  # it has nothing more to wait for
         return {**_view(tasks.get(tx, task_id), branch), "dropped": dropped}
+
+    return transactions.write(session, work)
 
 
 def _ask_to_drop(question: str, count: int, yes: bool) -> None:

@@ -8,6 +8,7 @@ from holdover.model import addresses
 from holdover.model.addresses import MAIN, Address
 from holdover.model.errors import ConfirmationError, InputError
 from holdover.model.files import StrPath
+from holdover.ops import transactions
 from holdover.ops.history import recording
 from holdover.ops.session import Session
 from holdover.ops.templates import deleting, saving, templates
@@ -25,11 +26,14 @@ def create_branch(session: Session, address: str, *, parent: str = MAIN) -> str:
     """Start a branch with its parent's definition and no data."""
     target = _side_branch(address)
     origin = target.on_branch(parent)
-    with session.db.write() as tx:
+
+    def work(tx: Transaction) -> None:
         original = branches.get_with_family_locked(tx, origin)
         if not branches.create(tx, target, original):
             raise InputError(f"There is already a branch {target}.", "Choose another name.")
         nodes.pass_on_past(tx, original, templates.start_like(tx, target, original))
+
+    transactions.write(session, work)
     return str(target)
 
 

@@ -9,6 +9,7 @@ from holdover.model import addresses, wording
 from holdover.model.addresses import MAIN, Address
 from holdover.model.errors import InputError
 from holdover.model.records import Branch
+from holdover.ops import transactions
 from holdover.ops.datasets import garbage
 from holdover.ops.history import erasing, recording
 from holdover.ops.session import Session
@@ -40,7 +41,7 @@ def for_good(
     session: Session, work: Callable[[Transaction], T], *, wait: float, dry_run: bool
 ) -> T:
     """Do work that deletes branches, and then remove what they left on disk."""
-    result = locking.transact(session, work, wait=wait, dry_run=dry_run)
+    result = transactions.write(session, work, wait=wait, dry_run=dry_run)
     if not dry_run:
         erasing.attempt(session)
         garbage.sweep(session)

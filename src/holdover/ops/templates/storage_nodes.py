@@ -12,6 +12,7 @@ from holdover.model.addresses import Address
 from holdover.model.errors import InputError
 from holdover.model.records import Branch
 from holdover.model.tabular import Mode
+from holdover.ops import transactions
 from holdover.ops.secrets import masking, secrets
 from holdover.ops.session import Session
 from holdover.ops.slots import reading
@@ -53,7 +54,8 @@ def create_storage_node(
 ) -> StorageNodeView:
     """Add an empty Data Storage node. With `create`, a missing template is made too."""
     target = addresses.parse_node(address)
-    with session.db.write(create=create) as tx:
+
+    def work(tx: Transaction) -> StorageNodeView:
         if create:
             branches.lock_or_create(tx, target)
         branch = branches.get_locked(tx, target)
@@ -63,6 +65,8 @@ def create_storage_node(
                 "Update it, or choose another id.",
             )
         return _save(tx, branch, target, {}, mode=mode, keys=keys, inputs=inputs, label=label)
+
+    return transactions.write(session, work, create=create)
 
 
 def update_storage_node(
@@ -76,10 +80,13 @@ def update_storage_node(
 ) -> StorageNodeView:
     """Change what is given, and keep the rest. The stored rows stay."""
     target = addresses.parse_node(address)
-    with session.db.write() as tx:
+
+    def work(tx: Transaction) -> StorageNodeView:
         branch = branches.get_locked(tx, target)
         old = _storage_node(tx, branch, target)
         return _save(tx, branch, target, old, mode=mode, keys=keys, inputs=inputs, label=label)
+
+    return transactions.write(session, work)
 
 
 def show_storage_node(session: Session, address: str) -> StorageNodeView:

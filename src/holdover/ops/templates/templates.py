@@ -12,12 +12,13 @@ from holdover.model.addresses import MAIN, Address
 from holdover.model.errors import InputError
 from holdover.model.files import StrPath
 from holdover.model.records import Branch
+from holdover.ops import transactions
 from holdover.ops.datasets import garbage
 from holdover.ops.secrets import masking
 from holdover.ops.secrets.secrets import record_those_in
 from holdover.ops.session import Session
 from holdover.ops.slots import reading
-from holdover.ops.tasks import locking, retention
+from holdover.ops.tasks import retention
 from holdover.ops.templates import first_use, saving
 from holdover.ops.templates.carrying import Carry
 from holdover.ops.templates.migrating import Migrate
@@ -61,7 +62,7 @@ def save_template(
             record_those_in(tx, target, [text])
         return plan
 
-    plan = locking.transact(
+    plan = transactions.write(
         session, work, wait=wait, dry_run=dry_run, create=address.branch == MAIN
     )
     if not dry_run:
@@ -88,7 +89,7 @@ def bump(
         branch = branches.get_locked(tx, target)
         return first_use.change_version(tx, branch, node, version, carried, dry_run)
 
-    return locking.transact(session, work, wait=wait, dry_run=dry_run)
+    return transactions.write(session, work, wait=wait, dry_run=dry_run)
 
 
 def show_template(session: Session, address: str) -> TemplateView:
@@ -147,13 +148,16 @@ def script_types() -> str:
 def duplicate_template(session: Session, address: str, name: str) -> str:
     """Make a new template with a branch's definition and none of its data."""
     copy = Address(addresses.check_id(name, "template"))
-    with session.db.write() as tx:
+
+    def work(tx: Transaction) -> None:
         original = branches.get_locked(tx, addresses.parse_branch(address))
         if not branches.create(tx, copy):
             raise InputError(f"There is already a template {name}.", "Choose another name.")
         created = start_like(tx, copy, original)
         # The definition may hold a secret, and data is likely to be imported from the original.
         secrets.record(tx, created.template_id, secrets.of(tx, original.template_id))
+
+    transactions.write(session, work)
     return str(copy)
 
 
