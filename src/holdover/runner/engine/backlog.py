@@ -151,10 +151,10 @@ class Backlog:
 
     def _settle(self, group: MessageGroup, resumed: list[int] | None = None) -> None:
         """All that can be left of it waits at joins."""
-        if resumed or group in self._covering:
-            rows = self._covering.get(group)
+        rows = self._covering.get(group)
+        if (resumed or rows is not None) and (group.messages or group.children):
             self.keep([group], is_spare=bool(not resumed and rows and self._spares >= set(rows)))
-            self._done += resumed or ()
+        self._done += *self._covering.pop(group, ()), *(resumed or ())
 
     def _store(self, given: list[Message], replaced: list[int], *, is_spare: bool) -> None:
         rows = {message: self._as_row(message, is_spare=is_spare) for message in given}
