@@ -5,13 +5,14 @@ import json
 import os
 import sys
 import threading
+from pathlib import Path
 
 import polars as pl
 import pytest
 
 import holdover
 from holdover import StoreError, TaskOverError
-from holdover.datasets.storage import compaction, manifest, parts
+from holdover.datasets.storage import compaction, file_io, manifest, parts
 from holdover.ops.datasets import garbage, store_files
 from holdover.ops.session import Session
 
@@ -19,12 +20,13 @@ from holdover.ops.session import Session
 KILLER = """
     import json, os, signal, sys
     import holdover
-    from holdover.datasets import compaction, merging
-    from holdover.ops import dataset_garbage
+    from holdover.datasets import merging
+    from holdover.datasets.storage import compaction
+    from holdover.ops.datasets import garbage
 
     compaction.MAX_SEGMENTS = compaction.MAX_PATCHES = 1
-    dataset_garbage.SHARED_GRACE_SECONDS = 0
-    STEPS = {"new_file", "seal", "sync", "swap", "add_taken", "store", "compact", "unlink"}
+    garbage.SHARED_GRACE_SECONDS = 0
+    STEPS = {"create", "_measure", "sync", "swap", "add_taken", "store", "compact", "unlink"}
 
     def count_down(frame, event, _argument):
         global left
@@ -87,9 +89,9 @@ def test_a_kill_at_any_step_leaves_the_old_or_the_new(
 def test_four_processes_lose_nothing_and_a_reader_sees_whole_loads(hold, rows, spawn_python):
     code = """
         import sys, holdover
-        from holdover.ops import dataset_garbage
+        from holdover.ops.datasets import garbage
 
-        dataset_garbage.SHARED_GRACE_SECONDS = 0
+        garbage.SHARED_GRACE_SECONDS = 0
         ledger, me = holdover.open().dataset("trades/ledger"), sys.argv[1]
         for n in range(1, 16):
             batch = [{"id": f"{me}-{n}", "by": me, "n": n}, {"id": me, "by": me, "n": n}]
@@ -138,6 +140,16 @@ def test_a_reader_whose_files_go_before_it_opens_them_tries_again(ledger, rows, 
     assert rows() == [{"v": 3}]
 
 
+def test_garbage_waits_where_an_open_file_is_no_hold(ledger, stored_files, monkeypatch):
+    monkeypatch.setattr(garbage, "SHARED_GRACE_SECONDS", 3600)
+    monkeypatch.setattr(file_io.LocalIO, "keeps_open_files", False)
+    for v in range(3):
+        ledger.load([{"v": v}], mode="replace")
+    assert len(stored_files()) == 3
+    ledger.clear(purge=True)
+    assert stored_files() == []
+
+
 def test_cursors_and_other_datasets_are_written_during_a_load(hold, ledger, monkeypatch):
     ledger.load([{"v": 1}])
     write = parts.write
@@ -173,9 +185,12 @@ def test_a_full_disk_fails_a_load_but_only_delays_a_compaction(ledger, rows, mon
     monkeypatch.setattr(compaction, "MAX_SEGMENTS", 1)
     ledger.load([{"v": 1}])
 
+    def full_disk(*_):
+        return Path("/dev/full").open("w+b")
+
     def fill(now):
         if now.startswith(step):
-            monkeypatch.setattr(parts.Folder, "new_file", lambda self: type(self.path)("/dev/full"))
+            monkeypatch.setattr(file_io.LocalIO, "create", full_disk)
 
     if step == "Storing":
         with pytest.raises(StoreError, match="No space left"):

@@ -19,11 +19,6 @@ def is_due(manifest: Manifest) -> bool:
 
 def compact(folder: Folder, manifest: Manifest) -> Manifest:
     """The same rows in fewer files."""
-    with parts.reading(folder.address):
-        return _compact(folder, manifest)
-
-
-def _compact(folder: Folder, manifest: Manifest) -> Manifest:
     if _is_mostly_patched(manifest):
         segments = parts.write(folder, parts.scan(folder, manifest), manifest.rows)
         return manifest.without_rows()._replace(segments=segments)

@@ -64,23 +64,23 @@ class Manifest(NamedTuple):
             }
         )
 
-
-def loads(text: str | None) -> Manifest:
-    """A dataset that has never been loaded has no text."""
-    if text is None:
-        return Manifest()
-    try:
-        fields: dict[str, Any] = dict(jsontext.loads(text))
-        require_format(fields.pop("format"))
-        fields["columns"] = tuple(map(Column.from_json, fields["columns"]))
-        fields["patch_keys"] = tuple(fields["patch_keys"])
-        for kind in ("segments", "patches"):
-            fields[kind] = tuple(Part(**part) for part in fields[kind])
-        return Manifest(**fields)
-    except (KeyError, TypeError, ValueError):
-        raise StoreError(
-            "A dataset's list of files is damaged.", "Restore the store from a backup."
-        ) from None
+    @classmethod
+    def loads(cls, text: str | None) -> "Manifest":
+        """A dataset that has never been loaded has no text."""
+        if text is None:
+            return cls()
+        try:
+            fields: dict[str, Any] = dict(jsontext.loads(text))
+            require_format(fields.pop("format"))
+            fields["columns"] = tuple(map(Column.from_json, fields["columns"]))
+            fields["patch_keys"] = tuple(fields["patch_keys"])
+            for kind in ("segments", "patches"):
+                fields[kind] = tuple(Part(**part) for part in fields[kind])
+            return cls(**fields)
+        except (KeyError, TypeError, ValueError):
+            raise StoreError(
+                "A dataset's list of files is damaged.", "Restore the store from a backup."
+            ) from None
 
 
 class NewerFormatError(StoreError):

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import IO
 
 import polars as pl
 
@@ -23,24 +24,24 @@ _GROUP_ROWS = 32_768  # a scan keeps many groups in flight, so their size sets i
 
 def write(folder: Folder, rows: pl.LazyFrame, count: int) -> tuple[Part, ...]:
     """A new file, or none for no rows."""
-    if not count:
-        return ()
-    with writing_in(folder.path):
-        path = folder.new_file()
-        with path.open("wb") as file, _system_errors():
+
+    def fill(file: IO[bytes]) -> None:
+        with _system_errors():
             rows.sink_parquet(
                 file,
                 compression_level=1,
                 row_group_size=_GROUP_ROWS,
                 metadata={_FORMAT_KEY: str(FORMAT)},
             )
-        return (folder.seal(path, count),)
+
+    with writing_in(folder.io):
+        return (folder.add(f"{os.urandom(8).hex()}.parquet", count, fill),) if count else ()
 
 
 def scan(folder: Folder, manifest: Manifest, head: int | None = None) -> pl.LazyFrame:
     """The dataset in order, or its first rows.
 
-    The frame holds every file open from here on, so it outlives their deletion.
+    The frame outlives its files' deletion only where the folder `keeps_open_files`.
     """
     if not manifest.patches:
         rows = chained(folder, manifest.segments, manifest.columns)
@@ -136,7 +137,7 @@ def _scan_file(folder: Folder, part: Part, columns: Sequence[Column]) -> pl.Lazy
         try:
             require_format(int(pl.read_parquet_metadata(file)[_FORMAT_KEY]))
             file.seek(0)
-            return dtypes.conform(pl.scan_parquet(file), columns)
+            return dtypes.conform(folder.io.scan(file), columns)
         except (*FAULTS, KeyError, ValueError, OSError) as error:
             if shortage := shortages.behind(error):
                 raise shortage from None

@@ -5,18 +5,19 @@ store away from the files of an old one at the same path, and proves that a shar
 """
 
 import os
-from pathlib import Path
 from typing import TypedDict
 
 from holdover.catalog import datasets
-from holdover.datasets.storage.folder import make_folder, writing_in
+from holdover.datasets.storage import file_io
+from holdover.datasets.storage.file_io import FileIO
+from holdover.datasets.storage.folder import writing_in
 from holdover.db import schema
 from holdover.db.driver import Transaction
-from holdover.model import files
 from holdover.model.errors import InputError, StoreError
 from holdover.model.files import StrPath
 from holdover.ops import transactions
 from holdover.ops.datasets import states
+from holdover.ops.datasets.states import Space
 from holdover.ops.session import Session
 
 FOLDER_VARIABLE = "HOLDOVER_DATASET_FOLDER"
@@ -28,16 +29,16 @@ class FolderView(TypedDict):
     reachable: bool
 
 
-def find_space(session: Session, tx: Transaction) -> Path | None:
+def find_space(session: Session, tx: Transaction) -> Space | None:
     """None if the store has never had a dataset. A shared folder out of reach is an error."""
     name = schema.read_meta(tx, SPACE_KEY)
     if name is None:
         return None
     recorded = schema.read_meta(tx, FOLDER_KEY)
-    if recorded is None and session.db.dataset_folder:
-        return session.db.dataset_folder / name
+    if recorded is None and (own := _own(session)):
+        return Space(own, name)
     for folder in filter(None, (_mounted_at(session), recorded)):
-        if os.path.isdir(space := Path(folder, name)):  # noqa: PTH112 - never an error
+        if (space := Space(file_io.at(folder), name)).io.exists():
             return space
     raise StoreError(
         f"This machine cannot see the store's datasets, which are in {recorded}.",
@@ -46,12 +47,12 @@ def find_space(session: Session, tx: Transaction) -> Path | None:
     )
 
 
-def space_to_write(session: Session) -> Path:
+def space_to_write(session: Session) -> Space:
     """As `find_space`, but made and recorded on first use."""
     with session.db.read() as tx:
         space = find_space(session, tx)
     if space is None:
-        made = folder_for_new_space(session) / new_space_name()
+        made = Space(folder_for_new_space(session), new_space_name())
         meta = make_space(session, made)
 
         def claim(tx: Transaction) -> bool:
@@ -60,7 +61,7 @@ def space_to_write(session: Session) -> Path:
             return is_first
 
         if not transactions.write(session, claim):
-            made.rmdir()
+            made.io.delete_all()
         return space_to_write(session)
     _make(space)
     return space
@@ -70,23 +71,23 @@ def new_space_name() -> str:
     return os.urandom(8).hex()
 
 
-def make_space(session: Session, space: Path) -> dict[str, str]:
+def make_space(session: Session, space: Space) -> dict[str, str]:
     """Returns the `meta` entries that would record it."""
     _make(space)
-    recorded = {} if space.parent == session.db.dataset_folder else {FOLDER_KEY: str(space.parent)}
+    recorded = {} if space.root == _own(session) else {FOLDER_KEY: str(space.root)}
     return {SPACE_KEY: space.name, **recorded}
 
 
-def folder_for_new_space(session: Session, folder: StrPath | None = None) -> Path:
+def folder_for_new_space(session: Session, folder: StrPath | None = None) -> FileIO:
     if given := folder or _mounted_at(session):
         return _existing(given)
-    if session.db.dataset_folder is None:
+    if (own := _own(session)) is None:
         raise InputError(
             "This store has no folder for dataset files yet.",
             "Choose one that all its machines share, with `holdover dataset folder PATH` or "
             f"{FOLDER_VARIABLE}.",
         )
-    return session.db.dataset_folder
+    return own
 
 
 def dataset_folder(session: Session, path: StrPath | None = None) -> FolderView:
@@ -98,26 +99,29 @@ def dataset_folder(session: Session, path: StrPath | None = None) -> FolderView:
             space = find_space(session, tx)
         except StoreError:
             return {"folder": schema.read_meta(tx, FOLDER_KEY), "reachable": False}
-    folder = space.parent if space else _mounted_at(session) or session.db.dataset_folder
+    folder = space.root if space else _mounted_at(session) or _own(session)
     return {"folder": str(folder) if folder else None, "reachable": folder is not None}
 
 
-def _record(session: Session, folder: Path) -> None:
+def _record(session: Session, folder: FileIO) -> None:
     name_if_new = new_space_name()
 
     def work(tx: Transaction) -> None:
-        space = folder / schema.claim_meta(tx, SPACE_KEY, name_if_new)
+        space = Space(folder, schema.claim_meta(tx, SPACE_KEY, name_if_new))
         has_files = any(states.of_record(tx, one).parts for one in datasets.every(tx))
-        if has_files and not space.is_dir():
+        if has_files and not space.io.exists():
             raise InputError(
                 f"{folder} does not hold this store's datasets.",
                 f"Move their folder, {space.name}, into it first.",
             )
         _make(space)
-        own = folder == session.db.dataset_folder
-        schema.write_meta(tx, FOLDER_KEY, None if own else str(folder))
+        schema.write_meta(tx, FOLDER_KEY, None if folder == _own(session) else str(folder))
 
     transactions.write(session, work, create=True)
+
+
+def _own(session: Session) -> FileIO | None:
+    return file_io.at(folder) if (folder := session.db.dataset_folder) else None
 
 
 def _mounted_at(session: Session) -> str | None:
@@ -125,16 +129,14 @@ def _mounted_at(session: Session) -> str | None:
     return None if session.db.dataset_folder else os.environ.get(FOLDER_VARIABLE) or None
 
 
-def _existing(given: StrPath) -> Path:
+def _existing(given: StrPath) -> FileIO:
     # Never made here: a share that is not mounted would become a folder on this machine alone.
-    folder = Path(given).expanduser().absolute()
-    if not (os.fspath(given) and os.path.isdir(folder)):  # noqa: PTH112 - never an error
+    folder = file_io.at(given, is_typed=True)
+    if not (os.fspath(given) and folder.exists()):
         raise InputError(f"There is no folder {given}.", "Make it, or mount it, first.")
     return folder
 
 
-def _make(space: Path) -> None:
-    if not space.is_dir():
-        with writing_in(space.parent):
-            files.make_folders(space.parent)
-            make_folder(space)
+def _make(space: Space) -> None:
+    with writing_in(space.root):
+        space.io.make()

@@ -2,19 +2,17 @@
 
 A writer holds its dataset's lease from its first file to its commit, so under that lease a file
 that no manifest names is garbage. A reader has its files open, which keeps them for it on a
-local disk. Another machine's reader has no such hold, so a shared folder keeps garbage a while.
+local disk. Where other machines read, or an open file is no hold, garbage is kept a while.
 """
 
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from pathlib import Path
 
 from holdover.catalog import datasets
-from holdover.datasets.storage.folder import listing, writing_in
+from holdover.datasets.storage.folder import writing_in
 from holdover.model.errors import StoreError
-from holdover.ops.datasets import folders as dataset_folders
-from holdover.ops.datasets.states import State
+from holdover.ops.datasets import folders
+from holdover.ops.datasets.states import Space, State
 from holdover.ops.history import erasing
 from holdover.ops.session import Session
 
@@ -42,32 +40,35 @@ def kept(session: Session) -> Iterator[None]:
         yield
 
 
-def collect(session: Session, space: Path, before: State) -> None:
+def collect(session: Session, space: Space, before: State) -> None:
     """Tidy a leased dataset after a change, or an attempt at one. What fails waits for the next."""
     with suppress(OSError, StoreError):
-        folder, wanted = before.folder(space), _wanted(session, before)
-        grace = 0 if session.db.dataset_folder else SHARED_GRACE_SECONDS
+        io, wanted = before.folder(space).io, _wanted(session, before)
+        grace = 0 if session.db.dataset_folder and io.keeps_open_files else SHARED_GRACE_SECONDS
         if grace:
-            folder.mark_unused({part.name for part in before.parts} - wanted)
-        if (strays := folder.strays(wanted, grace)) and not _is_kept(session):
-            for path in strays:
-                path.unlink()
+            for name in {part.name for part in before.parts} - wanted:
+                with suppress(OSError):
+                    io.touch(name)  # its age as garbage starts now
+        if (strays := io.names(but=wanted, older_than=grace)) and not _is_kept(session):
+            for name in strays:
+                io.delete(name)
 
 
 def tidy(session: Session, before: State, *, erase: bool) -> None:
     """Collect after a change from outside. With `erase`, all garbage goes now, or that fails."""
     with nullcontext() if erase else suppress(StoreError):
         with session.db.read() as tx:
-            space = dataset_folders.find_space(session, tx)
+            space = folders.find_space(session, tx)
         if space is None:
             return
         with leased(session, before.id):
             if not erase:
                 collect(session, space, before)
                 return
-            with kept(session), writing_in(space):
-                for path in before.folder(space).strays(_wanted(session, before)):
-                    path.unlink()
+            with kept(session), writing_in(space.io):
+                io = before.folder(space).io
+                for name in io.names(but=_wanted(session, before)):
+                    io.delete(name)
         erasing.require(session)
 
 
@@ -75,16 +76,19 @@ def sweep(session: Session, *, wait: bool = True) -> None:
     """Delete the folders of deleted datasets. What is out of reach waits for the next sweep."""
     with suppress(OSError, StoreError):
         with session.db.read() as tx:
-            space = dataset_folders.find_space(session, tx)
+            space = folders.find_space(session, tx)
+        if space is None:
+            return
         # Listed first: a dataset's row is committed before its folder is made.
-        folders = [path for path in listing(space) if path.name.isdecimal()] if space else []
+        names = list(filter(str.isdecimal, space.io.names()))
         with session.db.read() as tx:
             alive = datasets.ids(tx)
-        dead = [path for path in folders if int(path.name) not in alive]
+        dead = [name for name in names if int(name) not in alive]
         if dead and (wait or not _is_kept(session)):
             with kept(session):
-                for path in dead:
-                    shutil.rmtree(path, ignore_errors=True)
+                for name in dead:
+                    with suppress(OSError):
+                        space.io.child(name).delete_all()
 
 
 def _wanted(session: Session, state: State) -> set[str]:

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypedDict
 
 from holdover.catalog import branches, datasets
@@ -22,7 +21,7 @@ from holdover.model.errors import (
 )
 from holdover.ops import transactions
 from holdover.ops.datasets import folders, garbage, states
-from holdover.ops.datasets.states import State
+from holdover.ops.datasets.states import Space, State
 from holdover.ops.secrets import masking
 from holdover.ops.tasks.active_task import ActiveTask
 from holdover.scrub.scrubber import SafeText
@@ -152,7 +151,7 @@ def _state(tx: Transaction, task: ActiveTask, node: str, *, lock: bool = False) 
 class _Load:
     """The work on one leased dataset."""
 
-    def __init__(self, task: ActiveTask, space: Path, state: State, request: LoadRequest) -> None:
+    def __init__(self, task: ActiveTask, space: Space, state: State, request: LoadRequest) -> None:
         self.task, self.state, self.request = task, state, request
         self.folder = state.folder(space)
         self.fingerprint = inputs.fingerprint(request.inputs, request.rule)
@@ -236,13 +235,14 @@ class _Load:
 
     def compact(self) -> None:
         """A commit of its own, so that the load stands even if the disk has no room for this."""
-        from holdover.datasets.storage import compaction
+        from holdover.datasets.storage import compaction, parts
 
         if not compaction.is_due(self.state.manifest):
             return
         self.request.progress("Compacting")
         try:
-            manifest = compaction.compact(self.folder, self.state.manifest)
+            with parts.reading(self.folder.address):
+                manifest = compaction.compact(self.folder, self.state.manifest)
             self.folder.sync()
             transactions.write(
                 self.task.session, lambda tx: states.put(tx, self.state, manifest, self.state.other)

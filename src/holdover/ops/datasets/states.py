@@ -1,13 +1,13 @@
 """A dataset as the catalog has it, and moving it from one manifest to the next."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import NamedTuple
 
 from holdover.catalog import branches, datasets, nodes
 from holdover.catalog.datasets import Record
 from holdover.datasets.skipping.taken_files import Taken
-from holdover.datasets.storage import manifest as manifests
+from holdover.datasets.storage import file_io
+from holdover.datasets.storage.file_io import FileIO
 from holdover.datasets.storage.folder import Folder
 from holdover.datasets.storage.manifest import Manifest, Part
 from holdover.db.driver import Transaction
@@ -15,6 +15,17 @@ from holdover.model.addresses import Address
 from holdover.model.errors import BlockedError, InputError, NotFoundError, suggestion
 from holdover.model.records import Branch
 from holdover.template.definition import DATA_STORAGE
+
+
+class Space(NamedTuple):
+    """One store's part of a dataset folder. It has a folder for each dataset."""
+
+    root: FileIO
+    name: str
+
+    @property
+    def io(self) -> FileIO:
+        return self.root.child(self.name)
 
 
 class State(NamedTuple):
@@ -27,8 +38,8 @@ class State(NamedTuple):
 
     @classmethod
     def of(cls, address: Address, record: Record | None) -> "State":
-        manifest = manifests.loads(record.manifest if record else None)
-        other = manifests.loads(record.previous) if record and record.previous else None
+        manifest = Manifest.loads(record.manifest if record else None)
+        other = Manifest.loads(record.previous) if record and record.previous else None
         return cls(address, record, manifest, other)
 
     @property
@@ -46,10 +57,10 @@ class State(NamedTuple):
         """Every file that has to be kept."""
         return {*self.manifest.parts, *(self.other.parts if self.other else ())}
 
-    def folder(self, space: Path | None) -> Folder:
+    def folder(self, space: Space | None) -> Folder:
         """A dataset with no files needs no space."""
         name = str(self.record.id) if self.record else ""
-        return Folder((space or Path()) / name, str(self.address))
+        return Folder(space.io.child(name) if space else file_io.at(name), str(self.address))
 
 
 def locate(tx: Transaction, branch: Branch, node: str) -> State:

@@ -76,6 +76,6 @@ def copy_branch(source: Session, branch: Branch, scratch: Session, twin: Branch)
             return pairs
 
         for original, copy in transactions.write(scratch, record_copies):
-            with writing_in(space):
+            with writing_in(space.io):
                 for part in original.manifest.parts:
-                    original.folder(old_space).copy(part, copy.folder(space), link=True)
+                    original.folder(old_space).lend(part, copy.folder(space))
