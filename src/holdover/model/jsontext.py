@@ -57,12 +57,12 @@ _read_given = json.JSONDecoder(
 ).decode
 
 
-def parse(text: str, remedy: str = "Correct it and try again.") -> Any:
+def parse(text: str, remedy: str = "Correct it and try again.", *, is_line: bool = False) -> Any:
     """Read JSON that came from outside. The result still has to pass `values.check`."""
     try:
         return _read_given(text)
     except json.JSONDecodeError as error:
-        place = f"line {error.lineno}, column {error.colno}"
+        place = ("" if is_line else f"line {error.lineno}, ") + f"column {error.colno}"
         problem = error.msg.removesuffix(" at")
         from holdover.model import typos
 

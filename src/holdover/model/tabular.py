@@ -11,5 +11,5 @@ DecimalMark: TypeAlias = Literal["point", "comma"]
 MODES: tuple[str, ...] = get_args(Mode)
 TYPES: tuple[str, ...] = get_args(ColumnType)
 FORMATS: tuple[str, ...] = get_args(FileFormat)
-DATE_ORDERS: tuple[str, ...] = get_args(DateOrder)
+DATE_ORDERS: tuple[DateOrder, ...] = get_args(DateOrder)
 DECIMAL_MARKS: tuple[str, ...] = get_args(DecimalMark)

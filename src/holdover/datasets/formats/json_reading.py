@@ -94,12 +94,12 @@ def read_objects(objects: Iterable[Any], label: str) -> RawTable:
     return table
 
 
-def _parse(text: str, place: str) -> Any:
+def _parse(text: str, place: str, *, is_line: bool = False) -> Any:
     try:
         return _DECODER.decode(text)
     except (ValueError, RecursionError):
         try:
-            jsontext.parse(text)
+            jsontext.parse(text, is_line=is_line)
         except InputError as error:
             raise error.at(place) from None
         raise InputError(f"{place}: the JSON is nested too deeply.", "Flatten it.") from None
@@ -121,16 +121,11 @@ def _lines(data: bytes, label: str, skipped: Sequence[int]) -> Iterator[_Batch]:
         try:
             objects = list(map(_DECODER.decode, numbered.values()))
         except (ValueError, RecursionError):
-            objects = [_parse_line(line, f"{label}, line {at}") for at, line in numbered.items()]
+            objects = [
+                _parse(line, f"{label}, line {at}", is_line=True) for at, line in numbered.items()
+            ]
         yield _Batch(pl.Series(list(numbered), dtype=pl.UInt32), objects)
         number += len(lines)
-
-
-def _parse_line(line: str, place: str) -> Any:
-    try:
-        return _parse(line, place)
-    except InputError as error:
-        raise InputError(error.message.replace("line 1, column", "column"), error.remedy) from None
 
 
 def _batches(objects: Iterable[Any]) -> Iterator[_Batch]:

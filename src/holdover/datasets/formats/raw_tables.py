@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from holdover.datasets.storage.columns import RESERVED_PREFIX
+from holdover.datasets.storage.columns import RESERVED_PREFIX, Spelling
 from holdover.model.errors import InputError, TooLargeError
 from holdover.model.read_options import SPLIT_IT
 from holdover.model.tabular import ColumnType
@@ -67,7 +67,7 @@ class RawTable:
     """The last rows, if they look like totals or notes. It counts those left out, too."""
     doubt: InputError | None = None
     """Why the header may be a row of data, unless the dataset knows its names."""
-    proven: set[str] | None = None
+    proven: set[Spelling] | None = None
     """The spellings that its values prove, once something has asked."""
     notices: list[str] = field(default_factory=list)
 

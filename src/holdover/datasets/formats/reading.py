@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
-from charset_normalizer import from_bytes
 
 from holdover.datasets.formats import csv_reading, frames, json_reading, totals
 from holdover.datasets.formats.raw_tables import Doubt, RawTable
@@ -102,6 +101,8 @@ def _as_utf8(data: bytes, label: str, options: ReadOptions) -> tuple[bytes, list
             raise InputError(
                 f"{label} ends in the middle of a character.", "Load it once it is complete."
             ) from None
+        from charset_normalizer import from_bytes
+
         # The library is not asked about valid UTF-8, some of which it takes for Windows-1252.
         found = None if options.encoding else from_bytes(data, cp_isolation=_OTHER_TEXT).best()
         if found is None:

@@ -2,14 +2,54 @@
 
 import unicodedata
 from collections.abc import Iterable
-from typing import Any, Literal, NamedTuple, TypeAlias
+from enum import StrEnum
+from typing import Any, Literal, NamedTuple, TypeAlias, cast
 
-from holdover.model.tabular import ColumnType
+from holdover.model.tabular import ColumnType, DateOrder, DecimalMark
 
 Storage: TypeAlias = Literal["integer", "decimal", "float", "local", "utc"]
 
 RESERVED_PREFIX = "__holdover"
 """Starts the names of hidden columns, so no incoming column may have it."""
+
+
+class Trait(StrEnum):
+    """What a column's files have had, so that a later one needs no option and gets no notice."""
+
+    GIVEN_TYPE = "given type"
+    MIXED_TYPES = "mixed types"
+    FROM_SEMICOLONS = "from semicolons"
+    LEADING_ZEROS = "zeros"
+    LIKE_CODES = "like codes"
+    DAY_COUNTS = "serials"
+    SHORT_YEARS = "short years"
+    UTC_OFFSETS = "offsets"
+    BOOLEAN_WORDS = "other words"
+    NESTED = "nested"
+    SPACES_KEPT = "padding"
+    SPACES_DROPPED = "trimmed"
+    LOOK_ALIKES = "look-alikes"
+
+
+class Unit(NamedTuple):
+    sign: str
+
+
+class MarkBetween(NamedTuple):
+    """The decimal mark of files with this separator. None is for any file."""
+
+    mark: DecimalMark
+    separator: str | None
+
+
+class StayedText(NamedTuple):
+    """A column would have this type, but for a value with two readings or of another type."""
+
+    why: Literal["undecided", "untidy"]
+    type: ColumnType
+
+
+Spelling: TypeAlias = Trait | Unit | MarkBetween | StayedText | DecimalMark | DateOrder
 
 
 class Column(NamedTuple):
@@ -20,7 +60,7 @@ class Column(NamedTuple):
     """How a number is held, or whether a timestamp has a time zone."""
     scale: int = 0
     """The digits after the point, of a decimal or of a timestamp's seconds."""
-    spellings: frozenset[str] = frozenset()
+    spellings: frozenset[Spelling] = frozenset()
     """How earlier files wrote the values. They settle what is ambiguous in a later one."""
 
     @property
@@ -28,11 +68,35 @@ class Column(NamedTuple):
         return self.type or "empty"
 
     def to_json(self) -> dict[str, Any]:
-        return {**self._asdict(), "spellings": sorted(self.spellings)}
+        return {**self._asdict(), "spellings": sorted(map(_as_stored, self.spellings))}
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Column":
-        return cls(**{**fields, "spellings": frozenset(fields["spellings"])})
+        return cls(**{**fields, "spellings": frozenset(map(_from_stored, fields["spellings"]))})
+
+
+def _as_stored(spelling: Spelling) -> str:
+    match spelling:
+        case Unit(sign):
+            return f"in {sign}"
+        case MarkBetween(mark, separator):
+            return f"{mark} anywhere" if separator is None else f"{mark} between {separator}"
+        case StayedText(why, kind):
+            return f"{why} {kind}"
+    return str(spelling)
+
+
+def _from_stored(text: str) -> Spelling:
+    match str.split(text, " ", 2):  # a TypeError, if the manifest is damaged
+        case ["in", sign]:
+            return Unit(sign)
+        case ["point" | "comma" as mark, "anywhere"]:
+            return MarkBetween(mark, None)
+        case ["point" | "comma" as mark, "between", separator]:
+            return MarkBetween(mark, separator)
+        case ["undecided" | "untidy" as why, kind]:
+            return StayedText(why, cast(ColumnType, kind))
+    return cast(Spelling, text)  # a trait equals its text
 
 
 def folded(name: str) -> str:

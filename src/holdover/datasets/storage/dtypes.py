@@ -5,7 +5,7 @@ from typing import TypeVar
 
 import polars as pl
 
-from holdover.datasets.storage.columns import RESERVED_PREFIX, Column
+from holdover.datasets.storage.columns import RESERVED_PREFIX, Column, Spelling
 
 MAX_DIGITS = 38
 USUAL_SCALE = 9
@@ -31,7 +31,7 @@ def dtype(column: Column) -> pl.DataType:
     return pl.String()
 
 
-def column(name: str, held: pl.DataType, spellings: frozenset[str] = frozenset()) -> Column:
+def column(name: str, held: pl.DataType, spellings: frozenset[Spelling] = frozenset()) -> Column:
     """The reverse of `dtype`."""
     match held:
         case pl.Int64():

@@ -10,6 +10,7 @@ import polars as pl
 from holdover.datasets.formats import raw_tables
 from holdover.datasets.formats.raw_tables import Doubt, Field, RawTable
 from holdover.datasets.storage import dtypes
+from holdover.datasets.storage.columns import Spelling, Trait
 from holdover.datasets.typing import dates, numbers, value_types
 from holdover.datasets.typing.hints import Clues, ConvertibleError, MisfitError, matches, refuse
 from holdover.model.options import option
@@ -33,7 +34,7 @@ class Cells:
         self.table, self.field, self.options = table, field, options
         self.is_text = field.values.dtype == pl.String
 
-    def nearby(self) -> set[str]:
+    def nearby(self) -> set[Spelling]:
         """The spellings that any of the input's columns prove."""
         if self.table.proven is None:
             proofs = (Cells(self.table, each, self.options)._proof() for each in self.table.fields)
@@ -77,7 +78,7 @@ class Cells:
         values = self.field.values
         return not self.sample if self.is_text else values.null_count() == len(values)
 
-    def _proof(self) -> set[str]:
+    def _proof(self) -> set[Spelling]:
         if not self.is_text or self.field.has_numerals:
             return set()
         sample = raw_tables.trimmed(self.written.drop_nulls().head(_PROOF_SAMPLE)).drop_nulls()
@@ -122,7 +123,7 @@ class Cells:
     def _text(self, clues: Clues) -> pl.Series:
         text = self.written
         if self.field.has_nested:
-            clues.notice("holds lists or objects, which are kept as JSON text.", once="nested")
+            clues.notice("holds lists or objects, which are kept as JSON text.", once=Trait.NESTED)
         if self.options.trim and not self.table.is_stored:
             return self.bare.str.replace_all("\u00a0", " ", literal=True).str.normalize("NFC")
         if self.options.trim is not None or self.table.is_stored or not self.table.is_file:
@@ -135,20 +136,21 @@ class Cells:
                 advice = f"{option('trim', False)} keeps them."
                 trimmed = Doubt(f"has spaces around text, which are dropped. {advice}")
                 clues.notice(trimmed, index=index)
-                clues.spellings.add("trimmed")
+                clues.spellings.add(Trait.SPACES_DROPPED)
             elif index is not None:
-                clues.notice(_untidy("has spaces around text"), once="padding", index=index)
-        if self.table.is_ascii or "look-alikes" in clues.earlier:
+                clues.notice(_untidy("has spaces around text"), once=Trait.SPACES_KEPT, index=index)
+        if self.table.is_ascii or Trait.LOOK_ALIKES in clues.earlier:
             return text
         if (index := raw_tables.first(text.str.contains(_LOOK_ALIKES))) is not None:
             what = "has a no-break space or an accent as a separate character"
-            clues.notice(_untidy(what), once="look-alikes", index=index)
+            clues.notice(_untidy(what), once=Trait.LOOK_ALIKES, index=index)
         return text
 
     def _is_padded(self, clues: Clues) -> bool:
         """To match, a key's spaces fare as in earlier files, whatever this one has in quotes."""
-        if clues.is_key and self.table.separator and clues.earlier & {"trimmed", "padding"}:
-            return "trimmed" in clues.earlier
+        earlier = clues.earlier & {Trait.SPACES_DROPPED, Trait.SPACES_KEPT}
+        if clues.is_key and self.table.separator and earlier:
+            return Trait.SPACES_DROPPED in earlier
         return self.table.is_padded
 
     def other_meaning(self, values: pl.Series) -> tuple[ColumnType, str] | None:
@@ -173,9 +175,9 @@ def _booleans(text: pl.Series, clues: Clues) -> pl.Series:
     if not clues.expected:
         raise MisfitError(index)
     refuse(~words.is_in(_TRUE + _FALSE))
-    if not (clues.forced or "other words" in clues.earlier):
+    if not (clues.forced or Trait.BOOLEAN_WORDS in clues.earlier):
         raise ConvertibleError(index, "is not true or false")
-    clues.spellings.add("other words")
+    clues.spellings.add(Trait.BOOLEAN_WORDS)
     return words.is_in(_TRUE)
 
 

@@ -3,28 +3,27 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import cast
 
 import polars as pl
 
 from holdover.datasets.formats import raw_tables
 from holdover.datasets.formats.raw_tables import Field, RawTable
 from holdover.datasets.storage import dtypes
-from holdover.datasets.storage.columns import Column
-from holdover.datasets.typing import exact_types, numbers, text_keys
+from holdover.datasets.storage.columns import Column, Spelling, StayedText, Trait
+from holdover.datasets.typing import exact_types, text_keys
 from holdover.datasets.typing.cells import TIMES, Cells
-from holdover.datasets.typing.hints import GIVEN, AmbiguityError, Clues, MisfitError, Notice
+from holdover.datasets.typing.hints import (
+    AmbiguityError,
+    Clues,
+    LeadingZeroError,
+    MisfitError,
+    Notice,
+)
 from holdover.datasets.typing.misfit_errors import UnfitError, type_option
 from holdover.model.errors import InputError
 from holdover.model.options import option
 from holdover.model.read_options import ReadOptions
-from holdover.model.tabular import TYPES, ColumnType
-
-# Among the spellings of a text column, these say why it is one.
-_MIXED = "mixed types"
-_UNDECIDED = "undecided {}"
-_UNTIDY = "untidy {}"
-_SEMICOLONS = "from semicolons"
+from holdover.model.tabular import ColumnType
 
 
 @dataclass
@@ -33,7 +32,7 @@ class Fitting:
     """As it is stored, or with only a name. `run` brings it up to date."""
     options: ReadOptions
     stored_rows: Callable[[], pl.LazyFrame] | None
-    elsewhere: frozenset[str]
+    elsewhere: frozenset[Spelling]
     """The spellings of all the dataset's columns."""
     replaced: Column | None = None
     """The column of this name among the rows that the load replaces."""
@@ -48,8 +47,9 @@ class Fitting:
     def run(self) -> None:
         filled = [cells for cells in self.inputs if not cells.is_empty]
         if self.forced == "text":
-            reasons = {why.format(kind) for why in (_UNDECIDED, _UNTIDY) for kind in TYPES}
-            self.column = self.column._replace(spellings=self.column.spellings - reasons)
+            self.column = self.column._replace(
+                spellings=self.column.spellings - {self._stayed_text}
+            )
         elif not self.forced and self.column.type == "text":
             if self._converts_by_option(filled):
                 return
@@ -68,25 +68,28 @@ class Fitting:
             blank = (cells for cells in self.inputs if cells.is_empty)
             self.values |= {cells: cells.read("text", self._clues(cells)) for cells in blank}
 
-    def _meant(self, why: str) -> ColumnType | None:
-        """The type that the column would have, if this is why it stayed text."""
-        kinds = (kind for kind in TYPES if why.format(kind) in self.column.spellings)
-        return cast(ColumnType | None, next(kinds, None))
+    @property
+    def _stayed_text(self) -> StayedText | None:
+        return next((each for each in self.column.spellings if isinstance(each, StayedText)), None)
 
     def _has_option(self, kind: ColumnType) -> bool:
         return bool(self.options.decimal_mark if kind == "number" else self.options.date_order)
 
+    def _has_stored_nulls(self) -> bool:
+        """Whether stored text is now to be read as empty. A key's never is."""
+        if self.is_key or not self.options.nulls:
+            return False
+        return self._stored.written.count() < self._stored.field.values.count()
+
     def _converts_by_option(self, filled: list[Cells]) -> bool:
         """Convert a column that stayed text for want of an option which is now given."""
-        is_given = False
-        if kind := self._meant(_UNDECIDED):
-            is_given = self._has_option(kind)
-        elif (kind := self._meant(_UNTIDY)) and self.options.nulls and not self.is_key:
-            is_given = self._stored.written.count() < self._stored.field.values.count()
-        if not (kind and is_given):
+        if not (stayed := self._stayed_text):
+            return False
+        kind, is_undecided = stayed.type, stayed.why == "undecided"
+        if not (self._has_option(kind) if is_undecided else self._has_stored_nulls()):
             return False
         try:
-            self._convert(kind, filled, expected=bool(self._meant(_UNDECIDED)))
+            self._convert(kind, filled, expected=is_undecided)
         except UnfitError:  # its value is not quoted: a stored one may be a secret
             name = self.column.name
             why = f"stays text, as not every value is plainly a {kind}"
@@ -97,22 +100,17 @@ class Fitting:
 
     def _require_one_spelling(self, sources: Callable[[], list[Cells]]) -> None:
         """Untidy numbers are left alone: most are codes, which are meant to match as written."""
-        if not self.is_key:
+        if not (self.is_key and (stayed := self._stayed_text)):
             return
-        name = self.column.name
-        if kind := self._meant(_UNDECIDED):
-            way = (
-                type_option(name, kind)
-                if self._has_option(kind)
-                else text_keys.settling_option(kind)
-            )
+        name, kind, is_undecided = self.column.name, stayed.type, stayed.why == "undecided"
+        if is_undecided or kind == "date":
+            lacks_option = is_undecided and not self._has_option(kind)
+            way = text_keys.settling_option(kind) if lacks_option else type_option(name, kind)
             text_keys.require_one_spelling(name, kind, sources(), way)
-        elif self._meant(_UNTIDY) == "date":
-            text_keys.require_one_spelling(name, "date", sources(), type_option(name, "date"))
 
     def _convert(self, kind: ColumnType, filled: list[Cells], *, expected: bool = True) -> None:
         stored, before = self._stored, self.column.type
-        is_respelled = self.column.spellings - {GIVEN} or self.column.scale
+        is_respelled = self.column.spellings - {Trait.GIVEN_TYPE} or self.column.scale
         if self.is_key and kind == "text" and is_respelled and not stored.is_empty:
             raise InputError(
                 f'The key "{self.column.name}" cannot become text: each stored {before} has lost '
@@ -135,13 +133,13 @@ class Fitting:
             typed = [cells for cells in filled if cells.contradiction("text")]
             if unfit.cells.is_otherwise(kind) or not all(cells.table.is_file for cells in typed):
                 raise
-            spellings = {_MIXED} if typed else set()
-            if unfit.misfit.why != numbers.LEADING_ZERO:
+            spellings: set[Spelling] = {Trait.MIXED_TYPES} if typed else set()
+            if not isinstance(unfit.misfit, LeadingZeroError):
                 self.notices.append(unfit.notice(name))
-                why = _UNDECIDED if isinstance(unfit.misfit, AmbiguityError) else _UNTIDY
-                spellings.add(why.format("date" if kind in TIMES else kind))
+                is_undecided = isinstance(unfit.misfit, AmbiguityError)
+                spellings.add(StayedText("undecided" if is_undecided else "untidy", alike[0]))
             if any(cells.table.separator in (";", raw_tables.SHEET) for cells in filled):
-                spellings.add(_SEMICOLONS)
+                spellings.add(Trait.FROM_SEMICOLONS)
             self.column, self.replaced = Column(name, "text", spellings=frozenset(spellings)), None
             self._require_one_spelling(lambda: filled)
             self._fit("text", filled, expected=True)
@@ -163,14 +161,14 @@ class Fitting:
         before = self.replaced or self.column
         is_same = before.type == kind or {before.type, kind} == set(TIMES)
         spellings = set(before.spellings if is_same else ())
-        spellings -= {GIVEN} if self.replaced else set()  # Replace takes the types of its rows
-        spellings |= {GIVEN} if self.forced else set()
+        spellings -= {Trait.GIVEN_TYPE} if self.replaced else set()  # Replace retypes
+        spellings |= {Trait.GIVEN_TYPE} if self.forced else set()
         values: dict[Cells, pl.Series] = {}
         notices: list[Notice] = []
         waiting = [(cells, False) for cells in filled]
         for cells, is_retry in waiting:
             other = None if cells.table.is_stored else cells.contradiction(kind)
-            if other and not spellings & {GIVEN, _MIXED}:
+            if other and not spellings & {Trait.GIVEN_TYPE, Trait.MIXED_TYPES}:
                 raise UnfitError(cells, kind, MisfitError(other[1], found=other[0]))
             clues = self._clues(cells)
             clues.expected = expected or (is_retry and bool(values))
@@ -231,7 +229,7 @@ class Fitting:
         table = RawTable(
             "the stored dataset", [source], raw_tables.counted(len(values)), is_stored=True
         )
-        table.separator = ";" if _SEMICOLONS in self.column.spellings else ""
+        table.separator = ";" if Trait.FROM_SEMICOLONS in self.column.spellings else ""
         return Cells(table, source, self.options)
 
 

@@ -7,6 +7,7 @@ from itertools import takewhile
 import polars as pl
 
 from holdover.datasets.formats import raw_tables
+from holdover.datasets.storage.columns import Spelling, Trait
 from holdover.datasets.typing.hints import (
     AmbiguityError,
     Clues,
@@ -16,7 +17,7 @@ from holdover.datasets.typing.hints import (
     refuse,
 )
 from holdover.model.options import either
-from holdover.model.tabular import DATE_ORDERS
+from holdover.model.tabular import DATE_ORDERS, DateOrder
 
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
@@ -86,22 +87,22 @@ def read(text: pl.Series, clues: Clues) -> pl.Series:
 
 
 def _serials(text: pl.Series, clues: Clues) -> pl.Series:
-    if not (clues.forced or "serials" in clues.earlier):
+    if not (clues.forced or Trait.DAY_COUNTS in clues.earlier):
         refuse(text.is_not_null(), "may be a spreadsheet's count of days", error=ConvertibleError)
-    clues.notice("is read as a spreadsheet's count of days since 1900.", once="serials")
+    clues.notice("is read as a spreadsheet's count of days since 1900.", once=Trait.DAY_COUNTS)
     days = text.cast(pl.Float64) - _SERIAL_OF_1970
     if (days == days.floor()).all():
         return days.cast(pl.Int32).cast(pl.Date)
     return (days * 86_400_000).round().cast(pl.Int64).cast(pl.Datetime("ms"))
 
 
-def proof(text: pl.Series) -> set[str]:
+def proof(text: pl.Series) -> set[Spelling]:
     """The order that a sample of some column shows, if it holds dates."""
     if not matches(text, LOOKS).all():
         return set()
     open_days = list(filter(_is_open, map(_parts, text.str.extract(f"({_DAY})").unique())))
     orders = {order for order in DATE_ORDERS if all(_date(day, order) for day in open_days)}
-    return orders if len(orders) == 1 else set()
+    return {*orders} if len(orders) == 1 else set()
 
 
 def _parts(day: str) -> list[str]:
@@ -140,7 +141,7 @@ def _days(text: pl.Series, clues: Clues) -> pl.Series:
     days = {day: _parts(day) for day in text.drop_nulls().unique(maintain_order=True)}
     open_days = [day for day, parts in days.items() if _is_open(parts)]
     given = clues.options.date_order
-    orders = [given] if given else DATE_ORDERS if open_days else ["dmy"]
+    orders = [given] if given else DATE_ORDERS if open_days else DATE_ORDERS[:1]
     # Each reading goes as far as the first value that it cannot make a date of.
     readings = {
         order: list(takewhile(bool, (_date(parts, order) for parts in days.values())))
@@ -161,7 +162,7 @@ def _days(text: pl.Series, clues: Clues) -> pl.Series:
     options = either("date_order", fitting)
     if short in open_days and "/" not in short and not (given or clues.expected):
         raise AmbiguityError(index_of(short), "may be a date or a code", options)
-    order: str | None = fitting[0]
+    order: DateOrder | None = fitting[0]
     each_reading = zip(days, *(readings[order] for order in fitting), strict=True)
     if unclear := next((day for day, *dates in each_reading if len(set(dates)) > 1), None):
         order = _settled(set(fitting), open_days, clues)
@@ -173,11 +174,11 @@ def _days(text: pl.Series, clues: Clues) -> pl.Series:
         clues.spellings.add(order)
     if short:
         years = f"{_FIRST_SHORT_YEAR} to {_FIRST_SHORT_YEAR + 99}"
-        clues.notice(f"has two-digit years, read as {years}.", once="short years")
+        clues.notice(f"has two-digit years, read as {years}.", once=Trait.SHORT_YEARS)
     return text.replace_strict(list(days), readings[order], default=None, return_dtype=pl.Date)
 
 
-def _settled(fitting: set[str], days: list[str], clues: Clues) -> str | None:
+def _settled(fitting: set[DateOrder], days: list[str], clues: Clues) -> DateOrder | None:
     # No country writes the month first with points.
     if "mdy" not in clues.earlier and all("." in day for day in days):
         fitting = fitting - {"mdy"}
@@ -185,7 +186,7 @@ def _settled(fitting: set[str], days: list[str], clues: Clues) -> str | None:
         return fitting.pop()
     if not clues.expected:
         return None
-    return clues.verdict(fitting, set(clues.earlier), set(clues.elsewhere))
+    return clues.verdict(fitting, clues.earlier, clues.elsewhere)
 
 
 def _with_clock(groups: pl.LazyFrame) -> pl.LazyFrame:
@@ -212,7 +213,9 @@ def _moments(days: pl.Series, parts: pl.DataFrame, clues: Clues) -> pl.Series:
     why = f"has {'no' if has_zone else 'a'} time zone, unlike the values before it"
     refuse(days.is_not_null() & (offset.is_null() == has_zone), why)
     if (offset != 0).any():
-        clues.notice("has times with an offset from UTC, which are stored in UTC.", once="offsets")
+        clues.notice(
+            "has times with an offset from UTC, which are stored in UTC.", once=Trait.UTC_OFFSETS
+        )
 
     clock = parts["clock"].fill_null(0) - offset.fill_null(0).cast(pl.Int64) * (60 * 10**9)
     days, zone = days.cast(pl.Int64), "UTC" if has_zone else None

@@ -1,19 +1,18 @@
 """What the readers of numbers, dates and booleans go by, and how they refuse a value."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import polars as pl
 
 from holdover.datasets.formats import raw_tables
 from holdover.datasets.formats.raw_tables import Field, RawTable
-from holdover.datasets.storage.columns import Column
+from holdover.datasets.storage.columns import Column, Spelling
 from holdover.model.read_options import ReadOptions
-from holdover.model.tabular import ColumnType
+from holdover.model.tabular import ColumnType, DateOrder, DecimalMark
 
-GIVEN = "given type"
-"""Among a column's spellings: the user has named its type."""
+_Reading = TypeVar("_Reading", DecimalMark, DateOrder)
 
 
 class MisfitError(Exception):
@@ -33,6 +32,10 @@ class ConvertibleError(MisfitError):
     """A value would be of the type if the user said so, for something of it would be dropped."""
 
 
+class LeadingZeroError(MisfitError):
+    """A value is a code, which a new column keeps as text without a notice."""
+
+
 class Notice(NamedTuple):
     column: str
     text: str
@@ -47,11 +50,11 @@ class Clues:
     table: RawTable
     source: Field
     options: ReadOptions
-    nearby: Callable[[], set[str]]
+    nearby: Callable[[], set[Spelling]]
     """Gives the spellings that the input's columns prove."""
-    earlier: frozenset[str] = frozenset()
+    earlier: frozenset[Spelling] = frozenset()
     """The spellings of this column in earlier files."""
-    elsewhere: frozenset[str] = frozenset()
+    elsewhere: frozenset[Spelling] = frozenset()
     """The same, of all the dataset's columns."""
     forced: bool = False
     """The user asked for this type."""
@@ -60,11 +63,11 @@ class Clues:
     """The column before this load, if it has a type and its rows stay."""
     expected: bool = False
     """The column is known to have this type, so its values need not prove it."""
-    spellings: set[str] = field(default_factory=set)
+    spellings: set[Spelling] = field(default_factory=set)
     """What reading found."""
     notices: list[Notice] = field(default_factory=list)
 
-    def notice(self, text: str, *, once: str = "", index: int | None = None) -> None:
+    def notice(self, text: str, *, once: Spelling | None = None, index: int | None = None) -> None:
         """With `once`, the column keeps that spelling, and later files go without the notice."""
         if once:
             self.spellings.add(once)
@@ -73,11 +76,13 @@ class Clues:
             placed = type(text)(f'{place}: "{self.source.name}" {text}')  # a doubt stays one
             self.notices.append(Notice(self.source.name, placed, text))
 
-    def verdict(self, readings: set[str], earlier: set[str], otherwise: set[str]) -> str | None:
+    def verdict(
+        self, readings: set[_Reading], earlier: Container[Spelling], otherwise: Container[Spelling]
+    ) -> _Reading | None:
         """The one reading that this input's other columns and the column's earlier files allow."""
-        witnesses = [found for found in (readings & self.nearby(), readings & earlier) if found]
-        allowed = readings.intersection(*witnesses or [otherwise])
-        return allowed.pop() if len(allowed) == 1 else None
+        witnesses = [seen for seen in (self.nearby(), earlier) if any(r in seen for r in readings)]
+        allowed = [r for r in readings if all(r in seen for seen in witnesses or [otherwise])]
+        return allowed[0] if len(allowed) == 1 else None
 
 
 def matches(text: pl.Series, pattern: str) -> pl.Series:

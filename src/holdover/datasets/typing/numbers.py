@@ -7,17 +7,18 @@ import polars as pl
 
 from holdover.datasets.formats import raw_tables
 from holdover.datasets.storage import dtypes
+from holdover.datasets.storage.columns import MarkBetween, Spelling, Trait, Unit
 from holdover.datasets.typing.hints import (
-    GIVEN,
     AmbiguityError,
     Clues,
     ConvertibleError,
+    LeadingZeroError,
     MisfitError,
     matches,
     refuse,
 )
 from holdover.model.options import either, option
-from holdover.model.tabular import DECIMAL_MARKS
+from holdover.model.tabular import DECIMAL_MARKS, DecimalMark
 
 _MINUS, _FIXED_SPACES, _APOSTROPHES = "\u2212", "\u00a0\u202f\u2009", "'\u2019"
 _GAPS = f" {_FIXED_SPACES}{_APOSTROPHES}"
@@ -27,7 +28,6 @@ _EXPONENT = "[eE][-+]?[0-9]{1,3}"
 PLAIN = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?"
 _TWO_WAYS = "[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 
-LEADING_ZERO = "has a leading zero"
 LOOKS = (
     f"[-+({_MINUS}]?(?:{_UNIT}\\s?)?[-(]?[.,]?[0-9][0-9.,{_GAPS}]*(?:{_EXPONENT})?"
     f"(?:\\s?{_UNIT})?[-)]?|{_NOT_FINITE}"
@@ -41,9 +41,9 @@ def _grammar(mark: str, group: str) -> str:
     return f"[-+]?(?:(?:{whole})(?:{fraction})?|{fraction})(?:{_EXPONENT})?|{_NOT_FINITE}"
 
 
-_SIGNS = {"point": ".", "comma": ","}
-_OTHER = {"point": "comma", "comma": "point"}
-_GRAMMARS = {"point": _grammar(".", ","), "comma": _grammar(",", ".")}
+_SIGNS: dict[DecimalMark, str] = {"point": ".", "comma": ","}
+_OTHER: dict[DecimalMark, DecimalMark] = {"point": "comma", "comma": "point"}
+_GRAMMARS = {mark: _grammar(sign, _SIGNS[_OTHER[mark]]) for mark, sign in _SIGNS.items()}
 
 
 def quick(text: pl.Series, clues: Clues) -> pl.Series | None:
@@ -68,9 +68,9 @@ def read(text: pl.Series, clues: Clues) -> pl.Series:
     refuse(~matches(text, LOOKS))
     bare = _with_leading_sign(_without_unit(text, clues))
     if (index := raw_tables.first(bare.str.contains("^[-+]?0[0-9]"))) is not None:
-        if clues.table.is_stored or not (clues.forced or "zeros" in clues.earlier):
-            raise MisfitError(index, LEADING_ZERO)
-        clues.spellings.add("zeros")
+        if clues.table.is_stored or not (clues.forced or Trait.LEADING_ZEROS in clues.earlier):
+            raise LeadingZeroError(index, "has a leading zero")
+        clues.spellings.add(Trait.LEADING_ZEROS)
     mark = _decimal_mark(bare, clues)
     if not (clues.expected or clues.source.has_numerals):
         _refuse_codes(text, bare, mark)
@@ -80,11 +80,11 @@ def read(text: pl.Series, clues: Clues) -> pl.Series:
     return _exact(plain, _scale(plain, exponents=True), clues)
 
 
-def proof(text: pl.Series) -> set[str]:
+def proof(text: pl.Series) -> set[Spelling]:
     """The decimal mark that a sample of some column shows, if it holds numbers."""
     text = text.str.replace_all(f"{_UNIT}|[-()]", "").str.strip_chars()
     fitting = {mark for mark, grammar in _GRAMMARS.items() if matches(text, grammar).all()}
-    return fitting if len(fitting) == 1 else set()
+    return {*fitting} if len(fitting) == 1 else set()
 
 
 def _without_unit(text: pl.Series, clues: Clues) -> pl.Series:
@@ -93,9 +93,9 @@ def _without_unit(text: pl.Series, clues: Clues) -> pl.Series:
         return text
     unit = units[index]
     refuse(units != unit, f"is not in {unit}, as the values before it are")
-    if not (clues.forced or f"in {unit}" in clues.earlier):
+    if not (clues.forced or Unit(unit) in clues.earlier):
         raise ConvertibleError(index, f"has a {unit} sign")
-    clues.spellings.add(f"in {unit}")
+    clues.spellings.add(Unit(unit))
     return text.str.replace(f"\\s?{_UNIT}\\s?", "")
 
 
@@ -106,7 +106,7 @@ def _with_leading_sign(text: pl.Series) -> pl.Series:
     return text.str.replace(f"^(?:\\((.*)\\)|(.*)-|{_MINUS}(.*))$", "-${1}${2}${3}")
 
 
-def _decimal_mark(text: pl.Series, clues: Clues) -> str:
+def _decimal_mark(text: pl.Series, clues: Clues) -> DecimalMark:
     given = "point" if clues.source.has_numerals else clues.options.decimal_mark
     misfits = {
         mark: raw_tables.first(~matches(text, grammar))
@@ -151,14 +151,14 @@ def _may_be_lists(text: pl.Series, clues: Clues) -> bool:
     return clues.table.separator == "," and (clues.expected or places.n_unique() > 1)
 
 
-def _odd_zeros(text: pl.Series, mark: str, most: int = dtypes.MAX_DIGITS) -> pl.Series:
+def _odd_zeros(text: pl.Series, mark: DecimalMark, most: int = dtypes.MAX_DIGITS) -> pl.Series:
     """Flags `1.10` beside `1.9`, or past `most` places: no format for numbers writes them so."""
     places = text.str.extract(f"[{_SIGNS[mark]}]([0-9]+)$").str.len_bytes()
     is_odd = (places > most) | (places.min() != places.max())
     return is_odd & (places > 1) & text.str.ends_with("0")
 
 
-def _note_mark(mark: str, clues: Clues) -> None:
+def _note_mark(mark: DecimalMark, clues: Clues) -> None:
     if clues.source.has_numerals:
         return
     if not clues.options.decimal_mark and _OTHER[mark] in clues.earlier:
@@ -166,30 +166,29 @@ def _note_mark(mark: str, clues: Clues) -> None:
     clues.spellings |= {mark, _spelling(mark, clues)}
 
 
-def _spelling(mark: str, clues: Clues) -> str:
+def _spelling(mark: DecimalMark, clues: Clues) -> MarkBetween:
     """Stored text no longer says which kind of file it came from."""
-    where = "anywhere" if clues.table.is_stored else f"between {clues.table.separator}"
-    return f"{mark} {where}"
+    return MarkBetween(mark, None if clues.table.is_stored else clues.table.separator)
 
 
-def _settled(shown: set[str], clues: Clues) -> str | None:
+def _settled(shown: set[DecimalMark], clues: Clues) -> DecimalMark | None:
     """The decimal mark for values such as `1.234`, whose own marks are `shown`.
 
     A mark is taken to group thousands only in a column known to hold numbers, and only on the
     word of this file or of earlier ones with the same separator.
     """
     earlier, elsewhere = (
-        {mark for mark in _SIGNS if {_spelling(mark, clues), f"{mark} anywhere"} & spellings}
+        {mark for mark in _SIGNS if {_spelling(mark, clues), MarkBetween(mark, None)} & spellings}
         for spellings in (clues.earlier, clues.elsewhere)
     )
     # Semicolons and sheets are how tables come from countries that write a decimal comma.
     likely = set() if clues.table.separator in (";", raw_tables.SHEET) else {"point"}
     usual = shown & clues.earlier or shown & likely
-    mark = clues.verdict(set(_SIGNS), earlier, elsewhere or set(usual))
+    mark = clues.verdict(set(_SIGNS), earlier, elsewhere or usual)
     return mark if clues.expected or {mark} == shown else None
 
 
-def _refuse_codes(text: pl.Series, bare: pl.Series, mark: str) -> None:
+def _refuse_codes(text: pl.Series, bare: pl.Series, mark: DecimalMark) -> None:
     """Phone numbers, addresses and part numbers can pass for whole numbers."""
     if bare.str.contains(f"[{_SIGNS[mark]}]").any():
         return
@@ -200,7 +199,7 @@ def _refuse_codes(text: pl.Series, bare: pl.Series, mark: str) -> None:
         refuse(text.is_not_null())
 
 
-def _refuse_unsafe_keys(text: pl.Series, mark: str, clues: Clues) -> None:
+def _refuse_unsafe_keys(text: pl.Series, mark: DecimalMark, clues: Clues) -> None:
     """Codes such as 1.1 and 1.10, or 1200 and 12E2, would replace each other's rows as numbers."""
     if not clues.is_key or (clues.source.has_numerals and not clues.table.is_file):
         return
@@ -216,9 +215,10 @@ def _refuse_unsafe_keys(text: pl.Series, mark: str, clues: Clues) -> None:
         unsafe = ~matches(text, "0|-?[1-9][0-9]*")
     if (index := raw_tables.first(unsafe)) is not None:
         is_converted = stored is not None and stored.type == "text"
-        if not (clues.forced or is_converted or clues.earlier & {GIVEN, "like codes"}):
+        was_allowed = clues.earlier & {Trait.GIVEN_TYPE, Trait.LIKE_CODES}
+        if not (clues.forced or is_converted or was_allowed):
             raise ConvertibleError(index, "may be a code, and as a number could match another key")
-        clues.spellings.add("like codes")
+        clues.spellings.add(Trait.LIKE_CODES)
 
 
 def _scale(text: pl.Series, *, exponents: bool = False) -> int:
