@@ -10,7 +10,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from holdover.datasets.formats import headers
-from holdover.datasets.typing import value_types
+from holdover.datasets.typing.cells import seeming_type
 from holdover.model.read_options import ReadOptions
 
 MAX_CELL_LENGTH = 64 << 20
@@ -116,7 +116,7 @@ def _lone_separator(sample: list[str], named: str | None) -> str:
     if body and all(re.fullmatch(r"-?[\d.]+,\d\d+", line) for line in body):
         return ";"  # under a one-word header, `1,5` is a number, not a ragged row
     widths = {len(line.split()) for line in sample if line.strip()}
-    numbers = [word for word in "".join(body[:1]).split() if value_types.like(word) == "number"]
+    numbers = [word for word in "".join(body[:1]).split() if seeming_type(word) == "number"]
     # Measurements in aligned columns. Whole numbers alone may be one phone number.
     if len(widths) == 1 and 2 * len(numbers) > max(*widths, 2) and "." in "".join(numbers):
         return " "

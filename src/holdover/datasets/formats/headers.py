@@ -9,7 +9,7 @@ import polars as pl
 
 from holdover.datasets.formats import raw_tables
 from holdover.datasets.formats.raw_tables import Doubt, Field, RawTable
-from holdover.datasets.typing import value_types
+from holdover.datasets.typing.cells import seeming_type
 from holdover.model import wording
 from holdover.model.errors import InputError
 from holdover.model.options import option
@@ -48,7 +48,7 @@ class _Shape(NamedTuple):
         values = [word for word in words if _is_value(word)]
         if not values or words[0] in values:
             return not values
-        periods = (_YEAR.fullmatch(value) or value_types.like(value) == "date" for value in values)
+        periods = (_YEAR.fullmatch(value) or seeming_type(value) == "date" for value in values)
         return len(values) > 1 and all(periods)
 
     def stands_over_values(self, below: "_Shape | None") -> bool:
@@ -57,7 +57,7 @@ class _Shape(NamedTuple):
 
 
 def _is_value(cell: str) -> bool:
-    return value_types.like(cell) in ("number", "date")
+    return seeming_type(cell) in ("number", "date")
 
 
 def extent(row: Sequence[str | None]) -> int:
@@ -147,7 +147,7 @@ def _doubts(header: _Shape, below: _Shape, label: str, number: int) -> list[str]
         for name, cell in zip(header.cells, below.cells, strict=False)
         if _is_value(name)
         and not _YEAR.fullmatch(name)
-        and value_types.like(name) == value_types.like(cell)
+        and seeming_type(name) == seeming_type(cell)
     ]
     if not data:
         return []

@@ -14,10 +14,12 @@ from uuid import UUID
 
 import polars as pl
 
-from holdover.datasets.formats import json_envelopes, json_lines, raw_tables
-from holdover.datasets.formats.raw_tables import Field, RawTable
-from holdover.model import jsontext
+from holdover.datasets.formats import json_lines, raw_tables
+from holdover.datasets.formats.raw_tables import Doubt, Field, RawTable
+from holdover.datasets.storage.columns import folded
+from holdover.model import jsontext, wording
 from holdover.model.errors import InputError, TooLargeError
+from holdover.model.options import Blank, option
 from holdover.model.read_options import ReadOptions
 from holdover.model.tabular import ColumnType
 
@@ -27,6 +29,9 @@ _SPARSE_CELLS = 10_000_000
 _SPARSEST = 100
 _QUICK_BYTES = 64 << 10
 _LIST_OF_OBJECTS = 'Rows are a list of objects, such as [{"id": 1}, {"id": 2}].'
+# Only its names tell `{"data": [{…}], "errors": []}` from `{"data": [], "errors": [{…}]}`.
+_ROWS = re.compile(r"(?i)data|items|results|rows|records|features|values?")
+_FAULTS = re.compile(r"(?i)errors?|warnings?")
 
 
 class _Batch(NamedTuple):
@@ -64,7 +69,7 @@ def read_json(
     if options.rows_under is None and _is_lines(data, named, options):
         return _gather(_lines(data, label, options.skip_rows), label, "line")
     document = _parse(data.decode(), label)
-    rows, notices = json_envelopes.rows_of(document, label, options, named, known)
+    rows, notices = _rows_of(document, label, options, named, known)
     if not isinstance(rows, list):
         raise InputError(f"{label} is not a table: it holds no list of rows.", _LIST_OF_OBJECTS)
     table = _gather(_batches(rows), label, "row")
@@ -86,6 +91,61 @@ def _is_lines(data: bytes, named: str | None, options: ReadOptions) -> bool:
     except (ValueError, RecursionError):
         pass  # reading says what is wrong
     return True
+
+
+def _rows_of(
+    document: Any, label: str, options: ReadOptions, named: str | None, known: Collection[str]
+) -> tuple[Any, list[str]]:
+    """The rows of a document, such as a page from an API, and what to tell the user."""
+    if options.rows_under is not None:
+        return _under(document, options.rows_under, label), []
+    if not isinstance(document, dict):
+        return document, []
+    lists = {key: value for key, value in document.items() if _may_be_rows(value)}
+    stored = {key for key in document if folded(key) in known}
+    may_be_row = named != "json"  # JSON Lines of one row look the same
+    if may_be_row and (options.format or not lists or len(stored) == len(document) > 1):
+        return [document], []
+    if not lists:
+        return document, []
+
+    key = _clearest(lists, is_page=not may_be_row or bool(known and not stored))
+    if key is None or (may_be_row and key in stored):
+        places = wording.listed(f'"{name}"' for name in lists)
+        likely = next(filter(_ROWS.fullmatch, lists), Blank("KEY"))
+        raise InputError(
+            f"{label} is ambiguous: nothing says that its rows are those of a list ({places}).",
+            f"Name the list, as in {option('rows_under', likely)}, or give "
+            f"{option('format', 'jsonl')} if the object is one row.",
+        )
+    if may_be_row:
+        advice = f"{option('format', 'jsonl')} reads the object as one row."
+        return lists[key], [Doubt(f'{label}: the rows are those under "{key}". {advice}')]
+    return lists[key], [f'{label}: the rows are those under "{key}".'] if lists[key] else []
+
+
+def _clearest(lists: dict[str, list[Any]], *, is_page: bool) -> str | None:
+    """The key of the rows, if it is beyond doubt. An empty list may be a page with none."""
+    filled = [key for key in lists if lists[key]]
+    rivals = [key for key in lists if not _FAULTS.fullmatch(key)]
+    usual = list(filter(_ROWS.fullmatch, rivals))
+    if not filled:
+        return next(iter(usual or (lists if is_page else ())), None)
+    return filled[0] if len(filled) == 1 and (filled == rivals or filled[0] in usual) else None
+
+
+def _may_be_rows(value: object) -> bool:
+    return isinstance(value, list) and (not value or isinstance(value[0], dict))
+
+
+def _under(document: Any, path: str, label: str) -> Any:
+    for key in [path] if isinstance(document, dict) and path in document else path.split("."):
+        if not (isinstance(document, dict) and key in document):
+            raise InputError(
+                f'{label} has nothing under "{path}".', f"Check {option('rows_under')}."
+            )
+        document = document[key]
+    return document
 
 
 def read_objects(objects: Iterable[Any], label: str) -> RawTable:

@@ -8,7 +8,8 @@ import polars as pl
 
 from holdover.datasets.formats import raw_tables
 from holdover.datasets.formats.raw_tables import Doubt, Field, RawTable
-from holdover.datasets.typing import numbers, value_types
+from holdover.datasets.typing import numbers
+from holdover.datasets.typing.cells import seeming_type
 from holdover.datasets.typing.hints import Clues, MisfitError, matches
 from holdover.model import wording
 from holdover.model.errors import InputError
@@ -66,7 +67,7 @@ def _labels(table: RawTable) -> pl.Series:
 def _has_label_alone(table: RawTable, index: int) -> bool:
     """Whether all that the row has beside numbers and dates is a total's label, in any column."""
     cells = ((field, (field.values[index] or "").strip()) for field in table.fields)
-    words = [(field, cell) for field, cell in cells if cell and value_types.like(cell) == "text"]
+    words = [(field, cell) for field, cell in cells if cell and seeming_type(cell) == "text"]
     labelled = [field for field, cell in words if re.fullmatch(_LABEL, cell)]
     if not labelled or any(matches(field.values[:index], _LABEL).any() for field in labelled):
         return False  # a word that other rows have too is a value
@@ -83,7 +84,7 @@ def _may_be_total(table: RawTable, index: int) -> bool:
 
 def _amounts(table: RawTable, index: int) -> list[Field]:
     cells = ((field, (field.values[index] or "").strip()) for field in table.fields)
-    return [field for field, cell in cells if value_types.like(cell) == "number"]
+    return [field for field, cell in cells if seeming_type(cell) == "number"]
 
 
 def _is_sum(field: Field, is_total: pl.Series, table: RawTable, options: ReadOptions) -> bool:

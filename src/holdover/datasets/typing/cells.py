@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from functools import cached_property
+from functools import cache, cached_property
 from typing import cast
 
 import polars as pl
@@ -11,14 +11,20 @@ from holdover.datasets.formats import raw_tables
 from holdover.datasets.formats.raw_tables import Doubt, Field, RawTable
 from holdover.datasets.storage import dtypes
 from holdover.datasets.storage.columns import Spelling, Trait
-from holdover.datasets.typing import dates, numbers, value_types
+from holdover.datasets.typing import dates, numbers
 from holdover.datasets.typing.hints import Clues, ConvertibleError, MisfitError, matches, refuse
 from holdover.model.options import option
 from holdover.model.read_options import ReadOptions
 from holdover.model.tabular import ColumnType
 
 TIMES: tuple[ColumnType, ...] = ("date", "timestamp")
+PATTERNS: dict[ColumnType, str] = {
+    "boolean": "(?i:true|false)",
+    "date": dates.LOOKS,
+    "number": numbers.LOOKS,
+}
 
+_LONGEST = 100
 _TRUE = ["true", "t", "yes", "y", "1", "wahr", "vrai", "verdadero", "vero", "waar"]
 _FALSE = ["false", "f", "no", "n", "0", "falsch", "faux", "falso", "onwaar"]
 _DATE_NAME = re.compile(r"(?i)dat(e|um)|fecha|time|(day|[_ ]at|^at)$")
@@ -27,6 +33,20 @@ _RECENT_DAYS = (42_005, 49_309)  # 2015 to 2034
 _LOOK_ALIKES = "[\u00a0\u0300-\u036f\u1161-\u1175\u3099\u309a]"
 _SAMPLE = 20
 _PROOF_SAMPLE = 1_000
+
+
+def seeming_type(value: str) -> ColumnType:
+    """A timestamp passes for a date."""
+    if value.isascii() and value.replace(".", "", 1).isdigit():
+        return "number"
+    if len(value) > _LONGEST:
+        return "text"
+    return next((kind for kind in PATTERNS if _compiled(kind).fullmatch(value)), "text")
+
+
+@cache
+def _compiled(kind: ColumnType) -> re.Pattern[str]:
+    return re.compile(PATTERNS[kind])
 
 
 class Cells:
@@ -90,7 +110,7 @@ class Cells:
             return given[0]
         if self.table.has_date_type:
             return "text"
-        votes = Counter(map(value_types.like, self.sample))
+        votes = Counter(map(seeming_type, self.sample))
         others = votes.pop("text", 0)
         [(kind, count)] = votes.most_common(1) or [("text", 0)]
         return kind if count >= others and (kind == "date" or not self.declared) else "text"
@@ -99,7 +119,7 @@ class Cells:
         """Whether the column is of another type altogether, rather than untidy."""
         if self.declared:
             return len(self.declared) == 1 and self.contradiction(kind) is not None
-        return not matches(self.bare, value_types.PATTERNS["date" if kind in TIMES else kind]).any()
+        return not matches(self.bare, PATTERNS["date" if kind in TIMES else kind]).any()
 
     def contradiction(self, kind: ColumnType) -> tuple[ColumnType, int] | None:
         """The first value to which the input itself gives another type, and that type."""

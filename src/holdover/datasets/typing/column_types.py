@@ -10,7 +10,7 @@ from holdover.datasets.formats import raw_tables
 from holdover.datasets.formats.raw_tables import Field, RawTable
 from holdover.datasets.storage import dtypes
 from holdover.datasets.storage.columns import Column, Spelling, StayedText, Trait
-from holdover.datasets.typing import exact_types, text_keys
+from holdover.datasets.typing import numbers, text_keys
 from holdover.datasets.typing.cells import TIMES, Cells
 from holdover.datasets.typing.hints import (
     AmbiguityError,
@@ -211,9 +211,9 @@ class Fitting:
             parts = [self._stored.field.values, *parts]
         has_times = self.forced is None and any(part.dtype == pl.Datetime for part in parts)
         if kind == "number" and parts:
-            yield from exact_types.for_numbers(parts, stored, [cells.field for cells in values])
+            yield from _number_types(parts, stored, [cells.field for cells in values])
         elif kind == "timestamp" or (kind == "date" and has_times):
-            yield from exact_types.for_moments(parts)
+            yield from _timestamp_types(parts)
         else:
             yield dtypes.dtype(Column("", kind, "integer"))
 
@@ -233,8 +233,47 @@ class Fitting:
         return Cells(table, source, self.options)
 
 
+def _number_types(
+    parts: Sequence[pl.Series], stored: pl.DataType | None, fields: Sequence[Field]
+) -> list[pl.DataType]:
+    """The types to try, best first."""
+    types = {part.dtype for part in parts}
+    if types == {pl.Float64()}:
+        return [pl.Float64()]
+    scale = max(map(numbers.scale_of, parts))
+    exact: list[pl.DataType] = [pl.Int64()] if not scale else []
+    if scale <= dtypes.MAX_DIGITS:
+        exact.append(pl.Decimal(dtypes.MAX_DIGITS, scale))
+    # Money that is stored exactly stays so. Measurements stay floats, which multiply freely.
+    has_floats = any(field.has_floats for field in fields) and not isinstance(stored, pl.Decimal)
+    if (has_floats or scale > dtypes.USUAL_SCALE) and not any(each.has_decimals for each in fields):
+        return [pl.Float64(), *exact]
+    return [*exact, pl.Float64()]
+
+
+def _timestamp_types(parts: Sequence[pl.Series]) -> list[pl.DataType]:
+    zones = [part.dtype.time_zone for part in parts if isinstance(part.dtype, pl.Datetime)]
+    zone = zones[0] if zones else None
+    return [pl.Datetime("us", zone), pl.Datetime("ns", zone)]
+
+
 def _cast(cells: Cells, kind: ColumnType, values: pl.Series, dtype: pl.DataType) -> pl.Series:
-    try:
-        return exact_types.cast(values, dtype)
-    except MisfitError as misfit:
-        raise UnfitError(cells, kind, misfit) from None
+    """The values as that type, if that changes none of them."""
+    source = values.dtype
+    if source == dtype:
+        return values
+    if dtype.is_temporal() and _has_zone(source) != _has_zone(dtype):
+        index = raw_tables.first(values.is_not_null()) or 0
+        why = f"has {'a' if _has_zone(source) else 'no'} time zone, unlike the column"
+    else:
+        held = dtypes.widened(values, source, dtype)
+        lost = raw_tables.first(dtypes.widened(held, dtype, source).ne_missing(values))
+        if lost is None:
+            return held
+        index = lost
+        why = "" if dtype == pl.Date else "cannot be held exactly beside the other values"
+    raise UnfitError(cells, kind, MisfitError(index, why, found=dtypes.column("", source).type))
+
+
+def _has_zone(dtype: pl.DataType) -> bool:
+    return isinstance(dtype, pl.Datetime) and dtype.time_zone is not None

@@ -4,8 +4,7 @@ import re
 
 from holdover.datasets.formats import raw_tables
 from holdover.datasets.formats.raw_tables import Doubt
-from holdover.datasets.typing import value_types
-from holdover.datasets.typing.cells import TIMES, Cells
+from holdover.datasets.typing.cells import TIMES, Cells, seeming_type
 from holdover.datasets.typing.hints import AmbiguityError, ConvertibleError, MisfitError, Notice
 from holdover.model.errors import InputError
 from holdover.model.options import option
@@ -17,8 +16,8 @@ class UnfitError(Exception):
         self.cells, self.kind, self.misfit = cells, kind, misfit
         self.value: str = cells.bare[misfit.index]
         self.place = cells.table.place(misfit.index)
-        self.resembles = value_types.like(self.value) == ("date" if kind in TIMES else kind)
-        self.found = misfit.found or ("text" if self.resembles else value_types.like(self.value))
+        self.resembles = seeming_type(self.value) == ("date" if kind in TIMES else kind)
+        self.found = misfit.found or ("text" if self.resembles else seeming_type(self.value))
 
     def notice(self, name: str) -> Notice:
         """For a new column, which stays text."""

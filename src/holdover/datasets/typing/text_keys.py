@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from holdover.datasets.formats import raw_tables
-from holdover.datasets.typing import value_types
-from holdover.datasets.typing.cells import Cells
+from holdover.datasets.typing.cells import PATTERNS, Cells
 from holdover.datasets.typing.hints import matches
 from holdover.datasets.typing.misfit_errors import type_option
 from holdover.model.errors import InputError
@@ -28,7 +27,7 @@ def require_one_spelling(name: str, kind: ColumnType, sources: Sequence[Cells], 
     known = raw_tables.nulls(0)
     for cells in sources:
         keys = cells.bare.unique(maintain_order=True)
-        keys = keys.filter(matches(keys, value_types.PATTERNS[kind]))
+        keys = keys.filter(matches(keys, PATTERNS[kind]))
         if len(known) and (key := _respelled(keys, known, cells.field.has_numerals)):
             raise InputError(
                 f"{cells.table.place(raw_tables.first(cells.bare == key) or 0)}: "
