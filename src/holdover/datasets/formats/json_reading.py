@@ -285,7 +285,7 @@ def as_field(name: str, values: Sequence[Any], table: RawTable, before: int = 0)
         kinds = {python_type: _kind(python_type) for python_type in python_types}
         field = Field(name, _spelled(values, kinds))
     except (TypeError, ValueError, RecursionError):
-        raise _unfit(name, values, table, before) from None
+        raise _refusal(name, values, table, before) from None
 
     for python_type, (kind, spell) in kinds.items():
         # A blank string says no more about a column's type than a null does.
@@ -318,7 +318,7 @@ def _spelled(
     return pl.Series(spelled, dtype=pl.String)
 
 
-def _unfit(name: str, values: Sequence[Any], table: RawTable, before: int) -> InputError:
+def _refusal(name: str, values: Sequence[Any], table: RawTable, before: int) -> InputError:
     problem, place = "cannot be stored", table.label
     for index, value in enumerate(values, before):
         try:

@@ -10,7 +10,7 @@ from holdover.datasets.formats import raw_tables
 from holdover.datasets.formats.raw_tables import Doubt, Field, RawTable
 from holdover.datasets.typing import numbers
 from holdover.datasets.typing.cells import seeming_type
-from holdover.datasets.typing.hints import Clues, MisfitError, matches
+from holdover.datasets.typing.hints import Hints, MisfitError, matches
 from holdover.model import wording
 from holdover.model.errors import InputError
 from holdover.model.options import option
@@ -94,10 +94,10 @@ def _is_sum(field: Field, is_total: pl.Series, table: RawTable, options: ReadOpt
     text = raw_tables.trimmed(pl.concat([above, field.values[last : last + 1]]))
     text = text.filter(matches(text, numbers.LOOKS))
     for mark in ("point", "comma"):
-        clues = Clues(table, field, dataclasses.replace(options, decimal_mark=mark), set)
-        clues.forced = clues.expected = True
+        hints = Hints(table, field, dataclasses.replace(options, decimal_mark=mark), set)
+        hints.forced = hints.expected = True
         try:
-            *parts, total = numbers.read(text, clues).cast(pl.Float64)
+            *parts, total = numbers.read(text, hints).cast(pl.Float64)
         except MisfitError:
             continue
         # A sheet's formula has added floats, so its last digits may differ.

@@ -12,7 +12,7 @@ from holdover.datasets.formats.raw_tables import Doubt, Field, RawTable
 from holdover.datasets.storage import dtypes
 from holdover.datasets.storage.columns import Spelling, Trait
 from holdover.datasets.typing import dates, numbers
-from holdover.datasets.typing.hints import Clues, ConvertibleError, MisfitError, matches, refuse
+from holdover.datasets.typing.hints import ConvertibleError, Hints, MisfitError, matches, refuse
 from holdover.model.options import option
 from holdover.model.read_options import ReadOptions
 from holdover.model.tabular import ColumnType
@@ -127,49 +127,49 @@ class Cells:
         others = [(other, at) for other, at in self.declared.items() if other not in fitting]
         return min(others, key=lambda other: other[1], default=None)
 
-    def read(self, kind: ColumnType, clues: Clues) -> pl.Series:
+    def read(self, kind: ColumnType, hints: Hints) -> pl.Series:
         if kind == "text":
-            return self._text(clues)
+            return self._text(hints)
         if not self.is_text and not self.contradiction(kind):
             return self.field.values
         if kind == "boolean":
-            return _booleans(self.bare, clues)
+            return _booleans(self.bare, hints)
         quick, careful = (
             (numbers.quick, numbers.read) if kind == "number" else (dates.quick, dates.read)
         )
-        values = quick(self.written, clues)
-        return careful(self.bare, clues) if values is None else values
+        values = quick(self.written, hints)
+        return careful(self.bare, hints) if values is None else values
 
-    def _text(self, clues: Clues) -> pl.Series:
+    def _text(self, hints: Hints) -> pl.Series:
         text = self.written
         if self.field.has_nested:
-            clues.notice("holds lists or objects, which are kept as JSON text.", once=Trait.NESTED)
+            hints.notice("holds lists or objects, which are kept as JSON text.", once=Trait.NESTED)
         if self.options.trim and not self.table.is_stored:
             return self.bare.str.replace_all("\u00a0", " ", literal=True).str.normalize("NFC")
         if self.options.trim is not None or self.table.is_stored or not self.table.is_file:
             return text
         if (stripped := text.str.strip_chars(raw_tables.PADDING)).ne(text).any():
             index = raw_tables.first((stripped != text) & (stripped != ""))
-            if is_padded := self._is_padded(clues):
+            if is_padded := self._is_padded(hints):
                 text = stripped.set(stripped == "", None)
             if index is not None and is_padded:
                 advice = f"{option('trim', False)} keeps them."
                 trimmed = Doubt(f"has spaces around text, which are dropped. {advice}")
-                clues.notice(trimmed, index=index)
-                clues.spellings.add(Trait.SPACES_DROPPED)
+                hints.notice(trimmed, index=index)
+                hints.spellings.add(Trait.SPACES_DROPPED)
             elif index is not None:
-                clues.notice(_untidy("has spaces around text"), once=Trait.SPACES_KEPT, index=index)
-        if self.table.is_ascii or Trait.LOOK_ALIKES in clues.earlier:
+                hints.notice(_untidy("has spaces around text"), once=Trait.SPACES_KEPT, index=index)
+        if self.table.is_ascii or Trait.LOOK_ALIKES in hints.earlier:
             return text
         if (index := raw_tables.first(text.str.contains(_LOOK_ALIKES))) is not None:
             what = "has a no-break space or an accent as a separate character"
-            clues.notice(_untidy(what), once=Trait.LOOK_ALIKES, index=index)
+            hints.notice(_untidy(what), once=Trait.LOOK_ALIKES, index=index)
         return text
 
-    def _is_padded(self, clues: Clues) -> bool:
+    def _is_padded(self, hints: Hints) -> bool:
         """To match, a key's spaces fare as in earlier files, whatever this one has in quotes."""
-        earlier = clues.earlier & {Trait.SPACES_DROPPED, Trait.SPACES_KEPT}
-        if clues.is_key and self.table.separator and earlier:
+        earlier = hints.earlier & {Trait.SPACES_DROPPED, Trait.SPACES_KEPT}
+        if hints.is_key and self.table.separator and earlier:
             return Trait.SPACES_DROPPED in earlier
         return self.table.is_padded
 
@@ -187,17 +187,17 @@ class Cells:
         return None
 
 
-def _booleans(text: pl.Series, clues: Clues) -> pl.Series:
+def _booleans(text: pl.Series, hints: Hints) -> pl.Series:
     words = text.str.to_lowercase()
     values = words == "true"
     if (index := raw_tables.first(~values & (words != "false"))) is None:
         return values
-    if not clues.expected:
+    if not hints.expected:
         raise MisfitError(index)
     refuse(~words.is_in(_TRUE + _FALSE))
-    if not (clues.forced or Trait.BOOLEAN_WORDS in clues.earlier):
+    if not (hints.forced or Trait.BOOLEAN_WORDS in hints.earlier):
         raise ConvertibleError(index, "is not true or false")
-    clues.spellings.add(Trait.BOOLEAN_WORDS)
+    hints.spellings.add(Trait.BOOLEAN_WORDS)
     return words.is_in(_TRUE)
 
 

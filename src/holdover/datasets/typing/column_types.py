@@ -14,12 +14,12 @@ from holdover.datasets.typing import numbers, text_keys
 from holdover.datasets.typing.cells import TIMES, Cells
 from holdover.datasets.typing.hints import (
     AmbiguityError,
-    Clues,
+    Hints,
     LeadingZeroError,
     MisfitError,
     Notice,
 )
-from holdover.datasets.typing.misfit_errors import UnfitError, type_option
+from holdover.datasets.typing.misfit_errors import ColumnMisfitError, type_option
 from holdover.model.errors import InputError
 from holdover.model.options import option
 from holdover.model.read_options import ReadOptions
@@ -27,7 +27,7 @@ from holdover.model.tabular import ColumnType
 
 
 @dataclass
-class Fitting:
+class ColumnReader:
     column: Column
     """As it is stored, or with only a name. `run` brings it up to date."""
     options: ReadOptions
@@ -62,11 +62,11 @@ class Fitting:
                 self._fit(wanted, filled, expected=True)
             elif filled:
                 self._infer(filled)
-        except UnfitError as unfit:
-            raise unfit.conflict(self.column.name, forced=self.forced is not None) from None
+        except ColumnMisfitError as error:
+            raise error.conflict(self.column.name, forced=self.forced is not None) from None
         if self.column.type in (None, "text"):
             blank = (cells for cells in self.inputs if cells.is_empty)
-            self.values |= {cells: cells.read("text", self._clues(cells)) for cells in blank}
+            self.values |= {cells: cells.read("text", self._hints(cells)) for cells in blank}
 
     @property
     def _stayed_text(self) -> StayedText | None:
@@ -90,7 +90,7 @@ class Fitting:
             return False
         try:
             self._convert(kind, filled, expected=is_undecided)
-        except UnfitError:  # its value is not quoted: a stored one may be a secret
+        except ColumnMisfitError:  # its value is not quoted: a stored one may be a secret
             name = self.column.name
             why = f"stays text, as not every value is plainly a {kind}"
             advice = f"{type_option(name, kind)} converts it, or says why not."
@@ -129,14 +129,14 @@ class Fitting:
         alike = TIMES if kind in TIMES else (kind,)
         try:
             self._fit(kind, filled, expected=bool(self.replaced and self.replaced.type in alike))
-        except UnfitError as unfit:
+        except ColumnMisfitError as error:
             typed = [cells for cells in filled if cells.contradiction("text")]
-            if unfit.cells.is_otherwise(kind) or not all(cells.table.is_file for cells in typed):
+            if error.cells.is_otherwise(kind) or not all(cells.table.is_file for cells in typed):
                 raise
             spellings: set[Spelling] = {Trait.MIXED_TYPES} if typed else set()
-            if not isinstance(unfit.misfit, LeadingZeroError):
-                self.notices.append(unfit.notice(name))
-                is_undecided = isinstance(unfit.misfit, AmbiguityError)
+            if not isinstance(error.misfit, LeadingZeroError):
+                self.notices.append(error.notice(name))
+                is_undecided = isinstance(error.misfit, AmbiguityError)
                 spellings.add(StayedText("undecided" if is_undecided else "untidy", alike[0]))
             if any(cells.table.separator in (";", raw_tables.SHEET) for cells in filled):
                 spellings.add(Trait.FROM_SEMICOLONS)
@@ -150,11 +150,11 @@ class Fitting:
             text = f'{filled[0].table.label}: "{name}" {sign}. {advice}'
             self.notices.append(Notice(name, text, sign))
 
-    def _clues(self, cells: Cells) -> Clues:
+    def _hints(self, cells: Cells) -> Hints:
         earlier, forced = (self.replaced or self.column).spellings, self.forced is not None
         given = cells.table, cells.field, cells.options, cells.nearby
         stored = self.column if self.column.type else None
-        return Clues(*given, earlier, self.elsewhere, forced, self.is_key, stored)
+        return Hints(*given, earlier, self.elsewhere, forced, self.is_key, stored)
 
     def _fit(self, kind: ColumnType, filled: list[Cells], *, expected: bool) -> None:
         """Read every input as `kind`. Nothing changes unless they all fit."""
@@ -169,18 +169,18 @@ class Fitting:
         for cells, is_retry in waiting:
             other = None if cells.table.is_stored else cells.contradiction(kind)
             if other and not spellings & {Trait.GIVEN_TYPE, Trait.MIXED_TYPES}:
-                raise UnfitError(cells, kind, MisfitError(other[1], found=other[0]))
-            clues = self._clues(cells)
-            clues.expected = expected or (is_retry and bool(values))
-            clues.earlier |= spellings if is_retry else set()
+                raise ColumnMisfitError(cells, kind, MisfitError(other[1], found=other[0]))
+            hints = self._hints(cells)
+            hints.expected = expected or (is_retry and bool(values))
+            hints.earlier |= spellings if is_retry else set()
             try:
-                values[cells] = cells.read(kind, clues)
+                values[cells] = cells.read(kind, hints)
             except MisfitError as misfit:
                 if is_retry or len(filled) == 1 or not isinstance(misfit, AmbiguityError):
-                    raise UnfitError(cells, kind, misfit) from None
+                    raise ColumnMisfitError(cells, kind, misfit) from None
                 waiting.append((cells, True))  # the other inputs may settle it
-            spellings |= clues.spellings
-            notices += clues.notices
+            spellings |= hints.spellings
+            notices += hints.notices
         dtype, self.values = self._held_alike(kind, values)
         self.column = dtypes.column(self.column.name, dtype, frozenset(spellings))
         self.notices += notices
@@ -196,8 +196,8 @@ class Fitting:
                 if stored is not None and dtype != stored:
                     _cast(self._stored, kind, self._stored.field.values, dtype)
                 return dtype, held
-            except UnfitError as unfit:
-                failures.append(unfit)
+            except ColumnMisfitError as error:
+                failures.append(error)
         raise failures[0]
 
     def _candidates(
@@ -272,7 +272,9 @@ def _cast(cells: Cells, kind: ColumnType, values: pl.Series, dtype: pl.DataType)
             return held
         index = lost
         why = "" if dtype == pl.Date else "cannot be held exactly beside the other values"
-    raise UnfitError(cells, kind, MisfitError(index, why, found=dtypes.column("", source).type))
+    raise ColumnMisfitError(
+        cells, kind, MisfitError(index, why, found=dtypes.column("", source).type)
+    )
 
 
 def _has_zone(dtype: pl.DataType) -> bool:

@@ -10,8 +10,8 @@ from holdover.datasets.formats import raw_tables
 from holdover.datasets.storage.columns import Spelling, Trait
 from holdover.datasets.typing.hints import (
     AmbiguityError,
-    Clues,
     ConvertibleError,
+    Hints,
     MisfitError,
     matches,
     refuse,
@@ -51,7 +51,7 @@ _DAY_NANOSECONDS = 86_400 * 10**9
 LOOKS = f"{_WEEKDAY}(?:{_DAY}){_TIME}"
 
 
-def quick(text: pl.Series, _: Clues) -> pl.Series | None:
+def quick(text: pl.Series, _: Hints) -> pl.Series | None:
     """For values that are all written like the first, in the standard form."""
     if not (shape := _ISO.fullmatch(text[raw_tables.first(text.is_not_null()) or 0])):
         return None
@@ -73,23 +73,23 @@ def quick(text: pl.Series, _: Clues) -> pl.Series | None:
     return values if values.null_count() == text.null_count() else None
 
 
-def read(text: pl.Series, clues: Clues) -> pl.Series:
+def read(text: pl.Series, hints: Hints) -> pl.Series:
     """Dates, or timestamps if any value has a time of day."""
-    if clues.expected and matches(text, _SERIAL).all():
-        return _serials(text, clues)
-    compact = "|[12][0-9]{7}" if clues.expected else ""
+    if hints.expected and matches(text, _SERIAL).all():
+        return _serials(text, hints)
+    compact = "|[12][0-9]{7}" if hints.expected else ""
     pattern = f"^{_WEEKDAY}(?P<day>{_DAY}{compact}){_TIME}$"
     groups = text.to_frame("text").lazy().select(pl.col("text").str.extract_groups(pattern))
     parts = _with_clock(groups.unnest("text")).collect(engine="streaming")
     refuse(parts["day"].is_null() & text.is_not_null())
-    days = _days(parts["day"], clues)
-    return _moments(days, parts, clues) if parts["clock"].count() else days
+    days = _days(parts["day"], hints)
+    return _moments(days, parts, hints) if parts["clock"].count() else days
 
 
-def _serials(text: pl.Series, clues: Clues) -> pl.Series:
-    if not (clues.forced or Trait.DAY_COUNTS in clues.earlier):
+def _serials(text: pl.Series, hints: Hints) -> pl.Series:
+    if not (hints.forced or Trait.DAY_COUNTS in hints.earlier):
         refuse(text.is_not_null(), "may be a spreadsheet's count of days", error=ConvertibleError)
-    clues.notice("is read as a spreadsheet's count of days since 1900.", once=Trait.DAY_COUNTS)
+    hints.notice("is read as a spreadsheet's count of days since 1900.", once=Trait.DAY_COUNTS)
     days = text.cast(pl.Float64) - _SERIAL_OF_1970
     if (days == days.floor()).all():
         return days.cast(pl.Int32).cast(pl.Date)
@@ -137,10 +137,10 @@ def _date(parts: list[str], order: str) -> date | None:
         return None
 
 
-def _days(text: pl.Series, clues: Clues) -> pl.Series:
+def _days(text: pl.Series, hints: Hints) -> pl.Series:
     days = {day: _parts(day) for day in text.drop_nulls().unique(maintain_order=True)}
     open_days = [day for day, parts in days.items() if _is_open(parts)]
-    given = clues.options.date_order
+    given = hints.options.date_order
     orders = [given] if given else DATE_ORDERS if open_days else DATE_ORDERS[:1]
     # Each reading goes as far as the first value that it cannot make a date of.
     readings = {
@@ -160,33 +160,33 @@ def _days(text: pl.Series, clues: Clues) -> pl.Series:
         raise MisfitError(index_of(day), why)
     short = next((day for day in days if not re.search("[0-9]{4}", day)), "")
     options = either("date_order", fitting)
-    if short in open_days and "/" not in short and not (given or clues.expected):
+    if short in open_days and "/" not in short and not (given or hints.expected):
         raise AmbiguityError(index_of(short), "may be a date or a code", options)
     order: DateOrder | None = fitting[0]
     each_reading = zip(days, *(readings[order] for order in fitting), strict=True)
     if unclear := next((day for day, *dates in each_reading if len(set(dates)) > 1), None):
-        order = _settled(set(fitting), open_days, clues)
+        order = _settled(set(fitting), open_days, hints)
     if order is None:
         raise AmbiguityError(index_of(unclear or ""), "can be read as more than one date", options)
     if open_days and len(fitting) == 1:
-        if not given and clues.earlier & set(DATE_ORDERS):
-            clues.notice(f"is in the order {order}, unlike in earlier files.", once=order)
-        clues.spellings.add(order)
+        if not given and hints.earlier & set(DATE_ORDERS):
+            hints.notice(f"is in the order {order}, unlike in earlier files.", once=order)
+        hints.spellings.add(order)
     if short:
         years = f"{_FIRST_SHORT_YEAR} to {_FIRST_SHORT_YEAR + 99}"
-        clues.notice(f"has two-digit years, read as {years}.", once=Trait.SHORT_YEARS)
+        hints.notice(f"has two-digit years, read as {years}.", once=Trait.SHORT_YEARS)
     return text.replace_strict(list(days), readings[order], default=None, return_dtype=pl.Date)
 
 
-def _settled(fitting: set[DateOrder], days: list[str], clues: Clues) -> DateOrder | None:
+def _settled(fitting: set[DateOrder], days: list[str], hints: Hints) -> DateOrder | None:
     # No country writes the month first with points.
-    if "mdy" not in clues.earlier and all("." in day for day in days):
+    if "mdy" not in hints.earlier and all("." in day for day in days):
         fitting = fitting - {"mdy"}
     if len(fitting) == 1:
         return fitting.pop()
-    if not clues.expected:
+    if not hints.expected:
         return None
-    return clues.verdict(fitting, clues.earlier, clues.elsewhere)
+    return hints.verdict(fitting, hints.earlier, hints.elsewhere)
 
 
 def _with_clock(groups: pl.LazyFrame) -> pl.LazyFrame:
@@ -206,14 +206,14 @@ def _with_clock(groups: pl.LazyFrame) -> pl.LazyFrame:
     )
 
 
-def _moments(days: pl.Series, parts: pl.DataFrame, clues: Clues) -> pl.Series:
+def _moments(days: pl.Series, parts: pl.DataFrame, hints: Hints) -> pl.Series:
     refuse(parts["wrong"], "has no such time of day")
     offset = parts["offset"]
     has_zone = offset[raw_tables.first(days.is_not_null()) or 0] is not None
     why = f"has {'no' if has_zone else 'a'} time zone, unlike the values before it"
     refuse(days.is_not_null() & (offset.is_null() == has_zone), why)
     if (offset != 0).any():
-        clues.notice(
+        hints.notice(
             "has times with an offset from UTC, which are stored in UTC.", once=Trait.UTC_OFFSETS
         )
 

@@ -44,7 +44,7 @@ class Notice(NamedTuple):
 
 
 @dataclass
-class Clues:
+class Hints:
     """About one column of one input."""
 
     table: RawTable

@@ -17,7 +17,7 @@ from holdover.datasets.inputs import Input
 from holdover.datasets.storage import dtypes
 from holdover.datasets.storage.columns import Column, find, folded
 from holdover.datasets.typing.cells import Cells
-from holdover.datasets.typing.column_types import Fitting
+from holdover.datasets.typing.column_types import ColumnReader
 from holdover.datasets.typing.hints import Notice
 from holdover.model import wording
 from holdover.model.errors import InputError, suggestion
@@ -72,43 +72,43 @@ def read(
     earlier = {column.name: column for column in stored.columns} if stored else {}
     spellings = frozenset().union(*(column.spellings for column in earlier.values()))
 
-    def fitting(column: Column) -> Fitting:
-        return Fitting(column, options, stored.rows if stored else None, spellings)
+    def reader(column: Column) -> ColumnReader:
+        return ColumnReader(column, options, stored.rows if stored else None, spellings)
 
-    fittings = {} if replace else {name: fitting(column) for name, column in earlier.items()}
-    inputs, kept = [], list(fittings)
+    readers = {} if replace else {name: reader(column) for name, column in earlier.items()}
+    inputs, kept = [], list(readers)
     for source in sources:
-        inputs.append(table := _opened(source, fittings))
+        inputs.append(table := _opened(source, readers))
         look(source, table)
         _require_header(table, source.options.header_row, kept, is_alone=len(sources) == 1)
-        names = _matched(table, fittings)
+        names = _matched(table, readers)
         table.notices += _differences(table, names, {} if replace else earlier)
         for name, found in zip(names, table.fields, strict=True):
             cells = Cells(table, found, source.options)
-            fittings.setdefault(name, fitting(Column(name))).inputs.append(cells)
-        raw_tables.check_size(f"With {table.label}, the dataset", len(fittings))
+            readers.setdefault(name, reader(Column(name))).inputs.append(cells)
+        raw_tables.check_size(f"With {table.label}, the dataset", len(readers))
     for given in (*(source.options for source in sources), options):  # so the first one wins
-        for name, kind in given.types.items() if fittings else ():
-            fittings[_known(name, fittings)].forced = kind
+        for name, kind in given.types.items() if readers else ():
+            readers[_known(name, readers)].forced = kind
     if replace:
         former = _by_folded(earlier)
-        for name, each in fittings.items():
+        for name, each in readers.items():
             each.replaced = earlier.get(find(name, former[folded(name)]) or "")
-    key_names = {find(key, fittings) for key in keys}
-    for name, each in fittings.items():
+    key_names = {find(key, readers) for key in keys}
+    for name, each in readers.items():
         each.is_key = name in key_names
-    _run_all(fittings.values(), sum(map(len, inputs)))
-    return _consolidated(inputs, list(fittings.values()), stored)
+    _run_all(readers.values(), sum(map(len, inputs)))
+    return _consolidated(inputs, list(readers.values()), stored)
 
 
-def _run_all(fittings: Collection[Fitting], rows: int) -> None:
+def _run_all(readers: Collection[ColumnReader], rows: int) -> None:
     """Long columns are fitted side by side. Of several faults, the leftmost is still reported."""
     if rows < _ROWS_WORTH_THREADS:
-        for each in fittings:
+        for each in readers:
             each.run()
         return
     with ThreadPoolExecutor(min(pl.thread_pool_size(), _MOST_THREADS)) as pool:
-        runs = [pool.submit(contextvars.copy_context().run, each.run) for each in fittings]
+        runs = [pool.submit(contextvars.copy_context().run, each.run) for each in readers]
         for run in runs:
             run.result()
 
@@ -196,15 +196,15 @@ def _known(name: str, known: Collection[str]) -> str:
 
 
 def _consolidated(
-    inputs: list[RawTable], fittings: list[Fitting], stored: Stored | None
+    inputs: list[RawTable], readers: list[ColumnReader], stored: Stored | None
 ) -> Incoming:
-    columns = [each.column for each in fittings]
-    rows = {each.column.name: _joined(each, inputs) for each in fittings}
+    columns = [each.column for each in readers]
+    rows = {each.column.name: _joined(each, inputs) for each in readers}
     notices = [notice for table in inputs for notice in table.notices]
-    of_columns = [notice for each in fittings for notice in each.notices]
+    of_columns = [notice for each in readers for notice in each.notices]
     has_doubts = any(isinstance(text, Doubt) for text in notices + [n.text for n in of_columns])
     notices += _grouped(of_columns)
-    changed = {each.column.name: each.converted for each in fittings if each.converted is not None}
+    changed = {each.column.name: each.converted for each in readers if each.converted is not None}
     converted = None
     if stored and changed:
         kept = stored.rows().collect().to_dict()
@@ -215,7 +215,7 @@ def _consolidated(
         pl.DataFrame(rows).lazy(),
         sum(map(len, inputs)),
         columns,
-        [each.column.name for each in fittings if each.inputs],
+        [each.column.name for each in readers if each.inputs],
         list(map(wording.sentence, notices)),
         converted,
         inputs,
@@ -232,9 +232,9 @@ def _grouped(notices: Iterable[Notice]) -> Iterator[str]:
         yield first.text + (f" Likewise {wording.listed(others)}." if others else "")
 
 
-def _joined(fitting: Fitting, inputs: list[RawTable]) -> pl.Series:
-    dtype = dtypes.dtype(fitting.column)
-    parts = {id(cells.table): values for cells, values in fitting.values.items()}
+def _joined(reader: ColumnReader, inputs: list[RawTable]) -> pl.Series:
+    dtype = dtypes.dtype(reader.column)
+    parts = {id(cells.table): values for cells, values in reader.values.items()}
     each = [
         parts[id(one)] if id(one) in parts else raw_tables.nulls(len(one), dtype) for one in inputs
     ]

@@ -11,7 +11,9 @@ from holdover.model.options import option
 from holdover.model.tabular import ColumnType
 
 
-class UnfitError(Exception):
+class ColumnMisfitError(Exception):
+    """A misfit, with the input and the type that it was read as."""
+
     def __init__(self, cells: Cells, kind: ColumnType, misfit: MisfitError) -> None:
         self.cells, self.kind, self.misfit = cells, kind, misfit
         self.value: str = cells.bare[misfit.index]

@@ -10,8 +10,8 @@ from holdover.datasets.storage import dtypes
 from holdover.datasets.storage.columns import MarkBetween, Spelling, Trait, Unit
 from holdover.datasets.typing.hints import (
     AmbiguityError,
-    Clues,
     ConvertibleError,
+    Hints,
     LeadingZeroError,
     MisfitError,
     matches,
@@ -46,38 +46,38 @@ _OTHER: dict[DecimalMark, DecimalMark] = {"point": "comma", "comma": "point"}
 _GRAMMARS = {mark: _grammar(sign, _SIGNS[_OTHER[mark]]) for mark, sign in _SIGNS.items()}
 
 
-def quick(text: pl.Series, clues: Clues) -> pl.Series | None:
+def quick(text: pl.Series, hints: Hints) -> pl.Series | None:
     """For values that are all written as a program would."""
     whole = text.cast(pl.Int64, strict=False)
     if whole.null_count() == text.null_count() and (whole.cast(pl.String) == text).all():
         return whole
-    if clues.options.decimal_mark == "comma" and not clues.source.has_numerals:
+    if hints.options.decimal_mark == "comma" and not hints.source.has_numerals:
         return None
     if not matches(text, PLAIN).all():
         return None
     scale = _scale(text)
-    if scale == 3 and not clues.source.has_numerals and matches(text, f"{_TWO_WAYS}|[^.]*").all():
+    if scale == 3 and not hints.source.has_numerals and matches(text, f"{_TWO_WAYS}|[^.]*").all():
         return None
-    _refuse_unsafe_keys(text, "point", clues)
+    _refuse_unsafe_keys(text, "point", hints)
     if scale:
-        _note_mark("point", clues)
-    return _exact(text, scale, clues)
+        _note_mark("point", hints)
+    return _exact(text, scale, hints)
 
 
-def read(text: pl.Series, clues: Clues) -> pl.Series:
+def read(text: pl.Series, hints: Hints) -> pl.Series:
     refuse(~matches(text, LOOKS))
-    bare = _with_leading_sign(_without_unit(text, clues))
+    bare = _with_leading_sign(_without_unit(text, hints))
     if (index := raw_tables.first(bare.str.contains("^[-+]?0[0-9]"))) is not None:
-        if clues.table.is_stored or not (clues.forced or Trait.LEADING_ZEROS in clues.earlier):
+        if hints.table.is_stored or not (hints.forced or Trait.LEADING_ZEROS in hints.earlier):
             raise LeadingZeroError(index, "has a leading zero")
-        clues.spellings.add(Trait.LEADING_ZEROS)
-    mark = _decimal_mark(bare, clues)
-    if not (clues.expected or clues.source.has_numerals):
+        hints.spellings.add(Trait.LEADING_ZEROS)
+    mark = _decimal_mark(bare, hints)
+    if not (hints.expected or hints.source.has_numerals):
         _refuse_codes(text, bare, mark)
-    _refuse_unsafe_keys(text, mark, clues)
+    _refuse_unsafe_keys(text, mark, hints)
     plain = bare.str.replace_all(f"[+{_SIGNS[_OTHER[mark]]}{_GAPS}]", "")
     plain = plain.str.replace(",", ".", literal=True)
-    return _exact(plain, _scale(plain, exponents=True), clues)
+    return _exact(plain, _scale(plain, exponents=True), hints)
 
 
 def proof(text: pl.Series) -> set[Spelling]:
@@ -87,15 +87,15 @@ def proof(text: pl.Series) -> set[Spelling]:
     return {*fitting} if len(fitting) == 1 else set()
 
 
-def _without_unit(text: pl.Series, clues: Clues) -> pl.Series:
+def _without_unit(text: pl.Series, hints: Hints) -> pl.Series:
     units = text.str.extract(f"({_UNIT})")
     if (index := raw_tables.first(units.is_not_null())) is None:
         return text
     unit = units[index]
     refuse(units != unit, f"is not in {unit}, as the values before it are")
-    if not (clues.forced or Unit(unit) in clues.earlier):
+    if not (hints.forced or Unit(unit) in hints.earlier):
         raise ConvertibleError(index, f"has a {unit} sign")
-    clues.spellings.add(Unit(unit))
+    hints.spellings.add(Unit(unit))
     return text.str.replace(f"\\s?{_UNIT}\\s?", "")
 
 
@@ -106,8 +106,8 @@ def _with_leading_sign(text: pl.Series) -> pl.Series:
     return text.str.replace(f"^(?:\\((.*)\\)|(.*)-|{_MINUS}(.*))$", "-${1}${2}${3}")
 
 
-def _decimal_mark(text: pl.Series, clues: Clues) -> DecimalMark:
-    given = "point" if clues.source.has_numerals else clues.options.decimal_mark
+def _decimal_mark(text: pl.Series, hints: Hints) -> DecimalMark:
+    given = "point" if hints.source.has_numerals else hints.options.decimal_mark
     misfits = {
         mark: raw_tables.first(~matches(text, grammar))
         for mark, grammar in _GRAMMARS.items()
@@ -115,21 +115,21 @@ def _decimal_mark(text: pl.Series, clues: Clues) -> DecimalMark:
     }
     fitting = [mark for mark, index in misfits.items() if index is None]
     if not fitting:
-        why = f"is not written with a decimal {given}" if clues.options.decimal_mark else ""
+        why = f"is not written with a decimal {given}" if hints.options.decimal_mark else ""
         raise MisfitError(max(index or 0 for index in misfits.values()), why)
     if (index := raw_tables.first(text.str.contains("[.,]"))) is None:
         return fitting[0]
-    if fitting == ["comma"] and not given and _may_be_lists(text, clues):
+    if fitting == ["comma"] and not given and _may_be_lists(text, hints):
         raise AmbiguityError(index, "may be a decimal or a list", option("decimal_mark", "comma"))
     if len(fitting) == 1:
-        _note_mark(fitting[0], clues)
+        _note_mark(fitting[0], hints)
         return fitting[0]
     shown = {mark for mark, sign in _SIGNS.items() if text.str.contains(f"[{sign}]").any()}
-    mark = _settled(shown, clues)
+    mark = _settled(shown, hints)
     # Points in a column of prices do not show that `101,102` in another is one number.
-    is_unproven = shown == {"comma"} and mark == "point" and "point" not in clues.earlier
-    if mark and not (is_unproven and not clues.forced):
-        _note_mark(mark, clues)
+    is_unproven = shown == {"comma"} and mark == "point" and "point" not in hints.earlier
+    if mark and not (is_unproven and not hints.forced):
+        _note_mark(mark, hints)
         return mark
     raise AmbiguityError(
         index,
@@ -138,17 +138,17 @@ def _decimal_mark(text: pl.Series, clues: Clues) -> DecimalMark:
     )
 
 
-def _may_be_lists(text: pl.Series, clues: Clues) -> bool:
+def _may_be_lists(text: pl.Series, hints: Hints) -> bool:
     """`2,4` is no decimal in a file that writes points, or that has commas for another purpose."""
-    if clues.forced or "comma" in clues.earlier or not matches(text, "[0-9,]+").all():
+    if hints.forced or "comma" in hints.earlier or not matches(text, "[0-9,]+").all():
         return False
-    if "point" in clues.nearby():
+    if "point" in hints.nearby():
         return True
-    if clues.table.separator in ("\t", "|"):
+    if hints.table.separator in ("\t", "|"):
         return _odd_zeros(text, "comma").any()
     # With the same places throughout, a column keeps every digit whichever it is.
     places = text.drop_nulls().str.extract(",(.*)").str.len_bytes()
-    return clues.table.separator == "," and (clues.expected or places.n_unique() > 1)
+    return hints.table.separator == "," and (hints.expected or places.n_unique() > 1)
 
 
 def _odd_zeros(text: pl.Series, mark: DecimalMark, most: int = dtypes.MAX_DIGITS) -> pl.Series:
@@ -158,34 +158,34 @@ def _odd_zeros(text: pl.Series, mark: DecimalMark, most: int = dtypes.MAX_DIGITS
     return is_odd & (places > 1) & text.str.ends_with("0")
 
 
-def _note_mark(mark: DecimalMark, clues: Clues) -> None:
-    if clues.source.has_numerals:
+def _note_mark(mark: DecimalMark, hints: Hints) -> None:
+    if hints.source.has_numerals:
         return
-    if not clues.options.decimal_mark and _OTHER[mark] in clues.earlier:
-        clues.notice(f"is read with a decimal {mark}, unlike in earlier files.", once=mark)
-    clues.spellings |= {mark, _spelling(mark, clues)}
+    if not hints.options.decimal_mark and _OTHER[mark] in hints.earlier:
+        hints.notice(f"is read with a decimal {mark}, unlike in earlier files.", once=mark)
+    hints.spellings |= {mark, _spelling(mark, hints)}
 
 
-def _spelling(mark: DecimalMark, clues: Clues) -> MarkBetween:
+def _spelling(mark: DecimalMark, hints: Hints) -> MarkBetween:
     """Stored text no longer says which kind of file it came from."""
-    return MarkBetween(mark, None if clues.table.is_stored else clues.table.separator)
+    return MarkBetween(mark, None if hints.table.is_stored else hints.table.separator)
 
 
-def _settled(shown: set[DecimalMark], clues: Clues) -> DecimalMark | None:
+def _settled(shown: set[DecimalMark], hints: Hints) -> DecimalMark | None:
     """The decimal mark for values such as `1.234`, whose own marks are `shown`.
 
     A mark is taken to group thousands only in a column known to hold numbers, and only on the
     word of this file or of earlier ones with the same separator.
     """
     earlier, elsewhere = (
-        {mark for mark in _SIGNS if {_spelling(mark, clues), MarkBetween(mark, None)} & spellings}
-        for spellings in (clues.earlier, clues.elsewhere)
+        {mark for mark in _SIGNS if {_spelling(mark, hints), MarkBetween(mark, None)} & spellings}
+        for spellings in (hints.earlier, hints.elsewhere)
     )
     # Semicolons and sheets are how tables come from countries that write a decimal comma.
-    likely = set() if clues.table.separator in (";", raw_tables.SHEET) else {"point"}
-    usual = shown & clues.earlier or shown & likely
-    mark = clues.verdict(set(_SIGNS), earlier, elsewhere or usual)
-    return mark if clues.expected or {mark} == shown else None
+    likely = set() if hints.table.separator in (";", raw_tables.SHEET) else {"point"}
+    usual = shown & hints.earlier or shown & likely
+    mark = hints.verdict(set(_SIGNS), earlier, elsewhere or usual)
+    return mark if hints.expected or {mark} == shown else None
 
 
 def _refuse_codes(text: pl.Series, bare: pl.Series, mark: DecimalMark) -> None:
@@ -199,14 +199,14 @@ def _refuse_codes(text: pl.Series, bare: pl.Series, mark: DecimalMark) -> None:
         refuse(text.is_not_null())
 
 
-def _refuse_unsafe_keys(text: pl.Series, mark: DecimalMark, clues: Clues) -> None:
+def _refuse_unsafe_keys(text: pl.Series, mark: DecimalMark, hints: Hints) -> None:
     """Codes such as 1.1 and 1.10, or 1200 and 12E2, would replace each other's rows as numbers."""
-    if not clues.is_key or (clues.source.has_numerals and not clues.table.is_file):
+    if not hints.is_key or (hints.source.has_numerals and not hints.table.is_file):
         return
-    stored, most = clues.stored, dtypes.MAX_DIGITS
+    stored, most = hints.stored, dtypes.MAX_DIGITS
     if stored and stored.storage != "float":
         most = stored.scale
-    if clues.source.has_numerals:
+    if hints.source.has_numerals:
         unsafe = _odd_zeros(text, mark, most)
     elif stored and (most or stored.spellings & _SIGNS.keys()):
         # It matches by value already, so only what it cannot have held before is in doubt.
@@ -215,10 +215,10 @@ def _refuse_unsafe_keys(text: pl.Series, mark: DecimalMark, clues: Clues) -> Non
         unsafe = ~matches(text, "0|-?[1-9][0-9]*")
     if (index := raw_tables.first(unsafe)) is not None:
         is_converted = stored is not None and stored.type == "text"
-        was_allowed = clues.earlier & {Trait.GIVEN_TYPE, Trait.LIKE_CODES}
-        if not (clues.forced or is_converted or was_allowed):
+        was_allowed = hints.earlier & {Trait.GIVEN_TYPE, Trait.LIKE_CODES}
+        if not (hints.forced or is_converted or was_allowed):
             raise ConvertibleError(index, "may be a code, and as a number could match another key")
-        clues.spellings.add(Trait.LIKE_CODES)
+        hints.spellings.add(Trait.LIKE_CODES)
 
 
 def _scale(text: pl.Series, *, exponents: bool = False) -> int:
@@ -242,9 +242,9 @@ def scale_of(values: pl.Series) -> int:
     return _scale(values.cast(pl.String).str.strip_suffix(".0"), exponents=True)
 
 
-def _exact(text: pl.Series, scale: int, clues: Clues) -> pl.Series:
+def _exact(text: pl.Series, scale: int, hints: Hints) -> pl.Series:
     """Plainly written numbers, in a type that holds them all."""
-    if (clues.source.has_floats or scale > dtypes.USUAL_SCALE) and not clues.source.has_decimals:
+    if (hints.source.has_floats or scale > dtypes.USUAL_SCALE) and not hints.source.has_decimals:
         floats = text.cast(pl.Float64)
         if (floats.cast(pl.String) == text).all():
             return floats
@@ -255,10 +255,10 @@ def _exact(text: pl.Series, scale: int, clues: Clues) -> pl.Series:
         values = text.cast(dtype, strict=False)
         if values.null_count() == text.null_count():
             return values
-    return _floats(text, clues)
+    return _floats(text, hints)
 
 
-def _floats(text: pl.Series, clues: Clues) -> pl.Series:
+def _floats(text: pl.Series, hints: Hints) -> pl.Series:
     floats = text.cast(pl.Float64)
     respelled = floats.cast(pl.String)
     others = (respelled != text).arg_true()
@@ -268,12 +268,12 @@ def _floats(text: pl.Series, clues: Clues) -> pl.Series:
             continue
         # Some programs print a float with more digits than it takes to tell it from the next.
         printed = f"{float(shortest):.{len(number.as_tuple().digits) - 1}e}"
-        if clues.table.is_stored or Decimal(printed) != number:
+        if hints.table.is_stored or Decimal(printed) != number:
             raise MisfitError(index, "has more digits than its column can hold exactly")
         shortened = True
     if shortened:
-        clues.notice("holds floats printed with surplus digits, which exports will not repeat.")
-    if not clues.source.declared and (odd := raw_tables.first(~floats.is_finite())) is not None:
+        hints.notice("holds floats printed with surplus digits, which exports will not repeat.")
+    if not hints.source.declared and (odd := raw_tables.first(~floats.is_finite())) is not None:
         advice = f"{option('nulls', [text[odd]])} reads it as empty."
-        clues.notice(f"holds {text[odd]}, which spoils sums. {advice}")
+        hints.notice(f"holds {text[odd]}, which spoils sums. {advice}")
     return floats
