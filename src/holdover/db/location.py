@@ -73,7 +73,7 @@ def open_database(location: str) -> Database:
     if is_url(location):
         with extras.requiring("postgres"):
             from holdover.db.postgres.database import PostgresDatabase
-        return PostgresDatabase(location)
+        return PostgresDatabase(location, without_password(location))
     from holdover.db.sqlite.database import SQLiteDatabase
 
     return SQLiteDatabase(Path(location))

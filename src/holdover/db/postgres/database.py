@@ -13,13 +13,13 @@ from psycopg.pq import TransactionStatus
 
 from holdover.db import schema
 from holdover.db.driver import Leasable, Lease, Parameters, Row, Transaction, nested_write
-from holdover.db.postgres.cursor import Cursor
 from holdover.db.postgres.pool import Pool
-from holdover.db.postgres.server import PostgresServer
+from holdover.db.postgres.server import Cursor, PostgresServer
 from holdover.db.postgres.transaction import FAULTS, PostgresTransaction, first_lock, spell
 from holdover.model.errors import StoreError
 
 _BEGIN_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+_UNFINISHED = (TransactionStatus.INTRANS, TransactionStatus.INERROR)
 
 
 class _PerThread(threading.local):
@@ -31,8 +31,8 @@ class PostgresDatabase:
     # Nothing that a client can ask for overwrites old rows, or the server's log of them.
     overwrites_deleted = False
 
-    def __init__(self, url: str) -> None:
-        self._server = PostgresServer(url)
+    def __init__(self, url: str, label: str) -> None:
+        self._server = PostgresServer(url, label)
         self._pool = Pool(self._server)
         self._local = _PerThread()
         self._format = 0  # the highest seen committed
@@ -88,7 +88,7 @@ class PostgresDatabase:
                     return tx.rows(sql, *parameters)
             cursor = pool.take()
             try:
-                return cursor.rows_of(cursor.run_prepared(spelled, parameters))
+                return cursor.execute(spelled, parameters, prepare=True).fetchall()
             except FAULTS as error:
                 raise pool.explain(error, cursor) from None
             finally:
@@ -107,7 +107,7 @@ class PostgresDatabase:
                     return tx.run(sql, *parameters)
             cursor = pool.take()
             try:
-                return cursor.run_prepared(spelled, parameters).command_tuples or 0
+                return cursor.execute(spelled, parameters, prepare=True).rowcount
             except FAULTS as error:
                 raise pool.explain(error, cursor) from None
             finally:
@@ -178,7 +178,8 @@ class PostgresDatabase:
         finally:
             self._local.tx = None
             with suppress(psycopg.Error):
-                cursor.roll_back()
+                if cursor.connection.pgconn.transaction_status in _UNFINISHED:
+                    cursor.connection.rollback()
             self._pool.give_back(cursor)
 
 

@@ -9,8 +9,7 @@ import psycopg
 from psycopg.pq import TransactionStatus
 
 from holdover.db.driver import BUSY_SECONDS, busy
-from holdover.db.postgres.cursor import Cursor
-from holdover.db.postgres.server import PostgresServer
+from holdover.db.postgres.server import Cursor, PostgresServer
 from holdover.model.errors import HoldoverError
 
 MAX_BUSY = 8

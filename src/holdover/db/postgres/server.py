@@ -8,12 +8,11 @@ from psycopg import conninfo, errors
 from psycopg.abc import ConnDict
 from psycopg.types.numeric import Int8BinaryDumper, IntLoader
 
-from holdover.db import location
 from holdover.db.driver import BUSY_SECONDS, Row, busy, disk_full
-from holdover.db.postgres.cursor import Cursor
 from holdover.model.errors import DamagedError, HoldoverError, InputError, StoreError
 
 _Connection = psycopg.Connection[Row]
+Cursor = psycopg.RawCursor[Row]
 
 DEFAULT_SCHEMA = "holdover"
 _QUIET_SECONDS, _PROBE_SECONDS, _PROBES = 10, 5, 3
@@ -54,10 +53,10 @@ _SCHEMA_OPTION = re.compile(r"(?<=[?&])schema=([^&]*)&?")
 
 
 class PostgresServer:
-    """What a URL names."""
+    """What a URL names. `label` is that URL as it may be shown."""
 
-    def __init__(self, url: str) -> None:
-        self.label = location.without_password(url)
+    def __init__(self, url: str, label: str) -> None:
+        self.label = label
         named = _SCHEMA_OPTION.findall(url) or [DEFAULT_SCHEMA]
         self.schema: str = named[-1]
         if not re.fullmatch(r"(?!pg_)[a-z_][a-z0-9_]{0,62}", self.schema):
@@ -89,7 +88,7 @@ class PostgresServer:
             connection.adapters.register_dumper(int, Int8BinaryDumper)
             connection.adapters.register_loader("numeric", IntLoader)  # what `sum` gives
             settings = {**_SETTINGS, "search_path": f'"{self.schema}"'}
-            cursor = Cursor(connection)
+            cursor = psycopg.RawCursor(connection)
             return cursor.execute(_APPLY_SETTINGS, (list(settings), [*map(str, settings.values())]))
         except BaseException:
             connection.close()

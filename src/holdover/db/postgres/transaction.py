@@ -10,9 +10,8 @@ from functools import lru_cache
 import psycopg
 
 from holdover.db.driver import Leasable, Parameter, Parameters, Row
-from holdover.db.postgres.cursor import Cursor
 from holdover.db.postgres.pool import Pool
-from holdover.db.postgres.server import PostgresServer
+from holdover.db.postgres.server import Cursor, PostgresServer
 
 FAULTS = (psycopg.Error, UnicodeError)
 _SCAN_BATCH = 200
