@@ -13,9 +13,8 @@ import apsw
 from holdover.db import schema
 from holdover.db.driver import Leasable, Lease, Parameters, Row, Transaction, nested_write
 from holdover.db.sqlite import fork_gate, leases, store_file, wal
-from holdover.db.sqlite import guard as sqlite_guard
 from holdover.db.sqlite.descriptors import Identity
-from holdover.db.sqlite.guard import DisplacedError, Guard
+from holdover.db.sqlite.guard import DisplacedError, Guard, clear_place, may_write, onlooking
 from holdover.db.sqlite.store_file import FAULTS, translated
 from holdover.db.sqlite.transaction import SQLiteTransaction, blank_store, spell
 from holdover.model import files
@@ -50,52 +49,53 @@ class SQLiteDatabase:
         return self.path.with_name(f"{self.path.name}-datasets")
 
     def exists(self) -> bool:
+        if self._identity:
+            return True
         with translated(self.path):
-            return bool(self._identity) or self.path.exists()
+            return self.path.exists()
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
-        with self._local.gate, self._noticing_moves(), ExitStack() as stack:
-            if not self.exists():
-                yield stack.enter_context(blank_store())
-            elif not (guard := self._open()):
-                cursor = stack.enter_context(sqlite_guard.onlooking(self.path))
-                yield self._as_current(stack.enter_context(self._transact(cursor, "BEGIN")))
-            elif (cursor := self._cursor(guard)).connection.in_transaction:
-                yield self._as_current(SQLiteTransaction(cursor, self.path))
-            else:
-                with translated(self.path):
-                    stack.enter_context(guard.reading())
-                    tx = stack.enter_context(self._transact(cursor, "BEGIN"))
-                    guard.require_in_place(cursor.connection)
-                readable = self._as_current(tx)
-                self._is_current = readable is tx
-                yield readable
+        with self._local.gate, ExitStack() as stack:
+            try:
+                tx = self._begin_reading(stack) if self.exists() else None
+            except DisplacedError:
+                stack.close()
+                raise self._displaced() from None
+            yield tx or stack.enter_context(blank_store())
 
     @contextmanager
     def write(self, *, create: bool = False, commit: bool = True) -> Iterator[Transaction]:
-        with self._local.gate, self._writing, self._noticing_moves(), ExitStack() as stack:
+        with self._local.gate, self._writing:
             if create and commit and not self.exists():
                 with self._creating():
                     pass
             if not self.exists():
-                yield stack.enter_context(blank_store())
+                with blank_store() as tx:
+                    yield tx
                 return
-            guard = self._open_to_write()
-            if (cursor := self._cursor(guard)).connection.in_transaction:
-                raise nested_write()
-            with translated(self.path):
-                stack.callback(guard.stop_writing)
-                guard.start_writing()
-                tx = stack.enter_context(self._transact(cursor, "BEGIN IMMEDIATE"))
-                guard.require_in_place(cursor.connection)
-            if not self._is_current:
-                schema.migrate(tx)
-            yield tx
-            if commit:
-                with translated(self.path):
-                    guard.commit(cursor.connection)
-                self._is_current = True
+            try:
+                guard = self._open_to_write()
+                if (cursor := self._cursor(guard)).connection.in_transaction:
+                    raise nested_write()
+                try:
+                    with translated(self.path):
+                        guard.begin(cursor)
+                    tx = SQLiteTransaction(cursor, self.path)
+                    if not self._is_current:
+                        schema.migrate(tx)
+                    yield tx
+                    if commit:
+                        with translated(self.path):
+                            guard.commit(cursor)
+                        self._is_current = True
+                finally:
+                    try:
+                        self._roll_back(cursor)
+                    finally:
+                        guard.stop_writing()
+            except DisplacedError:
+                raise self._displaced() from None
 
     @contextmanager
     def write_alone(self) -> Iterator[Transaction]:
@@ -158,10 +158,13 @@ class SQLiteDatabase:
     def erase_deleted(self) -> bool:
         if not self.exists():
             return True
-        with self._local.gate, self._noticing_moves(), translated(self.path):
+        with self._local.gate, translated(self.path):
             leases.remove_free(self.path)
             wal.orphan_of(self.path).unlink(missing_ok=True)
-            return self._open_to_write().checkpoint(_ERASING_SECONDS)
+            try:
+                return self._open_to_write().checkpoint(_ERASING_SECONDS)
+            except DisplacedError:
+                raise self._displaced() from None
 
     def close(self) -> None:
         with self._local.gate, self._writing:
@@ -190,7 +193,7 @@ class SQLiteDatabase:
         with self._writing, translated(self.path):
             if self._is_displaced or (self._identity and not self.path.exists()):
                 raise DisplacedError
-            if not self._guard and sqlite_guard.may_write(self.path):
+            if not self._guard and may_write(self.path):
                 self._guard = guard = Guard(self.path, self._identity, self._writing)
                 self._identity = guard.identity
                 self._closer = weakref.finalize(self, guard.close)
@@ -209,6 +212,30 @@ class SQLiteDatabase:
                 local.cursor = guard.connect()
         return local.cursor
 
+    def _begin_reading(self, stack: ExitStack) -> Transaction:
+        """A snapshot, which `stack` ends. Inside another transaction, it is that one."""
+        guard = self._open()
+        cursor = self._cursor(guard) if guard else stack.enter_context(onlooking(self.path))
+        tx = SQLiteTransaction(cursor, self.path)
+        if cursor.connection.in_transaction:
+            return self._as_current(tx)
+        with translated(self.path):
+            if guard:
+                stack.enter_context(guard.reading())
+            stack.callback(self._roll_back, cursor)
+            cursor.execute("BEGIN")
+            if not guard:
+                return self._as_current(tx)
+            guard.require_in_place(cursor.connection)
+        readable = self._as_current(tx)
+        self._is_current = readable is tx
+        return readable
+
+    def _roll_back(self, cursor: apsw.Cursor) -> None:
+        if cursor.connection.in_transaction:
+            with translated(self.path):
+                cursor.connection.execute("ROLLBACK")
+
     def _as_current(self, tx: Transaction) -> Transaction:
         if self._is_current or (found := schema.stored_format(tx)) == schema.FORMAT:
             return tx
@@ -216,21 +243,17 @@ class SQLiteDatabase:
 
         return OlderFormat(tx, found, "main")
 
-    @contextmanager
-    def _noticing_moves(self) -> Iterator[None]:
-        try:
-            yield
-        except DisplacedError:
-            # For good, since a task's ids would mean something else in another store.
-            with self._writing:
-                self._is_displaced = bool(self._identity)
-                self._let_go()
-                for lease in list(self._leases):
-                    lease.release()
-            raise StoreError(
-                f"The store {self.path} was moved, replaced or deleted while it was open here.",
-                "Start again to use the one that is there now.",
-            ) from None
+    def _displaced(self) -> StoreError:
+        """Let go for good, since a task's ids would mean something else in another store."""
+        with self._writing:
+            self._is_displaced = bool(self._identity)
+            self._let_go()
+            for lease in list(self._leases):
+                lease.release()
+        return StoreError(
+            f"The store {self.path} was moved, replaced or deleted while it was open here.",
+            "Start again to use the one that is there now.",
+        )
 
     @contextmanager
     def _creating(self) -> Iterator[Transaction | None]:
@@ -243,23 +266,11 @@ class SQLiteDatabase:
             stack.enter_context(leases.creating(self.path))
             tx = None
             if not self.exists():
-                sqlite_guard.clear_place(self.path)
+                clear_place(self.path)
                 draft = stack.enter_context(files.replacing(self.path))
                 tx = SQLiteTransaction(stack.enter_context(store_file.building(draft)), self.path)
                 schema.migrate(tx)
             yield tx
-
-    @contextmanager
-    def _transact(self, cursor: apsw.Cursor, begin: str) -> Iterator[Transaction]:
-        """What the block has not committed is rolled back."""
-        tx = SQLiteTransaction(cursor, self.path)
-        try:
-            tx.rows(begin)
-            yield tx
-        finally:
-            with translated(self.path):
-                if cursor.connection.in_transaction:
-                    cursor.connection.execute("ROLLBACK")
 
 
 _open_databases: weakref.WeakSet[SQLiteDatabase] = weakref.WeakSet()

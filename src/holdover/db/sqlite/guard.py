@@ -115,11 +115,17 @@ class Guard:
                 raise DisplacedError
             self._vetted = state
 
-    def commit(self, connection: apsw.Connection) -> None:
-        self.require_in_place(connection)
+    def begin(self, cursor: apsw.Cursor) -> None:
+        """`start_writing`, with a transaction."""
+        self.start_writing()
+        cursor.execute("BEGIN IMMEDIATE")
+        self.require_in_place(cursor.connection)
+
+    def commit(self, cursor: apsw.Cursor) -> None:
+        self.require_in_place(connection := cursor.connection)
         if starts_log := wal.is_spent(self._index):
             wal.restamp(connection)
-        connection.execute("COMMIT")
+        cursor.execute("COMMIT")
         if starts_log and not self._has_written:
             # Start another log, since this one would also fit a backup of the file at rest.
             with suppress(apsw.Error):

@@ -91,12 +91,18 @@ def abandon(connection: apsw.Connection) -> None:
         connection.close(True)
 
 
-@contextmanager
-def translated(store: Path) -> Iterator[None]:
-    try:
-        yield
-    except FAULTS as error:
-        raise explain(error, store) from None
+class translated:  # noqa: N801 - used like `suppress`
+    """Explain the block's faults. A class, since a generator would slow every transaction."""
+
+    def __init__(self, store: Path) -> None:
+        self._store = store
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if error is not None and isinstance(error, FAULTS):
+            raise explain(error, self._store) from None
 
 
 def _lack_of_descriptors() -> StoreError | None:

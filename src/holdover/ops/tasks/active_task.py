@@ -208,11 +208,17 @@ class TaskBox:
             has_history = boxes.lock(tx, box)
             slot = contents.find(tx, box, name, lock=True)
             text = new_text(slot.text if slot else None)
-            if text is not UNCHANGED:
-                if has_history and slot and slot.task_id not in (None, owner.id):
-                    history.settle_last_writer(tx, box, slot)
-                edits = contents.write(tx, box, {name: text}, owner.id)
-                history.record_for_task(tx, owner.task, edits if has_history else [])
+            if text is UNCHANGED:
+                return box
+            is_rewrite = text and slot and slot.task_id == owner.id
+            if is_rewrite and tx.run(
+                contents.REWRITE_AS_TASK, text, box.id, name.encode(), owner.id
+            ):
+                return box
+            if has_history and slot and slot.task_id not in (None, owner.id):
+                history.settle_last_writer(tx, box, slot)
+            edits = contents.write(tx, box, {name: text}, owner.id)
+            history.record_for_task(tx, owner.task, edits if has_history else [])
             return box
 
         self._box = transactions.write(owner.session, work)
