@@ -51,7 +51,7 @@ def section(words, command):
     yield f"{'#' * (len(words) + 1)} {' '.join(words)}"
     yield from command_tree.paragraphs(command)
     if not command_tree.members(command):
-        terms = [(command_tree.placeholder(a), a.help) for a in command_tree.arguments(command)]
+        terms = command_tree.described_arguments(command)
         yield fenced(" ".join(["holdover", *words, "[OPTIONS]", *(term for term, _ in terms)]))
         terms += [
             command_tree.described(o) for o in command_tree.options(command) if o.name != "store"

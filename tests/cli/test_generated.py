@@ -28,9 +28,13 @@ def test_a_stale_file_is_found(tmp_path):
 
 def test_every_command_argument_and_option_has_help():
     lacking = [
-        " ".join(["holdover", *words, "" if part is command else part.name])
+        " ".join(["holdover", *words, term])
         for words, command in command_tree.walk(app.root())
-        for part in (command, *command.params)
-        if not (part.hidden or (part.help or "").strip())
+        for term, about in (
+            ("", command.help),
+            *command_tree.described_arguments(command),
+            *((option.name, option.help) for option in command_tree.options(command)),
+        )
+        if not (about or "").strip()
     ]
     assert lacking == []

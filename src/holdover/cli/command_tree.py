@@ -1,7 +1,8 @@
 """The commands as data, for help, completion and the reference."""
 
+import inspect
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, get_args
 
 
 def walk(command: Any, words: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
@@ -13,8 +14,8 @@ def walk(command: Any, words: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str,
 
 def members(command: Any) -> dict[str, Any]:
     """A group's commands, less the hidden ones."""
-    commands = getattr(command, "commands", {})
-    return {name: commands[name] for name in commands if not commands[name].hidden}
+    found = {name: build() for name, build in getattr(command, "builders", {}).items()}
+    return {name: member for name, member in found.items() if not member.hidden}
 
 
 def arguments(command: Any) -> list[Any]:
@@ -34,7 +35,18 @@ def placeholder(parameter: Any) -> str:
 
 
 def choices(parameter: Any) -> list[str]:
-    return [getattr(choice, "value", choice) for choice in parameter.type_descriptor.choices or ()]
+    return [item.value for item in parameter.shell_complete(None, "")]
+
+
+def described_arguments(command: Any) -> list[tuple[str, str]]:
+    """Each argument as it is shown, and what it is."""
+
+    def help_for(name: str) -> str:
+        # From the declaration, because an older Typer loses it on a newer Click.
+        _, declared = get_args(inspect.signature(command.callback).parameters[name].annotation)
+        return declared.help or ""
+
+    return [(placeholder(argument), help_for(argument.name)) for argument in arguments(command)]
 
 
 def described(option: Any) -> tuple[str, str]:

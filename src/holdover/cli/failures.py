@@ -37,13 +37,11 @@ def report(error: Exception) -> int:
         message, remedy = error.message, error.remedy
         codes = (code for kind, code in _EXIT_CODES.items() if isinstance(error, kind))
         code = next(codes, BAD_USAGE)
-    elif isinstance(error, typer.TyperException):
+    elif hasattr(error, "format_message"):  # Typer's versions share no public class of usage error
         context = getattr(error, "ctx", None)
         command = context.command_path if context else "holdover"
         message = re.sub(_VALIDATOR_NOISE, "", error.format_message())
         remedy, code = f"See `{command} --help`.", BAD_USAGE
-        if not message:
-            return code  # a group with no command has printed its help
     elif isinstance(error, OSError):
         place = f" {error.filename}" if error.filename else ""
         message = f"The system refused{place}: {error.strerror or error}."

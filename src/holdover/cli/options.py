@@ -8,7 +8,7 @@ from holdover.model import files, jsontext, values
 
 MAX_STDIN_BYTES = 16 * files.MIB
 
-# Lets a value such as -5 through as an argument. `words.Command` refuses unknown options.
+# Lets a value such as -5 through as an argument. `slips` refuses unknown options.
 ALLOWS_NEGATIVE_NUMBERS = {"ignore_unknown_options": True}
 
 Address = Annotated[

@@ -3,8 +3,6 @@
 import re
 from typing import Any
 
-from typer.core import TyperCommand, TyperGroup
-
 from holdover.model.errors import InputError
 
 _LIKE_AN_OPTION = re.compile(r"--?[A-Za-z]")
@@ -29,31 +27,22 @@ _MEANINGS = {
 }
 
 
-class Command(TyperCommand):
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        _refuse_options_as_values(self, ctx, args)
-        return super().parse_args(ctx, args)
+def refuse_near_miss(word: str, commands: list[str], context: Any) -> None:
+    if word in commands:
+        return
+    from difflib import get_close_matches
+
+    meant = (m for said, to in _MEANINGS.items() if word in said.split() for m in to.split())
+    if near := [name for name in meant if name in commands][:1] or get_close_matches(
+        word, commands
+    ):
+        raise InputError(
+            f"No such command {word!r}. Did you mean {', '.join(map(repr, near))}?",
+            f"See `{context.command_path} --help`.",
+        )
 
 
-class Group(TyperGroup):
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        _refuse_options_as_values(self, ctx, args)
-        return super().parse_args(ctx, args)
-
-    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
-        if (word := args[0]) not in self.commands:
-            meant = (
-                m for said, to in _MEANINGS.items() if word in said.split() for m in to.split()
-            )
-            if command := next((name for name in meant if name in self.commands), None):
-                raise InputError(
-                    f"No such command {word!r}. Did you mean {command!r}?",
-                    f"See `{ctx.command_path} --help`.",
-                )
-        return super().resolve_command(ctx, args)
-
-
-def _refuse_options_as_values(command: Any, context: Any, words: list[str]) -> None:
+def refuse_options_as_values(command: Any, context: Any, words: list[str]) -> None:
     options = {
         flag: option
         for option in command.get_params(context)

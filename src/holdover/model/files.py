@@ -6,13 +6,14 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import IO, NamedTuple, TypeAlias
+from typing import IO, Literal, NamedTuple, TypeAlias
 
 from holdover.model import wording
 from holdover.model.errors import InputError, TooLargeError
 from holdover.model.locks import FileLock
 
 StrPath: TypeAlias = str | os.PathLike[str]
+ImportFormat: TypeAlias = Literal["auto", "plain", "airflow"]
 
 MIB = 1 << 20
 STDIN = "-"

@@ -4,15 +4,15 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import PurePath
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, TypeAlias, get_args
 
 from holdover.model import files, jsontext, values, wording
 from holdover.model.errors import BoxFullError, InputError, TooLargeError
+from holdover.model.files import ImportFormat
 from holdover.model.options import option
 from holdover.slots import export_format
 from holdover.slots.bundle import Bundle
 
-Format: TypeAlias = Literal["auto", "plain", "airflow"]
 Source: TypeAlias = files.StrPath | Mapping[str, Any] | Bundle
 
 MAX_TOML_CHARACTERS = 16 * files.MIB  # four times what a full box holds
@@ -22,9 +22,10 @@ _LOOKS_LIKE_JSON = re.compile(r"\s*+(\{|\[\s*[{\]\n]|\[.*+\s*+\Z)")
 _SECOND_DOCUMENT = re.compile(r"\}[ \r]*\n\{")
 
 
-def read(source: Source, format: Format = "auto") -> Bundle:
-    if format not in get_args(Format):
-        raise InputError(f"There is no format {format!r}.", f"Use {', '.join(get_args(Format))}.")
+def read(source: Source, format: ImportFormat = "auto") -> Bundle:
+    if format not in get_args(ImportFormat):
+        known = ", ".join(get_args(ImportFormat))
+        raise InputError(f"There is no format {format!r}.", f"Use {known}.")
     if isinstance(source, Bundle):
         return source
     if isinstance(source, Mapping):
@@ -60,7 +61,7 @@ def _parse(text: str, suffix: str) -> object:
         raise type(error)(error.message, "Give TOML, or a JSON object.") from None
 
 
-def _bundle_of(document: object, format: Format) -> Bundle:
+def _bundle_of(document: object, format: ImportFormat) -> Bundle:
     if not isinstance(document, dict):
         raise _not_an_object()
     if format == "plain":

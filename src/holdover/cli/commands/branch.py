@@ -6,13 +6,14 @@ from typing import Annotated
 import typer
 
 from holdover.cli import options as o
+from holdover.cli import parser, rendering
 from holdover.cli.invocation import session
-from holdover.cli.terminal import asking, output, reporting
+from holdover.cli.terminal import asking, reporting
 from holdover.model.addresses import MAIN
 from holdover.ops.slots import reading
 from holdover.ops.templates import branching
 
-app = typer.Typer(name="branch", help="Try changes to a template on data of their own.")
+app = parser.Commands(name="branch", help="Try changes to a template on data of their own.")
 
 Branch = Annotated[str, typer.Argument(metavar="TEMPLATE@BRANCH", help="Such as mail@dev.")]
 
@@ -33,12 +34,7 @@ def create(
 def ls(template: o.AnyTemplate = None, as_json: o.AsJson = False) -> None:
     """List a template's branches."""
     found = reading.list_branches(session(), template)
-    if as_json:
-        output.json({"branches": found})
-    else:
-        from holdover.cli.rendering import store_tables, tables
-
-        tables.show(store_tables.branches(found))
+    reporting.result({"branches": found}, as_json, lambda: rendering.store_tables.branches(found))
 
 
 @app.command("merge")

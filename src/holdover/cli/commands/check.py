@@ -3,13 +3,13 @@
 import typer
 
 from holdover.catalog.inventory import described
-from holdover.cli import failures
+from holdover.cli import failures, parser
 from holdover.cli import options as o
 from holdover.cli.invocation import session
-from holdover.cli.terminal import output
+from holdover.cli.terminal import output, reporting
 from holdover.model import wording
 
-app = typer.Typer()
+app = parser.Commands()
 
 
 @app.command("check")
@@ -18,14 +18,11 @@ def check(as_json: o.AsJson = False) -> None:
     from holdover.ops.admin import checking
 
     checkup = checking.check(session())
-    if as_json:
-        output.json(checkup)
-    elif checkup["ok"] and checkup["holds"]:
-        output.line(f"{checkup['store']} is sound.")
-        output.line(f"It holds {described(checkup['holds'])}.")
+    if checkup["ok"] and checkup["holds"]:
+        lines = [f"{checkup['store']} is sound.", f"It holds {described(checkup['holds'])}."]
     else:
-        for damage in checkup["damage"]:
-            output.line(": ".join(filter(None, (damage["address"], damage["problem"]))))
+        lines = [": ".join(filter(None, (d["address"], d["problem"]))) for d in checkup["damage"]]
+    reporting.result(checkup, as_json, lines=lines)
     if not checkup["ok"]:
         output.error(
             f"Found {wording.count(len(checkup['damage']), 'problem')} in {checkup['store']}.",

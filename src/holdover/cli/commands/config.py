@@ -6,11 +6,14 @@ from typing import Annotated
 import typer
 
 from holdover.cli import options as o
-from holdover.cli.terminal import output
+from holdover.cli import parser, rendering
+from holdover.cli.terminal import output, reporting
 from holdover.ops import config
 from holdover.ops.session import STORE_VARIABLE
 
-app = typer.Typer(name="config", help="Your default store, and how long tasks and history stay.")
+app = parser.Commands(
+    name="config", help="Your default store, and how long tasks and history stay."
+)
 
 Key = Annotated[str, typer.Argument(metavar="KEY", help=f"One of {', '.join(config.KEYS)}.")]
 
@@ -19,16 +22,11 @@ Key = Annotated[str, typer.Argument(metavar="KEY", help=f"One of {', '.join(conf
 def ls(as_json: o.AsJson = False) -> None:
     """List the settings."""
     settings = config.settings()
-    if as_json:
-        output.json({"settings": settings})
-        return
-    from holdover.cli.rendering import tables
-
-    table = tables.table("Key", "Value", "From")
-    for setting in settings:
-        table.add_row(setting["key"], tables.text(setting["value"]), setting["source"])
-    tables.show([table])
-    _mention_override()
+    reporting.result(
+        {"settings": settings}, as_json, lambda: rendering.setup_tables.settings(settings)
+    )
+    if not as_json:
+        _mention_override()
 
 
 @app.command("get")

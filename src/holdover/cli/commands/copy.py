@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from holdover.catalog.inventory import described
-from holdover.cli import invocation
+from holdover.cli import invocation, parser
 from holdover.cli import options as o
-from holdover.cli.terminal import asking, output, stopping
+from holdover.cli.terminal import asking, reporting, stopping
 
-app = typer.Typer()
+app = parser.Commands()
 
 
 @app.command("copy")
@@ -49,8 +49,5 @@ def copy(
     )
     with stopping.tidily():
         copied = asking.confirmed(attempt, yes)
-    if as_json:
-        output.json(copied)
-    else:
-        output.line(f"Copied to {copied['destination']}.")
-        output.line(f"It holds {described(copied['holds'])}.")
+    lines = [f"Copied to {copied['destination']}.", f"It holds {described(copied['holds'])}."]
+    reporting.result(copied, as_json, lines=lines)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from holdover.cli import options as o
-from holdover.cli import read_flags
+from holdover.cli import parser, read_flags, rendering
 from holdover.cli.invocation import session
 from holdover.cli.terminal import asking, output, reporting, stdout_export, stopping
 from holdover.cli.terminal import progress as dataset_progress
@@ -18,7 +18,7 @@ from holdover.ops.datasets import changing, folders, loading, viewing
 from holdover.ops.datasets.changing import DatasetChange
 from holdover.ops.datasets.loading import Loaded
 
-app = typer.Typer(name="dataset", help="Tables that grow across runs.")
+app = parser.Commands(name="dataset", help="Tables that grow across runs.")
 
 QUERY_ROWS = 100
 
@@ -68,8 +68,7 @@ def load(
             )
 
     loaded = asking.confirmed(attempt, yes)
-    if as_json:
-        output.json(loaded)
+    reporting.result(loaded, as_json)
     for notice in loaded["notices"]:
         output.notice(notice)
     advice = " To load it anyway, add --force." if loaded["skipped"] else ""
@@ -80,13 +79,7 @@ def load(
 def ls(template: o.AnyTemplate = None, as_json: o.AsJson = False) -> None:
     """List datasets, each with its mode, keys, rows and size."""
     cards = viewing.list_datasets(session(), template)
-    if as_json:
-        output.json({"datasets": cards})
-        return
-    from holdover.cli.rendering import store_tables, tables
-
-    nothing = tables.text("No datasets. Start one with `holdover dataset load`.", "dim")
-    tables.show([store_tables.datasets(cards) if cards else nothing])
+    reporting.result({"datasets": cards}, as_json, lambda: rendering.dataset_tables.listing(cards))
 
 
 @app.command("show")
@@ -98,12 +91,7 @@ def show(
 ) -> None:
     """Show a dataset's columns, their types and the first rows."""
     preview = viewing.show(session(), address, limit=limit, reveal=reveal)
-    if as_json:
-        output.json(preview)
-        return
-    from holdover.cli.rendering import dataset_tables
-
-    dataset_tables.show_preview(preview)
+    reporting.result(preview, as_json, lambda: rendering.dataset_tables.first_rows(preview))
 
 
 @app.command("query")
@@ -122,12 +110,7 @@ def query(
         limit = QUERY_ROWS
     with dataset_progress.shown("Querying"):
         answer = viewing.query(session(), address, sql, limit=limit, reveal=reveal)
-    if as_json:
-        output.json(answer)
-    else:
-        from holdover.cli.rendering import dataset_tables
-
-        dataset_tables.show_rows(answer)
+    reporting.result(answer, as_json, lambda: rendering.dataset_tables.answer(answer))
     for notice in answer["notices"]:
         output.notice(notice)
     if answer["truncated"]:
@@ -168,8 +151,7 @@ def export(
         except BrokenPipeError:
             output.discard(sys.stdout)
             return
-    if as_json:
-        output.json(exported)
+    reporting.result(exported, as_json)
     for notice in exported["notices"]:
         output.notice(notice)
     if file != files.STDIN:
@@ -224,10 +206,7 @@ def folder(
 ) -> None:
     """Show or set where dataset files are kept. A PostgreSQL store needs a shared folder."""
     view = folders.dataset_folder(session(), path)
-    if as_json:
-        output.json(view)
-    elif view["folder"]:
-        output.line(view["folder"])
+    reporting.result(view, as_json, lines=filter(None, [view["folder"]]))
     if not view["reachable"]:
         output.notice("This machine cannot see it." if view["folder"] else "None is set yet.")
 
@@ -237,8 +216,7 @@ def _undo_command(change: DatasetChange) -> str:
 
 
 def _report(change: DatasetChange, did: str, advice: str, *, as_json: bool) -> None:
-    if as_json:
-        output.json(change)
+    reporting.result(change, as_json)
     if change["dry_run"]:
         reporting.end_dry_run([did], change["blocked_by"])
     else:

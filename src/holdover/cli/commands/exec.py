@@ -5,13 +5,13 @@ from typing import Annotated, Any
 import typer
 
 from holdover.cli import options as o
-from holdover.cli import slips
+from holdover.cli import parser
 from holdover.cli.invocation import session
 
-app = typer.Typer()
+app = parser.Commands()
 
 
-class _OptionsEndAtProgram(slips.Command):
+class _OptionsEndAtProgram(parser.Command):
     """With the `--` left out, a program's own `--version 2` must not start the node cold."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

@@ -1,13 +1,12 @@
 """`holdover info`."""
 
-import typer
-
 from holdover.cli import options as o
+from holdover.cli import parser
 from holdover.cli.invocation import session
-from holdover.cli.terminal import output
+from holdover.cli.terminal import reporting
 from holdover.model import wording
 
-app = typer.Typer()
+app = parser.Commands()
 
 
 @app.command("info")
@@ -16,9 +15,6 @@ def info(as_json: o.AsJson = False) -> None:
     from holdover.ops.admin.info import info
 
     view = info(session())
-    if as_json:
-        output.json(view)
-        return
     state = f"format {view['format']}, {wording.count(view['templates'], 'template')}"
     facts = {
         "holdover": view["version"],
@@ -29,5 +25,4 @@ def info(as_json: o.AsJson = False) -> None:
         "key": f"{view['key']} ({view['key_status']})",
     }
     # Not a table, which would break a long path across lines.
-    for label, fact in facts.items():
-        output.line(f"{label:<13}{fact}")
+    reporting.result(view, as_json, lines=[f"{label:<13}{fact}" for label, fact in facts.items()])

@@ -3,13 +3,12 @@
 import signal
 import sys
 
-import typer
-
+from holdover.cli import parser
 from holdover.cli.invocation import session
 from holdover.cli.terminal import output
 from holdover.model import extras
 
-app = typer.Typer()
+app = parser.Commands()
 
 
 @app.command("mcp")

@@ -5,9 +5,10 @@ from typing import Annotated
 import typer
 
 from holdover.cli import options as o
+from holdover.cli import parser
 from holdover.cli.invocation import session
 
-app = typer.Typer()
+app = parser.Commands()
 
 _EXAMPLES = """
     holdover run examples/mail/mail.toml

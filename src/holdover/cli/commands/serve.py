@@ -5,12 +5,13 @@ from typing import Annotated
 import typer
 
 from holdover.cli import options as o
+from holdover.cli import parser
 from holdover.cli.invocation import session
-from holdover.cli.terminal import output
+from holdover.cli.terminal import output, reporting
 from holdover.model import extras
 from holdover.ops.slots import reading
 
-app = typer.Typer()
+app = parser.Commands()
 
 
 @app.command("serve")
@@ -39,7 +40,6 @@ def serve(
             output.notice("The store has no template yet. `holdover info` shows which store it is.")
         if not listening.is_loopback(listener):
             output.notice("Other machines can connect, and nothing is encrypted: use a TLS proxy.")
-        if as_json:
-            output.json({"url": url})
+        reporting.result({"url": url}, as_json)
 
     listening.run(build(session()), listener, announce)

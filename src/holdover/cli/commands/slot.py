@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from holdover.cli import failures
+from holdover.cli import failures, parser
 from holdover.cli import options as o
 from holdover.cli.invocation import session
 from holdover.cli.terminal import output
@@ -14,7 +14,7 @@ from holdover.ops.secrets import secrets
 from holdover.ops.slots.handles import StoreSlot
 from holdover.ops.tasks import node_environment
 
-app = typer.Typer(name="slot", help="A node's own slots, inside `exec` or a command node.")
+app = parser.Commands(name="slot", help="A node's own slots, inside `exec` or a command node.")
 
 Shared = Annotated[bool, typer.Option("--shared", help="A slot of all nodes, not this one's.")]
 Lifetime = Annotated[

@@ -1,24 +1,28 @@
-"""`holdover store`: reading and changing slots."""
+"""`holdover store`."""
 
 from functools import partial
 from typing import Annotated
 
 import typer
 
-from holdover.cli import failures
+from holdover.cli import failures, parser, rendering
 from holdover.cli import options as o
 from holdover.cli.invocation import session
-from holdover.cli.terminal import output, reporting
-from holdover.model import wording
+from holdover.cli.terminal import asking, output, reporting
+from holdover.model import files, wording
 from holdover.model.terminal_text import literal
 
-app = typer.Typer(name="store", help="See, change and reset what nodes remember.")
+app = parser.Commands(name="store", help="See, change and reset what nodes remember.")
 
 MissingOk = Annotated[
     bool, typer.Option("--missing-ok", help="Treat an unknown template or node as empty.")
 ]
 Create = Annotated[bool, typer.Option("--create", help="Make the template and node if need be.")]
 Purge = Annotated[bool, typer.Option("--purge", help="Erase the history too. There is no undo.")]
+Format = Annotated[
+    files.ImportFormat,
+    typer.Option(help="plain takes a file's names as they are; airflow drops descriptions."),
+]
 
 _ERASED = "The past values are erased too."
 _DELETED = (
@@ -40,6 +44,15 @@ _SET_EXAMPLES = """
 _CLEAR_EXAMPLES = """
     holdover store clear mail/receiver --dry-run
     holdover store clear mail --yes --wait 60 --missing-ok   # in CI
+"""
+_IMPORT_EXAMPLES = """
+    holdover store import mail backup.json --replace
+    holdover store export mail | holdover store import mail@dev -
+    holdover store import etl/shared variables.json --format airflow --create
+"""
+_UNDO_EXAMPLES = """
+    holdover store undo 42                  # as `store log` numbers it
+    holdover store undo task:17 --dry-run   # back to before that run
 """
 
 
@@ -128,7 +141,6 @@ def clear(
     as_json: o.AsJson = False,
 ) -> None:
     """Empty a node, the shared box, or all slots of a branch. Datasets stay."""
-    from holdover.cli.terminal import asking
     from holdover.ops.slots import editing
 
     outcome = asking.confirmed(
@@ -146,3 +158,116 @@ def clear(
     reporting.report(outcome, as_json=as_json)
     if purge and not dry_run and session().db.exists():
         output.notice(_ERASED if session().db.overwrites_deleted else _DELETED)
+
+
+@app.command("export")
+def export(
+    address: o.Address, file: o.Output = None, reveal: o.Reveal = False, as_json: o.AsJson = False
+) -> None:
+    """Write the slots at an address as JSON that `import` takes back."""
+    from holdover.cli.terminal import stopping
+    from holdover.ops.slots import exporting
+    from holdover.slots import export_format
+
+    file = None if file == files.STDIN else file
+    with stopping.tidily():
+        document = exporting.export_slots(session(), address, output=file, reveal=reveal)
+    if file is None:
+        output.data(literal(export_format.text(document), keep="\n"))
+        return
+    names = sum(len(box["slots"]) for box in document["boxes"])
+    reporting.result({"address": document["address"], "names": names}, as_json)
+    output.notice(f"Exported {wording.count(names, 'name')} from {document['address']}.")
+
+
+@app.command("import", epilog=_IMPORT_EXAMPLES)
+def import_(
+    address: o.Address,
+    file: Annotated[
+        str,
+        typer.Argument(
+            metavar="FILE", help="An export, or names and values as JSON or TOML; - reads stdin."
+        ),
+    ],
+    format: Format = "auto",
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Remove other names from the boxes that it covers.")
+    ] = False,
+    create: Create = False,
+    reveal: Annotated[
+        bool, typer.Option("--reveal", help="Take an export whose secrets cannot be masked here.")
+    ] = False,
+    dry_run: o.DryRun = False,
+    yes: o.Yes = False,
+    wait: o.Wait = 0,
+    as_json: o.AsJson = False,
+) -> None:
+    """Write the slots in a file, all or nothing."""
+    from holdover.ops.slots import importing
+    from holdover.slots import import_files
+
+    attempt = partial(
+        importing.import_slots,
+        session(),
+        address,
+        import_files.read(file, format),  # once, because a pipe has nothing for a second attempt
+        replace=replace,
+        create=create,
+        reveal=reveal,
+        dry_run=dry_run,
+        wait=wait,
+    )
+    if file == files.STDIN:
+        asking.turn_to_terminal()
+    reporting.report(asking.confirmed(attempt, yes), as_json=as_json)
+
+
+@app.command("diff")
+def diff(
+    address: o.Address,
+    other: Annotated[
+        str, typer.Argument(metavar="ADDRESS_OR_FILE", help="What to compare it with.")
+    ],
+    format: Format = "auto",
+    as_json: o.AsJson = False,
+) -> None:
+    """Show the names that the second has added, removed and changed."""
+    from holdover.ops.slots import comparing
+
+    edits = comparing.diff(session(), address, other, format=format)
+    reporting.result(
+        {"edits": edits}, as_json, (lambda: rendering.change_tables.edits(edits)) if edits else None
+    )
+    if not (edits or as_json):
+        output.notice("No differences.")
+
+
+@app.command("log")
+def log(address: o.Address, limit: o.Limit = 50, as_json: o.AsJson = False) -> None:
+    """List the changes at an address, newest first."""
+    from holdover.ops.history import undoing
+
+    changes = undoing.log(session(), address, limit=limit)
+    reporting.result({"changes": changes}, as_json, lambda: rendering.change_tables.log(changes))
+    reporting.mention_limit(len(changes), limit)
+
+
+@app.command("undo", epilog=_UNDO_EXAMPLES)
+def undo(
+    change: Annotated[
+        str, typer.Argument(metavar="CHANGE", help="A change's id, or task:17 for a whole task.")
+    ],
+    dry_run: o.DryRun = False,
+    yes: o.Yes = False,
+    wait: o.Wait = 0,
+    as_json: o.AsJson = False,
+) -> None:
+    """Put back the values from before a change. Asks if one has moved since."""
+    from holdover.ops.history import undoing
+
+    outcome = asking.confirmed(
+        partial(undoing.undo, session(), change, dry_run=dry_run, wait=wait), yes
+    )
+    if skipped := outcome.get("skipped"):
+        output.notice(f"Left out, because the node is gone: {wording.listed(skipped)}.")
+    reporting.report(outcome, as_json=as_json)

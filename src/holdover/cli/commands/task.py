@@ -6,13 +6,14 @@ from typing import Annotated
 import typer
 
 from holdover.cli import options as o
+from holdover.cli import parser, rendering
 from holdover.cli.invocation import session
 from holdover.cli.terminal import asking, output, reporting
 from holdover.model import wording
 from holdover.model.records import Status
 from holdover.ops.tasks import retention, tasks
 
-app = typer.Typer(name="task", help="Start, inspect, resume, stop and delete tasks.")
+app = parser.Commands(name="task", help="Start, inspect, resume, stop and delete tasks.")
 
 OneMessage = Annotated[
     int | None, typer.Option(metavar="ID", help="Only this one of its stored messages.")
@@ -39,12 +40,7 @@ def ls(
 ) -> None:
     """List tasks, newest first."""
     found = tasks.list_tasks(session(), template, status=status, limit=limit)
-    if as_json:
-        output.json({"tasks": found})
-    else:
-        from holdover.cli.rendering import tables, task_tables
-
-        tables.show(task_tables.listing(found))
+    reporting.result({"tasks": found}, as_json, lambda: rendering.task_tables.listing(found))
     reporting.mention_limit(len(found), limit)
 
 
@@ -52,12 +48,7 @@ def ls(
 def show(task: o.TaskId, as_json: o.AsJson = False) -> None:
     """Show what a task did, what it changed and what it holds."""
     details = tasks.show_task(session(), task)
-    if as_json:
-        output.json(details)
-    else:
-        from holdover.cli.rendering import tables, task_tables
-
-        tables.show(task_tables.details(details))
+    reporting.result(details, as_json, lambda: rendering.task_tables.details(details))
 
 
 @app.command("resume")
@@ -94,8 +85,7 @@ def resume(
 def stop(task: o.TaskId, yes: o.Yes = False, as_json: o.AsJson = False) -> None:
     """Stop a task, and the run of its process. Asks if it has deferred messages."""
     view = asking.confirmed(partial(tasks.stop_task, session(), task), yes)
-    if as_json:
-        output.json(view)
+    reporting.result(view, as_json)
     ending = "is stopped" if view["status"] == "stopped" else f"had ended: {view['status']}"
     output.notice(f"Task {view['task']} {ending}.")
 
@@ -106,8 +96,7 @@ def drop(
 ) -> None:
     """Give up a task's stored messages, so that no run delivers them. Asks first."""
     view = asking.confirmed(partial(tasks.drop_messages, session(), task, message=message), yes)
-    if as_json:
-        output.json(view)
+    reporting.result(view, as_json)
     dropped = wording.count(view["dropped"], "stored message")
     output.notice(f"Dropped {dropped} of task {view['task']}.")
 
@@ -116,8 +105,7 @@ def drop(
 def rm(task: o.TaskId, yes: o.Yes = False, as_json: o.AsJson = False) -> None:
     """Delete a task that has ended, and its own data. Asks if it has stored messages."""
     view = asking.confirmed(partial(tasks.delete_task, session(), task), yes)
-    if as_json:
-        output.json(view)
+    reporting.result(view, as_json)
     output.notice(f"Deleted task {view['task']}.")
 
 
@@ -130,7 +118,6 @@ def prune(
 ) -> None:
     """Delete old tasks and history now, which also happens by itself."""
     pruned = retention.prune_tasks(session(), older_than=older_than)
-    if as_json:
-        output.json(pruned)
+    reporting.result(pruned, as_json)
     dropped = wording.count(pruned["tasks"], "task"), wording.count(pruned["changes"], "change")
     output.notice(f"Deleted {' and '.join(dropped)}.")

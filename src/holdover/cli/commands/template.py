@@ -2,18 +2,19 @@
 
 import shlex
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from holdover.cli import options as o
+from holdover.cli import parser, rendering
 from holdover.cli.invocation import session
 from holdover.cli.terminal import asking, output, reporting, store_listing
 from holdover.model import files, jsontext
 from holdover.model.addresses import MAIN
 from holdover.ops.templates import deleting, templates
 
-app = typer.Typer(name="template", help="Save, inspect, copy and delete templates.")
+app = parser.Commands(name="template", help="Save, inspect, copy and delete templates.")
 
 
 @app.command("init")
@@ -26,8 +27,7 @@ def init(
 ) -> None:
     """Write a template file to start from."""
     path = templates.init_template(name, file)
-    if as_json:
-        output.json({"file": path})
+    reporting.result({"file": path}, as_json)
     output.notice(f"Wrote {path}. Try it: holdover run {shlex.quote(path)}")
 
 
@@ -96,32 +96,7 @@ def ls(as_json: o.AsJson = False) -> None:
 def show(template: o.Template, as_json: o.AsJson = False) -> None:
     """Show a template's settings, nodes and wires."""
     view = templates.show_template(session(), template)
-    if as_json:
-        output.json(view)
-        return
-    from holdover.cli.rendering import tables
-
-    definition: Any = view["definition"]
-    mode = definition.get("mode", "linear")
-    facts = tables.fields(
-        [
-            ("template", view["address"]),
-            ("file", view["source"] or "none: made on first use"),
-            ("mode", f"{mode}, exclusive" if "exclusive" in definition else mode),
-            ("secrets", ", ".join(definition.get("secrets", [])) or None),
-        ]
-    )
-    table = tables.table("Node", "Kind", "Inputs", "Runs", "On fail")
-    for name, node in definition["nodes"].items():
-        runs = node.get("handler") or node.get("script") or node.get("path")
-        table.add_row(
-            tables.text(name, "cyan"),
-            tables.text(f"{node['kind']} {node.get('version', '')}"),
-            tables.text(", ".join(node.get("inputs", []))),
-            tables.text(runs or shlex.join(node.get("command", []))),
-            tables.text(node.get("on_fail", "")),
-        )
-    tables.show([facts, "", table])
+    reporting.result(view, as_json, lambda: rendering.setup_tables.template(view))
 
 
 @app.command("export")

@@ -6,11 +6,12 @@ import typer
 
 from holdover.catalog.tokens import Rights
 from holdover.cli import options as o
+from holdover.cli import parser, rendering
 from holdover.cli.invocation import session
-from holdover.cli.terminal import output
+from holdover.cli.terminal import output, reporting
 from holdover.ops.access import tokens
 
-app = typer.Typer(name="token", help="Give rights on a template to clients of the server.")
+app = parser.Commands(name="token", help="Give rights on a template to clients of the server.")
 
 
 @app.command("create")
@@ -24,10 +25,7 @@ def create(
 ) -> None:
     """Print a new token for a template and its branches."""
     made = tokens.create_token(session(), template, rights, label=label)
-    if as_json:
-        output.json(made)
-    else:
-        output.line(made["token"])
+    reporting.result(made, as_json, lines=[made["token"]])
     output.notice(
         f"Token {made['id']} has {rights} rights on {made['template']}. It is not shown again."
     )
@@ -37,21 +35,7 @@ def create(
 def ls(template: o.AnyTemplate = None, as_json: o.AsJson = False) -> None:
     """List tokens. The store keeps only their hashes."""
     found = tokens.list_tokens(session(), template)
-    if as_json:
-        output.json({"tokens": found})
-        return
-    from holdover.cli.rendering import tables
-
-    table = tables.table(tables.figures("Id"), "Template", "Rights", "Label", "Created")
-    for token in found:
-        table.add_row(
-            str(token["id"]),
-            tables.text(token["template"], "cyan"),
-            token["rights"],
-            tables.text(token["label"] or ""),
-            tables.ago(token["created_at"]),
-        )
-    tables.show([table if found else tables.text("No tokens.", "dim")])
+    reporting.result({"tokens": found}, as_json, lambda: rendering.setup_tables.tokens(found))
 
 
 @app.command("revoke")
@@ -61,6 +45,5 @@ def revoke(
 ) -> None:
     """Revoke a token. A running server refuses it at once."""
     revoked = tokens.revoke_token(session(), token)
-    if as_json:
-        output.json(revoked)
+    reporting.result(revoked, as_json)
     output.notice(f"Revoked token {revoked['id']} of {revoked['template']}.")

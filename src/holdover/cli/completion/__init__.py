@@ -5,10 +5,11 @@ from typing import Annotated, Literal
 
 import typer
 
+from holdover.cli import parser
 from holdover.cli.terminal import output
 from holdover.model.errors import HoldoverError
 
-app = typer.Typer()
+app = parser.Commands()
 
 Shell = Annotated[
     Literal["bash", "zsh", "fish"], typer.Argument(metavar="SHELL", help="bash, zsh or fish.")

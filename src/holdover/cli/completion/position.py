@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from holdover.cli import app, command_tree
+from holdover.cli import app, command_tree, parser
 
 
 @dataclass
@@ -19,7 +19,7 @@ class Position:
 
     @property
     def is_group(self) -> bool:
-        return hasattr(self.command, "commands")
+        return isinstance(self.command, parser.Group)
 
     @property
     def parameter(self) -> Any:
@@ -48,8 +48,8 @@ class Position:
                 self.open_option = option
         elif not self.is_group:
             self.operands.append(word)
-        elif word in self.command.commands:
-            self.command, self.words = self.command.commands[word], (*self.words, word)
+        elif member := self.command.get_command(None, word):
+            self.command, self.words = member, (*self.words, word)
         else:
             return False
         return True

@@ -8,9 +8,10 @@ from rich.console import JustifyMethod, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from holdover.cli.rendering import tables
+from holdover.cli.rendering import store_tables, tables
 from holdover.model import jsontext, wording
 from holdover.ops.datasets.viewing import ColumnView, Preview, RowsView
+from holdover.ops.views import DatasetCard
 
 _WIDEST_CELL = 40
 _GAP = 2
@@ -18,7 +19,12 @@ _MOST_PLACES = 6
 _DECIMAL = re.compile(r"(-?\d+)\.(\d+)")
 
 
-def show_preview(preview: Preview) -> None:
+def listing(cards: list[DatasetCard]) -> list[RenderableType]:
+    nothing = tables.text("No datasets. Start one with `holdover dataset load`.", "dim")
+    return [store_tables.datasets(cards) if cards else nothing]
+
+
+def first_rows(preview: Preview) -> list[RenderableType]:
     facts = [
         tables.mode(preview),
         wording.count(preview["rows"], "row"),
@@ -32,11 +38,11 @@ def show_preview(preview: Preview) -> None:
     if preview["truncated"]:
         rest = wording.count(preview["rows"] - len(preview["data"]), "more row")
         parts.append(Text(f"… {rest}", "dim"))
-    tables.show(parts)
+    return parts
 
 
-def show_rows(view: RowsView) -> None:
-    tables.show(_rows(view) if view["data"] else [*_rows(view), Text("No rows.", "dim")])
+def answer(view: RowsView) -> list[RenderableType]:
+    return [*_rows(view)] if view["data"] else [*_rows(view), Text("No rows.", "dim")]
 
 
 def _rows(view: RowsView) -> Iterator[RenderableType]:

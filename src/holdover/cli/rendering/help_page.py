@@ -9,7 +9,7 @@ from rich.padding import Padding
 from rich.table import Column, Table
 from rich.text import Text
 
-from holdover.cli.command_tree import described, members, paragraphs, placeholder
+from holdover.cli.command_tree import described, described_arguments, members, paragraphs
 from holdover.cli.rendering import tables
 
 _ROOMY = 60  # columns; below that, a description goes under its term
@@ -21,18 +21,18 @@ def show(command: Any, context: Any) -> None:
 
 
 def _page(command: Any, context: Any) -> Iterator[RenderableType]:
-    parameters = [p for p in command.get_params(context) if not p.hidden]
-    arguments = [p for p in parameters if p.param_type_name == "argument"]
+    options = [p for p in command.get_params(context) if p.param_type_name == "option"]
+    arguments = described_arguments(command)
     commands = members(command)
-    operands = ["COMMAND ..."] if commands else map(placeholder, arguments)
+    operands = ["COMMAND ..."] if commands else [term for term, _ in arguments]
     yield Text.assemble(
         ("Usage: ", "bold"), " ".join([context.command_path, "[OPTIONS]", *operands])
     )
     for paragraph in paragraphs(command):
         yield from ("", _prose(paragraph))
     yield from _section("Commands", ((name, paragraphs(commands[name])[0]) for name in commands))
-    yield from _section("Arguments", ((placeholder(p), p.help or "") for p in arguments))
-    yield from _section("Options", (described(p) for p in parameters if p not in arguments))
+    yield from _section("Arguments", arguments)
+    yield from _section("Options", (described(option) for option in options if not option.hidden))
     if command.epilog:
         yield Text("\nExamples", "bold")
         for example in inspect.cleandoc(command.epilog).splitlines():

@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 
 import typer
 
-from holdover.cli.terminal import reporting
+from holdover.cli import rendering
 from holdover.model.errors import ConfirmationError
 from holdover.model.terminal_text import literal
 
@@ -28,7 +28,7 @@ def confirmed(attempt: Attempt[T], yes: bool) -> T:
                 f"{error.message} There is no terminal to ask on.", "Add --yes to agree."
             ) from None
         if error.preview:
-            reporting.show_preview(error.preview, stderr=True)
+            rendering.tables.show(rendering.change_tables.preview(error.preview), stderr=True)
         typer.confirm(literal(error.message), abort=True, err=True)
     return attempt(yes=True)
 

@@ -1,19 +1,45 @@
-"""Saying what a change did, or would do."""
+"""Saying what a command found, and what a change did or would do."""
 
-from typing import Any
+from __future__ import annotations
 
-from holdover.cli import invocation
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+from holdover.cli import invocation, rendering
 from holdover.cli.terminal import output
 from holdover.model import wording
-from holdover.ops.views import Deletion, Outcome, Plan
+
+if TYPE_CHECKING:
+    from rich.console import RenderableType
+
+    from holdover.ops.views import Deletion, Outcome, Plan
+
+
+def result(
+    data: object,
+    as_json: bool,
+    tables: Callable[[], Iterable[RenderableType]] | None = None,
+    *,
+    lines: Iterable[str] = (),
+) -> None:
+    """Print the data as JSON, or else whatever form it has for a person."""
+    if as_json:
+        output.json(data)
+    elif tables:
+        rendering.tables.show(tables())
+    else:
+        for line in lines:
+            output.line(line)
 
 
 def report(outcome: Outcome, *, as_json: bool, quiet: bool = False) -> None:
     """`quiet` says nothing unless something was overwritten."""
-    if as_json:
-        output.json(outcome)
-    elif outcome["dry_run"] or "nodes" in outcome:
-        show_preview(outcome, stderr=False)
+    has_preview = outcome["dry_run"] or "nodes" in outcome
+    result(
+        outcome,
+        as_json,
+        (lambda: rendering.change_tables.preview(outcome)) if has_preview else None,
+    )
     counts = {kind: outcome[kind] for kind in ("added", "changed", "removed")}
     did = ", ".join(f"{wording.count(n, 'name')} {kind}" for kind, n in counts.items() if n)
     if outcome["dry_run"]:
@@ -33,14 +59,12 @@ def report_save(plan: Plan, *, as_json: bool) -> None:
 
 
 def report_creation(address: str, *, as_json: bool) -> None:
-    if as_json:
-        output.json({"address": address})
+    result({"address": address}, as_json)
     output.notice(f"Created {address}, with no data.")
 
 
 def report_deletion(deletion: Deletion, *, as_json: bool) -> None:
-    if as_json:
-        output.json(deletion)
+    result(deletion, as_json)
     if deletion["dry_run"]:
         end_dry_run([_deleted(deletion)], deletion["blocked_by"])
     else:
@@ -67,9 +91,3 @@ def end_dry_run(effects: list[str], blocked_by: list[int]) -> None:
     output.notice(f"Dry run, so nothing was changed. For real: {'; '.join(effects)}.")
     if blocked_by:
         output.notice(f"Right now it would be refused: {wording.active(blocked_by)}.")
-
-
-def show_preview(preview: Any, *, stderr: bool) -> None:
-    from holdover.cli.rendering import change_tables, tables
-
-    tables.show(change_tables.preview(preview), stderr=stderr)

@@ -10,8 +10,8 @@ from typing import Self
 
 import typer
 
-from holdover.cli import failures
-from holdover.cli.terminal import output
+from holdover.cli import failures, rendering
+from holdover.cli.terminal import output, reporting
 from holdover.model import wording
 from holdover.model.terminal_text import literal
 from holdover.ops.runs import launching
@@ -78,12 +78,7 @@ class Display(Watcher):
             for number, stream in ((1, sys.stdout), (2, sys.stderr)):
                 if not Outlet(number, is_stopped=lambda: True).has_room():
                     output.discard(stream)
-        if as_json:
-            output.json(outcome)
-        else:
-            from holdover.cli.rendering import run_tables, tables
-
-            tables.show(run_tables.summary(outcome))
+        reporting.result(outcome, as_json, lambda: rendering.run_tables.summary(outcome))
         task, status, stored = outcome["task"], outcome["status"], outcome["stored_messages"]
         if status == "failed":
             message, _, details = (outcome["error"] or "The task failed.").partition("\n")

@@ -7,7 +7,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from holdover.cli.invocation import session
-from holdover.cli.terminal import output
+from holdover.cli.terminal import output, reporting
 from holdover.ops.slots import reading
 
 if TYPE_CHECKING:
@@ -67,12 +67,7 @@ def _views(address: str | None) -> Iterator[Any]:
 
 
 def _print(view: Any, as_json: bool) -> None:
-    if as_json:
-        output.json(view)
-    else:
-        from holdover.cli.rendering import tables
-
-        tables.show([_table(view)])
+    reporting.result(view, as_json, lambda: [_table(view)])
 
 
 def _table(view: Any) -> "Group":

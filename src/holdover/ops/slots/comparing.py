@@ -7,6 +7,7 @@ from pathlib import Path
 from holdover.db.driver import Transaction
 from holdover.model import addresses, files, jsontext, values
 from holdover.model.errors import InputError, NotFoundError
+from holdover.model.files import ImportFormat
 from holdover.model.records import Edit
 from holdover.ops import locating, views
 from holdover.ops.locating import Place
@@ -15,11 +16,11 @@ from holdover.ops.session import Session
 from holdover.ops.slots import bundled_secrets, bundling
 from holdover.ops.views import EditView
 from holdover.slots import contents, import_files
-from holdover.slots.import_files import Format, Source
+from holdover.slots.import_files import Source
 
 
 def diff(
-    session: Session, address: str, other: Source, *, format: Format = "auto"
+    session: Session, address: str, other: Source, *, format: ImportFormat = "auto"
 ) -> list[EditView]:
     """What would change if an address held the data of another address, a file or a dict."""
     target = addresses.parse(address)

@@ -7,6 +7,7 @@ from holdover.db.driver import Transaction
 from holdover.model import addresses, values, wording
 from holdover.model.addresses import Address
 from holdover.model.errors import InputError
+from holdover.model.files import ImportFormat
 from holdover.model.options import option
 from holdover.model.records import Box, Edit
 from holdover.ops import locating, transactions
@@ -21,7 +22,7 @@ from holdover.scrub.scrubber import Scrubber
 from holdover.slots import contents, import_files
 from holdover.slots.bundle import BoxKey, Bundle, BundledBox
 from holdover.slots.contents import Texts
-from holdover.slots.import_files import Format, Source
+from holdover.slots.import_files import Source
 
 
 def import_slots(
@@ -29,7 +30,7 @@ def import_slots(
     address: str,
     source: Source,
     *,
-    format: Format = "auto",
+    format: ImportFormat = "auto",
     replace: bool = False,
     create: bool = False,
     reveal: bool = False,
