@@ -9,19 +9,20 @@ import io
 import itertools
 import json
 import os
+import pkgutil
 import signal
 import subprocess
 import sys
 import sysconfig
 import textwrap
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
+from importlib import import_module
 from importlib.util import find_spec
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import HealthCheck, settings
-from hypothesis.internal.conjecture import providers
+from hypothesis import HealthCheck, is_hypothesis_test, settings
 from postgres_cluster import Cluster, find_programs
 from terminals import Terminal
 
@@ -39,8 +40,6 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
-# Hypothesis also draws constants from the modules imported so far, so on the order of tests.
-providers.is_local_module_file = lambda _path: False
 
 DATABASES = ("sqlite", "postgresql")
 WANTED = (
@@ -70,6 +69,15 @@ def pytest_generate_tests(metafunc):
         # A test with no database left is still listed, and the fixture skips it.
         chosen = [name for name in USABLE if name in (only or DATABASES)] or only or WANTED
         metafunc.parametrize("database", chosen, indirect=True)
+
+
+def pytest_collection_finish(session):
+    # Hypothesis draws constants from the modules imported so far. With the whole package imported,
+    # its examples do not depend on which of them earlier tests have needed.
+    if any(is_hypothesis_test(getattr(item, "obj", None)) for item in session.items):
+        for module in pkgutil.walk_packages(holdover.__path__, "holdover."):
+            with suppress(ModuleNotFoundError):  # an extra that is not installed
+                import_module(module.name)
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from rich.cells import cell_len
 
+from holdover.cli import command_tree
 from holdover.ops.slots import reading
 
 HOSTILE = "[/][bold]:smile:\x1b]0;title\x07\x9b31m\r\u202e"
@@ -141,8 +142,10 @@ def test_every_help_page_explains_everything_within_80_columns(main, commands):
         assert page.startswith(f"Usage: holdover {name} ")
         assert max(map(len, page.splitlines())) <= 80
         assert command.help
-        for parameter in command.params:
-            assert parameter.hidden or (parameter.help and parameter.help.split()[0] in page), name
+        options = [(option.name, option.help) for option in command_tree.options(command)]
+        for _, about in [*command_tree.described_arguments(command), *options]:
+            assert about, name
+            assert about.split()[0] in page, name
 
 
 def test_a_group_alone_lists_its_commands(main):
