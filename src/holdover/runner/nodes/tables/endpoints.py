@@ -16,7 +16,7 @@ from holdover.template.definition import DATA_STORAGE
 
 def _must_read(node: Node) -> bool:
     """Rows that only datasets take are left for them to read, or to skip unread."""
-    return wires.takers(node) != {DATA_STORAGE} or "on_fail" in node.definition
+    return wires.taker_kinds(node) != {DATA_STORAGE} or "on_fail" in node.definition
 
 
 class FileInput:
@@ -25,7 +25,7 @@ class FileInput:
         self._options = ReadOptions(**{k: v for k, v in node.definition.items() if k in OPTIONS})
         self._reads_now = _must_read(node)
         has_wires = any("inputs" in other for other in node.run.definition["nodes"].values())
-        self._is_disconnected = has_wires and not wires.takers(node)
+        self._is_disconnected = has_wires and not wires.taker_kinds(node)
 
     def __call__(self, _context: Context) -> wires.Table | None:
         node, written = self._node, self._node.definition["path"]

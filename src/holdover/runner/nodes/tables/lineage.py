@@ -43,7 +43,7 @@ class _News(NamedTuple):
     is_rewritten: bool = False
 
 
-def _through_code(node: Node) -> Wire | None:
+def _wire_after_code(node: Node) -> Wire | None:
     """The wire by which all of a source's rows reach an Append, if code is on their one way."""
     nodes, sender, has_code = node.run.definition["nodes"], node.id, False
     if node.definition.get("inputs") or node.run.streaming:
@@ -61,8 +61,8 @@ def _through_code(node: Node) -> Wire | None:
 
 def passed_on(node: Node, table: wires.Unread) -> wires.Table:
     """What a `file_input` sends. `new_inputs` credits its files at the end of the wire."""
-    node.run.shared(_read)[node.id] = table
-    if "*" not in node.definition["path"] or not (wire := _through_code(node)):
+    node.run.shared(_file_tables)[node.id] = table
+    if "*" not in node.definition["path"] or not (wire := _wire_after_code(node)):
         return table
     news = _news(node, table, wire)
     # If a line has grown, the code gets its last rows again, to show what it made of that line.
@@ -72,8 +72,8 @@ def passed_on(node: Node, table: wires.Unread) -> wires.Table:
     starts = {each: again.get(each.source.label, count) for each, count in found}
     fed = {each.source.label: start for each, start in starts.items() if start < each.count}
     if not again.keys() >= set(news.unfinished):
-        raise _stale_row(node, wire, news.unfinished[0])
-    node.run.shared(_under_way)[wire] = news, fed
+        raise _stale_row_error(node, wire, news.unfinished[0])
+    node.run.shared(_fed_to_code)[wire] = news, fed
     rows = table.sliced([slice(start, None) for start in starts.values()]).rows()
     return wires.Table(table.label, lambda: rows, is_message=False)
 
@@ -82,17 +82,17 @@ def new_inputs(
     node: Node, table: wires.Table, wire: Wire, *, is_new: bool
 ) -> Sequence[Input] | None:
     """What an Append takes of a table that was made from files. None for any other table."""
-    if under_way := node.run.shared(_under_way).pop(wire, None):
-        news, fed = under_way
+    if pending := node.run.shared(_fed_to_code).pop(wire, None):
+        news, fed = pending
         output = Output(node, wire.sender, table.inputs()[0], fed)
         if not news.files:
             return _standing_for([output.given], [])
-        new = _mended(node, output, wire, news.unfinished[0]) if news.unfinished else None
+        new = _after_grown_line(node, output, wire, news.unfinished[0]) if news.unfinished else None
         return _standing_for([new or output.rows_from(0)], news.files)
     if recipe := table.recipe:
         is_made = recipe.has_files and not isinstance(table, wires.Unread)
         return _added_by_sql(node, table, recipe, wire) if is_made else None
-    read = node.run.shared(_read)
+    read = node.run.shared(_file_tables)
     if is_new or node.run.streaming or not (read and node.definition.get("inputs")):
         return None
     sources = [read[name] for name in sorted(_upstream(node.run, wire.sender)) if name in read]
@@ -113,9 +113,9 @@ def _added_by_sql(
     if any(any(each.old_rows) for each in news.values()):
         old = {one: one.sliced(list(map(slice, each.old_rows))) for one, each in news.items()}
         old |= {one: one for one in _rewritten_lookups(node, news, wire)}
-        rows = whole[_new_places(whole.lazy(), recipe.make(old).rows())]
+        rows = whole[_new_indices(whole.lazy(), recipe.make(old).rows())]
     if unfinished := [label for each in news.values() for label in each.unfinished]:
-        return _standing_for([_mended(node, output, wire, unfinished[0])], files)
+        return _standing_for([_after_grown_line(node, output, wire, unfinished[0])], files)
     given = inputs.of(rows, ReadOptions(), table.label)
     if rows.tail(1).equals(whole.tail(1)):
         return _standing_for([given._replace(output=output.taken())], files)
@@ -132,7 +132,7 @@ def _added_by_code(
         is_same = output.old_rows() == len(output.given.data)
         return [] if is_same else _standing_for([output.rows_from(0)], [])
     if unfinished := [label for each in news for label in each.unfinished]:
-        return _standing_for([_mended(node, output, wire, unfinished[0])], files)
+        return _standing_for([_after_grown_line(node, output, wire, unfinished[0])], files)
     has_old_rows = any(any(each.old_rows) for each in news)
     if (start := output.old_rows() if has_old_rows else 0) is None:
         return _standing_for([_not_stored(node, table, output)], [*files, output.taken()])
@@ -153,7 +153,7 @@ def _not_stored(node: Node, table: wires.Table, output: Output) -> Input:
     if not set(names) <= set(stored.collect_schema()):
         return output.given
     old = by_value(stored.select(pl.selectors.by_name(names))).cast(pl.String)
-    new = _new_places(rows, old)
+    new = _new_indices(rows, old)
     if len(data) - len(new) != output.last.rows:
         return output.given
     return output.given._replace(
@@ -165,16 +165,16 @@ def _address(node: Node, dataset: str) -> str:
     return f"{node.run.task.branch.address}/{dataset}"
 
 
-def _mended(node: Node, output: Output, wire: Wire, label: str) -> Input:
+def _after_grown_line(node: Node, output: Output, wire: Wire, label: str) -> Input:
     """The output's new rows, now that a line has grown which the last output was made from."""
     if (count := output.old_rows()) is not None:
         return output.rows_from(count)
     if given := output.after_stale_row():
         return given
-    raise _stale_row(node, wire, label)
+    raise _stale_row_error(node, wire, label)
 
 
-def _stale_row(node: Node, wire: Wire, label: str) -> InputError:
+def _stale_row_error(node: Node, wire: Wire, label: str) -> InputError:
     return InputError(
         f"A line of {label} has grown since {wire.sender} read it, and what was made from its "
         f"first part cannot be replaced in {wire.dataset}.",
@@ -187,7 +187,7 @@ def _rewritten_lookups(
     node: Node, news: Mapping[wires.Unread, _News], wire: Wire
 ) -> list[wires.Unread]:
     """Files after a `JOIN` that were written anew, which does not make the rows they join new."""
-    nodes, read = node.run.definition["nodes"], node.run.shared(_read)
+    nodes, read = node.run.definition["nodes"], node.run.shared(_file_tables)
     sql = " ".join(nodes[name].get("sql", "") for name in _upstream(node.run, wire.sender))
     joined = {
         each
@@ -221,11 +221,11 @@ def _upstream(run: LiveRun, name: str) -> set[str]:
     return found
 
 
-def _read(_run: LiveRun) -> dict[str, wires.Unread]:
+def _file_tables(_run: LiveRun) -> dict[str, wires.Unread]:
     return {}
 
 
-def _under_way(_run: LiveRun) -> dict[Wire, tuple[_News, dict[str, int]]]:
+def _fed_to_code(_run: LiveRun) -> dict[Wire, tuple[_News, dict[str, int]]]:
     return {}
 
 
@@ -260,7 +260,7 @@ def _news(node: Node, table: wires.Unread, wire: Wire) -> _News:
     return news
 
 
-def _new_places(rows: "pl.LazyFrame", old: "pl.LazyFrame") -> "pl.Series":
+def _new_indices(rows: "pl.LazyFrame", old: "pl.LazyFrame") -> "pl.Series":
     """The indices of the rows that are new. Each old row cancels one equal row."""
     import polars as pl
 

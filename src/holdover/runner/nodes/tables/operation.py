@@ -47,7 +47,7 @@ class Operation:
         label = f"the output of {self._node.id}"
         if not hasattr(result, "lazy"):
             table = wires.as_table(self._node, result, label, is_message=is_message)
-            if wires.takers(self._node) != {DATA_STORAGE}:
+            if wires.taker_kinds(self._node) != {DATA_STORAGE}:
                 table.rows()  # so that a fault in them is this node's
             table.recipe = None
             return table

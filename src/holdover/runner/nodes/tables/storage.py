@@ -43,7 +43,7 @@ class Storage:
         self._node = node
         self._rule = Rule.of(node.definition).overridden(None, ())
         self._total: Loaded | None = None
-        self._may_group = self._rule.mode != "replace" and not wires.takers(node)
+        self._may_group = self._rule.mode != "replace" and not wires.taker_kinds(node)
         self._may_group &= len(node.definition.get("inputs", [])) <= 1
         self._known_cells: set[tuple[str, type]] = set()
         self._stored_ahead = 0

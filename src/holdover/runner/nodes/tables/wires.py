@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from holdover.datasets import inputs
 from holdover.datasets.inputs import Input
+from holdover.datasets.modes import Rule
 from holdover.model.errors import InputError
 from holdover.model.read_options import ReadOptions
 from holdover.runner.context import Context
@@ -111,7 +112,7 @@ def taker_ids(run: LiveRun, sender: str) -> list[str]:
     return [name for name in nodes if sender in map(sender_of, nodes[name].get("inputs", []))]
 
 
-def takers(node: Node) -> set[str]:
+def taker_kinds(node: Node) -> set[str]:
     """The kinds of the nodes that this one is wired to."""
     return {node.run.definition["nodes"][name]["kind"] for name in taker_ids(node.run, node.id)}
 
@@ -169,7 +170,6 @@ def _rows(admitted: "Admitted", parts: Sequence[slice]) -> "pl.LazyFrame":
 
 def _admitted(node: Node, given: Sequence[Input]) -> "Admitted":
     from holdover.datasets import merging
-    from holdover.datasets.modes import Rule
 
     admitted = merging.admit(given, Rule())
     for notice in admitted.incoming.notices:
