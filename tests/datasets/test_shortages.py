@@ -80,7 +80,9 @@ for spare in range(8):
 @pytest.mark.parametrize("spare", [1, 2, 3])
 def test_too_few_descriptors_for_polars_to_start_are_no_damage(said, spare):
     first, second = said(f"""
-from holdover.datasets import parts, scrubbing, writing
+from holdover.datasets import scrubbing
+from holdover.datasets.formats import writing
+from holdover.datasets.storage import parts
 holdover.open().list_datasets(); ledger.undo(dry_run=True)
 free = os.dup(1); os.close(free)
 resource.setrlimit(resource.RLIMIT_NOFILE, (free + {spare}, 128))
