@@ -178,3 +178,11 @@ def test_a_message_about_an_input_with_no_name_starts_with_a_capital(ledger):
     assert ledger.load([{"id": 2, "note": "x"}])["notices"] == ['The input adds 1 column: "note".']
     with pytest.raises(InputError, match=r"^The input, row 1"):
         ledger.load([{"id": "x"}])
+
+
+def test_only_words_that_stand_in_for_a_name_change_their_capital(ledger, write):
+    ledger.load([{"id": 1}])
+    [skipped] = ledger.load([{"id": 1}])["notices"]
+    assert skipped.startswith("Skipped the input:")
+    with pytest.raises(InputError, match=r"^the input\.csv, row 2"):
+        ledger.load(write("the input.csv", "id\nx\n").name)

@@ -19,6 +19,8 @@ from holdover.model import files, jsontext, wording
 from holdover.model.errors import InputError
 from holdover.model.read_options import FILE_LIMIT, ReadOptions
 
+THE_INPUT = wording.Description("The input")
+
 _EDITION = "2:"  # starts a fingerprint, unless format 1 recorded it
 
 
@@ -56,7 +58,7 @@ def of(data: Any, options: ReadOptions, label: str = "") -> Input:
     """A path, `-`, a file's bytes or the open file, a polars frame, an Arrow table, or dicts."""
     if isinstance(data, str | os.PathLike):
         return _of_file(data, options, label or files.label(data))
-    label = label or "the input"
+    label = label or THE_INPUT
     if isinstance(data, bytes):
         return Input(data, label, options, _of_part(digests.of_bytes(data), options), is_file=True)
     if _is_frame(data):
@@ -133,8 +135,9 @@ def _digests_of_format_1(given: Input) -> list[str | None]:
 
 
 def origin(inputs: Sequence[Input]) -> str:
-    """What to call them all in a message."""
-    return wording.listed(dict.fromkeys(given.label for given in inputs), most=3) or "the input"
+    """What to call them all within a message."""
+    labels = [given.label for given in inputs] or [THE_INPUT]
+    return wording.listed(dict.fromkeys(map(wording.within, labels)), most=3)
 
 
 def not_yet_taken(
@@ -144,16 +147,17 @@ def not_yet_taken(
     fresh, notices = [], []
     first_names: dict[str, str] = {}
     for given in inputs:
+        name = wording.within(given.label)
         if rule.mode != "append" or not (given.is_file and given.digest):
             fresh.append(given)
         elif was_taken(given.digest):
-            notices.append(f"Skipped {given.label}: its content has been appended before.")
+            notices.append(f"Skipped {name}: its content has been appended before.")
             if _changes_rows(given.options):
                 notices[-1] += " To read it another way, undo that load first."
         elif twin := first_names.get(given.digest):
-            notices.append(f"Skipped {given.label}: it has the same content as {twin}.")
+            notices.append(f"Skipped {name}: it has the same content as {twin}.")
         else:
-            first_names[given.digest] = given.label
+            first_names[given.digest] = name
             fresh.append(given)
     return fresh, notices
 

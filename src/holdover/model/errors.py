@@ -3,14 +3,12 @@
 from collections.abc import Iterable
 from typing import Any
 
-from holdover.model import wording
-
 
 class HoldoverError(Exception):
     """The root of every error that Holdover raises."""
 
     def __init__(self, message: str, remedy: str = "") -> None:
-        super().__init__(wording.sentence(message), remedy)
+        super().__init__(message, remedy)
 
     @property
     def message(self) -> str:

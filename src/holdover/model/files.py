@@ -22,7 +22,7 @@ _DRAFT_PREFIX = ".holdover-"
 
 def label(source: StrPath) -> str:
     """What to call a file in a message."""
-    return "standard input" if source == STDIN else os.fspath(source)
+    return wording.Description("Standard input") if source == STDIN else os.fspath(source)
 
 
 class SizeLimit(NamedTuple):
@@ -36,7 +36,7 @@ class SizeLimit(NamedTuple):
 
 
 def unreadable(name: str, error: OSError) -> InputError:
-    return InputError(f"Cannot read {name}: {error.strerror}.", "Check the path.")
+    return InputError(f"Cannot read {wording.within(name)}: {error.strerror}.", "Check the path.")
 
 
 def read_bytes(source: StrPath, name: str, limit: SizeLimit) -> bytes:

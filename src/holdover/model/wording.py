@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
-_LABELS = ("standard input", "the input", "the output of ", "the rows of ", "the stored dataset")
+
+class Description(str):
+    """Stands in for a file's name. It opens most messages, so it is written with a capital."""
 
 
-def sentence(text: str) -> str:
-    """With a capital if it opens with words that stand in for a file's name, which gets none."""
-    return text[0].upper() + text[1:] if text.startswith(_LABELS) else text
+def within(label: str) -> str:
+    """A label further on in a sentence. A file's name keeps its letters."""
+    return label[0].lower() + label[1:] if isinstance(label, Description) else label
 
 
 def count(number: int, noun: str) -> str:

@@ -124,7 +124,8 @@ def choose_header(
         number = options.header_row
         if number and (number > len(rows) or not extent(rows[number - 1])):
             raise InputError(
-                f"Row {number} of {label} is empty.", f"Give another {option('header_row')}."
+                f"Row {number} of {wording.within(label)} is empty.",
+                f"Give another {option('header_row')}.",
             )
         return number, []
     index = find_header(rows)

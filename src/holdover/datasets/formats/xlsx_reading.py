@@ -27,7 +27,7 @@ def read(data: bytes, label: str, options: ReadOptions) -> RawTable:
         book = fastexcel.read_excel(data)
         sheet, notices = _choose(book, package, label, options)
         if len(package.sheets) > 1:
-            label = f"{label} [{sheet.name}]"
+            label = type(label)(f"{label} [{sheet.name}]")  # a description stays one
         grid, fractions = sheet.exact_text()
     except fastexcel.FastExcelError:
         raise xlsx_xml.damaged(label) from None

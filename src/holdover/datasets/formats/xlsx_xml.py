@@ -96,7 +96,8 @@ class Package:
         last_row = _LAST_FILLED_ROW.match(xml)
         if last_row and int(last_row[1]) * (max(used) - min(used) + 1) > MAX_GRID_CELLS:
             raise TooLargeError(
-                f'Sheet "{sheet}" of {self.label} spans more than {MAX_GRID_CELLS:,} cells.',
+                f'Sheet "{sheet}" of {wording.within(self.label)} spans more than '
+                f"{MAX_GRID_CELLS:,} cells.",
                 "Delete stray cells far from the table, or save it as CSV.",
             )
         for formula in _UNCALCULATED.finditer(xml):

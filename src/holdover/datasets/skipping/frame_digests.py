@@ -11,6 +11,7 @@ from holdover.datasets import forks
 from holdover.datasets.skipping import digests
 from holdover.datasets.storage import dtypes
 from holdover.datasets.storage.parts import FAULTS, summary
+from holdover.model import wording
 from holdover.model.errors import InputError
 
 
@@ -30,7 +31,7 @@ def collected(data: Any, label: str) -> pl.DataFrame:
         return data.collect() if isinstance(data, pl.LazyFrame) else pl.DataFrame(data)
     except (*FAULTS, OSError, TypeError, ValueError) as error:
         raise InputError(
-            f"Cannot get the rows of {label}: {summary(error)}", "Correct it."
+            f"Cannot get the rows of {wording.within(label)}: {summary(error)}", "Correct it."
         ) from None
 
 

@@ -227,7 +227,7 @@ class ColumnReader:
         if self.column.type != "text":
             source.declared = {self.column.type: 0}
         table = RawTable(
-            "the stored dataset", [source], raw_tables.counted(len(values)), is_stored=True
+            "The stored dataset", [source], raw_tables.counted(len(values)), is_stored=True
         )
         table.separator = ";" if Trait.FROM_SEMICOLONS in self.column.spellings else ""
         return Cells(table, source, self.options)

@@ -86,7 +86,7 @@ def read(
         for name, found in zip(names, table.fields, strict=True):
             cells = Cells(table, found, source.options)
             readers.setdefault(name, reader(Column(name))).inputs.append(cells)
-        raw_tables.check_size(f"With {table.label}, the dataset", len(readers))
+        raw_tables.check_size(f"With {wording.within(table.label)}, the dataset", len(readers))
     for given in (*(source.options for source in sources), options):  # so the first one wins
         for name, kind in given.types.items() if readers else ():
             readers[_known(name, readers)].forced = kind
@@ -216,7 +216,7 @@ def _consolidated(
         sum(map(len, inputs)),
         columns,
         [each.column.name for each in readers if each.inputs],
-        list(map(wording.sentence, notices)),
+        notices,
         converted,
         inputs,
         has_doubts,

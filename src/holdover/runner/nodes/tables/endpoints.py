@@ -51,7 +51,7 @@ class FileInput:
 
 class StaticData:
     def __init__(self, node: Node) -> None:
-        label = f"the rows of {node.id}"
+        label = wording.Description(f"The rows of {node.id}")
         self._table = wires.as_table(node, node.definition["rows"], label, is_message=False)
         self._reads_now = _must_read(node)
 

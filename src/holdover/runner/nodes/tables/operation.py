@@ -44,7 +44,7 @@ class Operation:
 
     def _table(self, result: Any, tables: dict[str, wires.Table]) -> wires.Table:
         is_message = any(table.is_message for table in tables.values())
-        label = f"the output of {self._node.id}"
+        label = wires.output_label(self._node.id)
         if not hasattr(result, "lazy"):
             table = wires.as_table(self._node, result, label, is_message=is_message)
             if wires.taker_kinds(self._node) != {DATA_STORAGE}:

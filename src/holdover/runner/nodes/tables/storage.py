@@ -6,7 +6,7 @@ from typing import Any
 
 from holdover.datasets.inputs import Input
 from holdover.datasets.modes import Rule
-from holdover.model import jsontext
+from holdover.model import jsontext, wording
 from holdover.model.errors import InputError
 from holdover.ops.datasets import loading, viewing
 from holdover.ops.datasets.loading import Loaded, LoadRequest
@@ -108,7 +108,8 @@ class Storage:
             new = lineage.new_inputs(node, table, lineage.Wire(sender, node.id), is_new=is_new)
             if new is not None:
                 if not new:
-                    node.note(f"Skipped {table.label}: the files behind it are unchanged.")
+                    name = wording.within(table.label)
+                    node.note(f"Skipped {name}: the files behind it are unchanged.")
                 yield from new
                 return
         for given in table.inputs():

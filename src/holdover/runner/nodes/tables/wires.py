@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from holdover.datasets import inputs
 from holdover.datasets.inputs import Input
 from holdover.datasets.modes import Rule
+from holdover.model import wording
 from holdover.model.errors import InputError
 from holdover.model.read_options import ReadOptions
 from holdover.runner.context import Context
@@ -80,7 +81,7 @@ class Unread(Table):
 
     def summary(self) -> Any:
         """Reading them may be what has just failed, so it is not done here."""
-        return {"from": self.label} if self._admitted is None else super().summary()
+        return {"from": wording.within(self.label)} if self._admitted is None else super().summary()
 
     def found(self) -> Sequence["Found"]:
         return self._admit().found
@@ -127,9 +128,13 @@ def tables_of(node: Node, context: Context) -> dict[str, Table]:
     else:
         outputs = {} if context.input is None else {"input": context.input}
     return {
-        name: as_table(node, output, f"the output of {name}" if wires else "the input")
+        name: as_table(node, output, output_label(name) if wires else inputs.THE_INPUT)
         for name, output in outputs.items()
     }
+
+
+def output_label(name: str) -> str:
+    return wording.Description(f"The output of {name}")
 
 
 def as_table(node: Node, output: object, label: str, *, is_message: bool = True) -> Table:
@@ -139,7 +144,8 @@ def as_table(node: Node, output: object, label: str, *, is_message: bool = True)
     objects = [] if output is None else [output] if isinstance(output, dict) else output
     if not isinstance(objects, list):
         raise InputError(
-            f"{node.id} takes rows, but {label} is of type {type(output).__name__}.",
+            f"{node.id} takes rows, but {wording.within(label)} is of type "
+            f"{type(output).__name__}.",
             "Give it a list of objects, or one object for one row.",
         )
     return Unread(node, label, [inputs.of(objects, ReadOptions(), label)], is_message=is_message)
