@@ -37,7 +37,9 @@ def load(
     ],
     mode: Annotated[
         str | None,
-        typer.Option(metavar="MODE", help="append, replace or upsert. By default the node's."),
+        typer.Option(
+            "--mode", metavar="MODE", help="append, replace or upsert. By default the node's."
+        ),
     ] = None,
     keys: Annotated[
         list[str] | None,

@@ -8,7 +8,7 @@ import typer
 from holdover.cli import failures, parser, rendering
 from holdover.cli import options as o
 from holdover.cli.invocation import session
-from holdover.cli.terminal import asking, output, reporting
+from holdover.cli.terminal import output, reporting
 from holdover.model import files, wording
 from holdover.model.terminal_text import literal
 
@@ -141,6 +141,7 @@ def clear(
     as_json: o.AsJson = False,
 ) -> None:
     """Empty a node, the shared box, or all slots of a branch. Datasets stay."""
+    from holdover.cli.terminal import asking
     from holdover.ops.slots import editing
 
     outcome = asking.confirmed(
@@ -203,6 +204,7 @@ def import_(
     as_json: o.AsJson = False,
 ) -> None:
     """Write the slots in a file, all or nothing."""
+    from holdover.cli.terminal import asking
     from holdover.ops.slots import importing
     from holdover.slots import import_files
 
@@ -263,6 +265,7 @@ def undo(
     as_json: o.AsJson = False,
 ) -> None:
     """Put back the values from before a change. Asks if one has moved since."""
+    from holdover.cli.terminal import asking
     from holdover.ops.history import undoing
 
     outcome = asking.confirmed(

@@ -55,7 +55,10 @@ def _section(title: str, entries: Iterable[tuple[str, str]]) -> Iterator[Rendera
             yield from (Padding.indent(term, 2), Padding.indent(description, 4))
         return
     width = min(_MOST_TERM_WIDTH, max(term.cell_len for term, _ in rows))
-    grid = Table.grid(Column(width=width, overflow="fold"), Column(overflow="fold"), padding=(0, 2))
-    for row in rows:
-        grid.add_row(*row)
+    # The gap is a column, because versions of Rich count a grid's padding differently.
+    grid = Table.grid(
+        Column(width=width, overflow="fold"), Column(width=2), Column(overflow="fold")
+    )
+    for term, description in rows:
+        grid.add_row(term, "", description)
     yield Padding.indent(grid, 2)
