@@ -161,12 +161,14 @@ def _flat_size(members: list[Any]) -> int | None:
     """A shortcut for long lists of ids: their least size, if they need no closer look."""
     if len(members) < _LONG_LIST:
         return None
-    kinds = set(map(type, members))
-    if kinds == {int}:
+    kind = type(members[0])
+    if kind not in (int, str) or list(map(type, members)).count(kind) < len(members):
+        return None
+    if kind is int:
         with suppress(OverflowError):
             sum(members, 0.0)  # the quickest proof that none has hundreds of digits
             return len(members)
-    if kinds == {str} and all(map(str.isascii, members)):
+    elif all(map(str.isascii, members)):
         return sum(map(len, members))
     return None
 
