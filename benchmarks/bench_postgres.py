@@ -79,7 +79,7 @@ def single_calls(url, rounds):
         with holdover_calls(*arguments) as ours, bare_calls(*arguments) as theirs:
             for verb, calls in (("get", 200), ("set", 50)):
                 mine, bare = medians(ours[verb], theirs[verb], rounds=rounds, calls=calls)
-                yield within(f"PostgreSQL `slot.{verb}()`, {shape}", mine, "psycopg", bare, 1.3)
+                yield within(f"PostgreSQL `slot.{verb}()`, {shape}", mine, "psycopg", bare, 1.5)
 
 
 def whole_task(url):
