@@ -1,6 +1,7 @@
 """JSON text, read and written without losing a digit."""
 
 import json
+import re
 from collections import Counter
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeAlias
@@ -14,6 +15,14 @@ JSONValue: TypeAlias = "bool | int | float | str | list[JSONValue] | dict[str, J
 MAX_DIGITS = 65_536
 # Python can be told to convert as few digits as this between `int` and text, but never fewer.
 _ALWAYS_CONVERTIBLE_DIGITS = 640
+# The slips that make JSON or TOML unreadable, several of which cannot be seen in an editor.
+_TYPOS = {
+    r"^\s*```": "is a Markdown fence",
+    r"^\s*(//|/\*)": "is a // comment",
+    r"\r.": "has old Mac line ends (CR)",
+    "[\xa0\u202f\u200b]": "has a no-break or invisible space",
+    "[\u201c\u201d\u2018\u2019]": "has curly quotes",
+}
 
 
 class InexactNumber(NamedTuple):
@@ -64,12 +73,19 @@ def parse(text: str, remedy: str = "Correct it and try again.", *, is_line: bool
     except json.JSONDecodeError as error:
         place = ("" if is_line else f"line {error.lineno}, ") + f"column {error.colno}"
         problem = error.msg.removesuffix(" at")
-        from holdover.model import typos
-
-        cause = typos.cause(text, error.lineno)
+        cause = typo_at(text, error.lineno)
         raise InputError(f"This is not JSON ({problem} at {place}).{cause}", remedy) from None
     except RecursionError:
         raise NotStorableError("The JSON is nested too deeply.", "Flatten it.") from None
+
+
+def typo_at(text: str, line_number: int) -> str:
+    """A sentence on what is likely wrong at that line, or nothing. It never quotes the text."""
+    *before, line = text.split("\n", line_number)[:line_number]
+    if re.match(r"\s*[\]}]", line) and before and before[-1].rstrip().endswith(","):
+        return " A comma comes before the closing bracket."
+    found = (what for pattern, what in _TYPOS.items() if re.search(pattern, line))
+    return next((f" That line {what}." for what in found), "")
 
 
 def loads(text: str) -> Any:

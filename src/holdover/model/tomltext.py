@@ -4,7 +4,7 @@ import re
 import tomllib
 from typing import Any
 
-from holdover.model import jsontext, typos
+from holdover.model import jsontext
 from holdover.model.errors import InputError
 
 _KEY_PART = r"""[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
@@ -19,7 +19,7 @@ def parse(text: str) -> dict[str, Any]:
         return tomllib.loads(text, parse_float=jsontext.exact_float)
     except ValueError as error:
         line = re.search(r"\(at line (\d+), column \d+\)$", str(error))
-        cause = typos.cause(text, int(line[1])) if line else ""
+        cause = jsontext.typo_at(text, int(line[1])) if line else ""
         raise InputError(
             f"This is not TOML: {error}.{cause}", "Correct it and try again."
         ) from None
