@@ -13,8 +13,7 @@ from holdover.ops.secrets.secrets import Declared
 from holdover.ops.session import Session
 from holdover.ops.tasks import node_environment, starting
 from holdover.ops.tasks.active_task import ActiveTask
-from holdover.runner.process import orphans
-from holdover.runner.process.exec_signals import Relay, end_family
+from holdover.runner.process.children import Relay, end_family, never_orphaned
 from holdover.runner.process.pipes import Outlet, ScrubbedPipe, share_a_log
 
 _POLL_SECONDS = 0.2
@@ -54,7 +53,7 @@ def exec_program(
     with relay.listening(), task:
         with closing(ScrubbedPipe(Outlet(2, is_stopped), task.scrubber)) as errors:
             child = _spawn(command, task, target.node_id, errors.entrance)
-            with orphans.prevented(child.pid):
+            with never_orphaned(child.pid):
                 code = _wait(task, child, relay)
         if relay.was_told_to_stop:
             task.finish("stopped")

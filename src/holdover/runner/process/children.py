@@ -1,4 +1,4 @@
-"""Passing signals on to the program that `exec` runs, and ending it with all that it started."""
+"""The programs that a task runs: passing signals on, and ending one with all that it started."""
 
 import os
 import signal
@@ -16,6 +16,20 @@ _FORWARDED = (*_STOPPING, "SIGUSR1", "SIGUSR2")
 _TYPED_AT_TERMINAL = ("SIGINT", "SIGQUIT")
 _POLL_SECONDS = 0.05
 _SENT_BY_KERNEL = 0x80  # Linux's SI_KERNEL
+
+# Its input ends only when this process does. Each parent is halted before its children are listed,
+# so that it starts no more. Linux's parent-death signal would leave a shell's children running.
+_WATCHER = """
+PATH=$PATH:/usr/bin:/bin
+end() {
+    kill -s STOP "$1" || return
+    for child in $(cat /proc/"$1"/task/*/children || pgrep -P "$1"); do end "$child"; done
+    kill -s KILL "$1"
+}
+read -r _
+end "$1"
+kill -s KILL -- "-$1"
+"""
 
 
 class Relay:
@@ -108,3 +122,22 @@ def end_family(child: subprocess.Popen[bytes], grace_seconds: float) -> None:
     while (family := living(family)) and time.monotonic() < deadline:
         time.sleep(_POLL_SECONDS)
     signal_each(family, psutil.Process.kill)
+
+
+@contextmanager
+def never_orphaned(pid: int) -> Iterator[None]:
+    """If this process dies in the block, so does that one, with its descendants and its group.
+
+    A killed task's lock is free, so the next job would overlap its program.
+    """
+    with ExitStack() as stack:
+        with suppress(FileNotFoundError):  # Windows, or an image with no shell
+            watcher = subprocess.Popen(
+                ["/bin/sh", "-c", _WATCHER, "holdover-watcher", str(pid)],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+            stack.callback(stack.enter_context(watcher).kill)
+        yield
