@@ -12,7 +12,7 @@ from holdover.model import addresses, files, tomltext, values
 from holdover.model.errors import InputError, suggestion
 from holdover.template import schema, scripts, wiring
 from holdover.template.definition import Definition, NodeDefinition, settings, without_place
-from holdover.template.javascript import syntax
+from holdover.template.javascript import nodejs
 
 MAX_FILE_BYTES = 16 * files.MIB
 
@@ -52,7 +52,7 @@ def read(path: files.StrPath, *, ask_node_js: bool = True) -> TemplateFile:
             for_node_js += _capture_scripts(node, f"nodes.{node_id}", absolute.parent)
             node["folder"] = str(absolute.parent)
         if ask_node_js:
-            syntax.check(for_node_js)
+            nodejs.check_syntax(for_node_js)
     except InputError as error:
         raise error.at(files.label(path)) from None
     return TemplateFile(name, definition, str(absolute))
@@ -92,7 +92,7 @@ def _inline(holder: dict[str, Any]) -> dict[str, Any]:
     return inlined
 
 
-def _capture_scripts(node: NodeDefinition, place: str, folder: Path) -> list[syntax.Source]:
+def _capture_scripts(node: NodeDefinition, place: str, folder: Path) -> list[nodejs.Source]:
     """Returns the scripts that only Node.js can check."""
     unchecked = []
     fields = {f"{place}.computed.{name}": f for name, f in node.get("computed", {}).items()}
@@ -112,7 +112,7 @@ def _capture_scripts(node: NodeDefinition, place: str, folder: Path) -> list[syn
                 else:
                     holder["language"] = language
                     path = str(folder / name)
-                    unchecked.append(syntax.Source(code, language, path, f"{where}: {name}"))
+                    unchecked.append(nodejs.Source(code, language, path, f"{where}: {name}"))
         except InputError as error:
             raise error.at(where) from None
     return unchecked

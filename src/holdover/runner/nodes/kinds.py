@@ -44,6 +44,6 @@ async def _script(node: Node, holder: dict[str, Any]) -> Body:
     script = python_scripts.script_of(node, holder)
     if script.language == "python":
         return python_scripts.load_script(node, script)
-    from holdover.runner.nodes import javascript
+    from holdover.runner.nodes.javascript.engine import Engine
 
-    return await javascript.load(node, script)
+    return await node.run.shared(Engine).load(node, script)

@@ -13,7 +13,7 @@ from holdover.runner.nodes.javascript import messages
 from holdover.runner.nodes.javascript.process import Message, NodeProcess
 from holdover.runner.nodes.node import Body, LiveRun, Node, NodeError, PlacedScript
 from holdover.runner.process.capture import Lines
-from holdover.template.javascript import nodejs, syntax
+from holdover.template.javascript import nodejs
 
 _EXIT_SECONDS = 3
 
@@ -46,7 +46,7 @@ class Engine:
         if path in self._paths:  # traces have to tell apart the scripts in one template file
             path += f"#{number}"
         self._paths.add(path)
-        source = syntax.Source(
+        source = nodejs.Source(
             script.code, script.language, path, script.filename, script.first_line
         )
         reply = await self._ask(
@@ -58,7 +58,7 @@ class Engine:
             }
         )
         if reply["value"]:
-            raise syntax.refusal(source, reply["value"])
+            raise nodejs.refusal(source, reply["value"])
         return partial(self._activate, number)
 
     async def _start(self) -> None:
