@@ -7,27 +7,13 @@ from typing import Any
 
 from holdover.cli import failures, invocation, parser
 
-# Each module's `app` is its `parser.Commands`.
-_MODULES = {
-    "run": "commands.run",
-    "store": "commands.store",
-    "template": "commands.template",
-    "branch": "commands.branch",
-    "task": "commands.task",
-    "dataset": "commands.dataset",
-    "exec": "commands.exec",
-    "slot": "commands.slot",
-    "secrets": "commands.secrets",
-    "serve": "commands.serve",
-    "token": "commands.token",
-    "mcp": "commands.mcp",
-    "check": "commands.check",
-    "copy": "commands.copy",
-    "config": "commands.config",
-    "info": "commands.info",
-    "completion": "completion",
-    "__complete": "completion",
-}
+# In the order of the help page. Each has a module, whose `app` is its `parser.Commands`.
+_COMMANDS = (
+    "run store template branch task dataset exec slot secrets serve token mcp "
+    "check copy config info"
+)
+_MODULES = {name: f"commands.{name}" for name in _COMMANDS.split()}
+_MODULES |= dict.fromkeys(("completion", "__complete"), "completion")
 _EXAMPLES = """
     holdover exec logs/follow -- ./follow.sh   # run a job that keeps a cursor
     holdover store ls logs                     # see what it remembers

@@ -1,7 +1,6 @@
 """The scripts for each shell. They hold the commands and options, so those need no process."""
 
 import shlex
-from collections.abc import Callable
 from pathlib import Path
 from textwrap import indent
 
@@ -11,10 +10,9 @@ from holdover.cli.completion.candidates import Words
 
 
 def script(shell: str) -> str:
-    tree = dict(command_tree.walk(app.root()))
-    arm = _ARMS[shell]
+    arm = {"bash": _bash_arm, "zsh": _zsh_arm, "fish": _fish_arm}[shell]
     commands, options = [], []
-    for words, command in tree.items():
+    for words, command in command_tree.walk(app.root()):
         before = " ".join(words) + " "
         if members := candidates.commands(command):
             commands.append(arm(before, "", members))
@@ -41,10 +39,3 @@ def _fish_arm(before: str, wildcard: str, words: Words) -> str:
 
 def _fish_quoted(text: str) -> str:
     return "'" + text.replace("\\", "\\\\").replace("'", "\\'") + "'"
-
-
-_ARMS: dict[str, Callable[[str, str, Words], str]] = {
-    "bash": _bash_arm,
-    "zsh": _zsh_arm,
-    "fish": _fish_arm,
-}
