@@ -69,19 +69,16 @@ def _rows(view: RowsView) -> Iterator[RenderableType]:
 
 class _Column:
     def __init__(self, column: ColumnView, values: list[Any], masked: bool) -> None:
-        self.is_text = column["type"] == "text"
-        self.is_number = column["type"] == "number"
-        self.title = tables.text(column["name"]).append(f"\n{column['type']}", "not bold dim")
-        if self.is_number:
+        is_number = column["type"] == "number"
+        title = tables.text(column["name"]).append(f"\n{column['type']}", "not bold dim")
+        if is_number:
             values = _aligned(values, column.get("places", 0))
         self.cells = [_cell(value, masked) for value in values]
-        lines = [*self.title.split(), *self.cells]
+        lines = [*title.split(), *self.cells]
         self.width = min(max(line.cell_len for line in lines), _WIDEST_CELL)
-
-    def heading(self) -> Column:
-        least = None if self.is_text else self.width
-        side: JustifyMethod = "right" if self.is_number else "left"
-        return Column(self.title, justify=side, overflow="fold", min_width=least)
+        least = None if column["type"] == "text" else self.width
+        side: JustifyMethod = "right" if is_number else "left"
+        self.heading = Column(title, justify=side, overflow="fold", min_width=least)
 
 
 def _aligned(numbers: list[Any], places: int) -> list[Any]:
@@ -96,7 +93,7 @@ def _aligned(numbers: list[Any], places: int) -> list[Any]:
 
 
 def _table(columns: list[_Column], numbers: list[Text] | None) -> Table:
-    headings = [column.heading() for column in columns]
+    headings = [column.heading for column in columns]
     cells = [column.cells for column in columns]
     if numbers is not None:
         headings, cells = [tables.figures(""), *headings], [numbers, *cells]

@@ -136,7 +136,9 @@ class _Capture:
             self._running += 1
             for name in _STREAMS:
                 if not _router(name):
-                    setattr(sys, name, _routed(getattr(sys, name)))
+                    router = _Router(getattr(sys, name))
+                    text = io.TextIOWrapper(router, "utf-8", "backslashreplace", write_through=True)
+                    setattr(sys, name, text)
 
     def end_run(self) -> None:
         """Give back as much as no code of a run can still write to."""
@@ -226,10 +228,6 @@ class _Router(io.RawIOBase):
 def _router(name: str) -> _Router | None:
     buffer = getattr(getattr(sys, name), "buffer", None)
     return buffer if isinstance(buffer, _Router) else None
-
-
-def _routed(original: TextIO) -> TextIO:
-    return io.TextIOWrapper(_Router(original), "utf-8", "backslashreplace", write_through=True)
 
 
 @contextmanager

@@ -11,7 +11,7 @@ import weakref
 from collections.abc import Callable
 from contextlib import suppress
 
-from holdover.scrub.scrubber import Scrubber
+from holdover.scrub.scrubber import SafeText, Scrubber
 from holdover.scrub.stream import ScrubbedStream
 
 _PATIENCE_SECONDS = 1
@@ -111,8 +111,10 @@ class _Pump:
         with suppress(OSError):  # which is how a terminal ends
             data = os.read(self._source, _CHUNK)
         shown = self._stream.write(self._decoder.decode(data, final=not data))
+        if not data:
+            shown = SafeText(shown + self._stream.close())
         try:
-            self._outlet.write(_bytes(shown if data else shown + self._stream.close()))
+            self._outlet.write(shown.encode(errors="surrogateescape"))
         except BrokenPipeError:
             data = b""  # the writer is told so, as it would have been
         except OSError:
@@ -135,10 +137,6 @@ class _Pump:
                 start_new_session=True,
             )
         os.close(self._source)
-
-
-def _bytes(text: str) -> bytes:
-    return text.encode(errors="surrogateescape")
 
 
 def _pipe_like(descriptor: int) -> tuple[int, int]:

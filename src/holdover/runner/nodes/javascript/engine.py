@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from holdover.model import jsontext, wording
 from holdover.model.errors import HoldoverError
@@ -18,11 +18,6 @@ from holdover.template.javascript import nodejs
 _EXIT_SECONDS = 3
 
 
-class _Activation(NamedTuple):
-    node: Node
-    context: Context
-
-
 class Engine:
     def __init__(self, run: LiveRun) -> None:
         self._run = run
@@ -32,7 +27,7 @@ class Engine:
         self._nodes: dict[int, Node] = {}
         self._paths: set[str] = set()
         self._replies: dict[int, asyncio.Future[Message]] = {}
-        self._activations: dict[int, _Activation] = {}
+        self._activations: dict[int, tuple[Node, Context]] = {}
         self._secrets: dict[str, str] = {}  # as the scripts have them
         self._undeclared: HoldoverError | None = None
         self._is_closing = False
@@ -50,12 +45,7 @@ class Engine:
             script.code, script.language, path, script.filename, script.first_line
         )
         reply = await self._ask(
-            {
-                "kind": "load",
-                "id": number,
-                "source": source._asdict(),
-                "taskId": self._run.task.id,
-            }
+            {"kind": "load", "id": number, "source": source._asdict(), "taskId": self._run.task.id}
         )
         if reply["value"]:
             raise nodejs.refusal(source, reply["value"])
@@ -73,7 +63,7 @@ class Engine:
             self._secrets |= news
             self._process.send({"kind": "secrets", "value": news})
         number = next(self._ids)
-        self._activations[number] = _Activation(self._nodes[script], context)
+        self._activations[number] = self._nodes[script], context
         try:
             ending = await self._ask(
                 {
@@ -137,15 +127,16 @@ class Engine:
         error = turn and turn.exception()
         if not (caller := self._activations.get(call["id"])):
             return
+        node, context = caller
         try:
             if error:
                 raise error
-            if not turn and (waiting := messages.turn_for(call, caller.context)):
+            if not turn and (waiting := messages.turn_for(call, context)):
                 waiting.add_done_callback(partial(self._call, call))
                 return
-            answer = messages.answer(call, *caller)
+            answer = messages.answer(call, node, context)
         except HoldoverError as refused:
-            caller.node.note_store_error(refused)
+            node.note_store_error(refused)
             answer = messages.refusal(refused)
         except Interrupted as interrupted:  # no `catch` may carry on, so the script hears nothing
             if not (reply := self._replies[call["id"]]).done():
