@@ -56,7 +56,7 @@ _HOMES = {
     "Holdover": "api.store",
     "JSONValue": "model.jsontext",
     "NodeHarness": "runner.harness",
-    "StoreSlot": "ops.slot_handles",
+    "StoreSlot": "ops.slots.handles",
     "TaskContext": "api.context",
     "open": "api.store",
     "task": "api.context",

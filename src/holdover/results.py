@@ -1,6 +1,6 @@
 """The types of what the methods of `holdover.open()` return, for annotations."""
 
-from holdover.catalog.inventory import Inventory
+from holdover.catalog.transfer import Inventory
 from holdover.ops.access.tokens import NewToken, TokenView
 from holdover.ops.admin.checking import Checkup, Damage
 from holdover.ops.admin.copying import Copied

@@ -206,7 +206,7 @@ def test_a_bug_is_a_500_that_logs_no_credential(serve, edit):
     server = serve(
         sys.executable,
         "-c",
-        "from holdover.ops.tasks import starting; starting.digest = int\n"
+        "from holdover.catalog import tokens; tokens.digest = int\n"
         "from holdover.__main__ import main; main()",
     )
     assert server.call("GET /v1/tasks", edit).status == 500

@@ -16,7 +16,7 @@ from holdover.ops.secrets import secrets
 from holdover.ops.session import Session
 from holdover.ops.slots import comparing, editing, exporting, importing, reading
 from holdover.ops.tasks import retention, tasks
-from holdover.ops.templates import branching, deleting, storage_nodes, templates
+from holdover.ops.templates import branching, deleting, listing, storage_nodes, templates
 from holdover.runner import running
 from holdover.runner.process.exec import exec_program
 
@@ -80,7 +80,7 @@ class Holdover:
     template_schema = staticmethod(templates.template_schema)
     script_types = staticmethod(templates.script_types)
 
-    list_branches = _method(reading.list_branches)
+    list_branches = _method(listing.list_branches)
     create_branch = _method(branching.create_branch)
     merge_branch = _method(branching.merge_branch)
     discard_branch = _method(branching.discard_branch)

@@ -1,5 +1,7 @@
-"""Tokens: each gives its bearer rights on one template, and is kept only as a digest."""
+"""Credentials, which are kept only as digests. A token gives its bearer rights on one template."""
 
+import hashlib
+import os
 from typing import Literal, NamedTuple, TypeAlias
 
 from holdover.db.driver import Transaction
@@ -21,8 +23,17 @@ class Token(NamedTuple):
     created_at: int
 
 
+def new_credential() -> str:
+    return os.urandom(32).hex()
+
+
+def digest(credential: str) -> str:
+    """How a signature or token is stored. It is random, so a fast hash is enough."""
+    return hashlib.sha256(credential.encode(errors="replace")).hexdigest()
+
+
 def create(
-    tx: Transaction, template_id: int, rights: Rights, label: str | None, digest: str
+    tx: Transaction, template_id: int, rights: Rights, label: str | None, text: str
 ) -> Token:
     [(token_id,)] = tx.rows(
         "INSERT INTO tokens (template_id, rights, label, digest, created_at)"
@@ -30,7 +41,7 @@ def create(
         template_id,
         rights,
         label,
-        digest,
+        digest(text),
     )
     return Token(*tx.rows(_SELECT + "WHERE k.id = ?", token_id)[0])
 
@@ -40,8 +51,8 @@ def by_id(tx: Transaction, token_id: int) -> Token | None:
     return Token(*rows[0]) if rows else None
 
 
-def by_digest(tx: Transaction, digest: str) -> Token | None:
-    rows = tx.rows(_SELECT + "WHERE k.digest = ?", digest)
+def by_text(tx: Transaction, text: str) -> Token | None:
+    rows = tx.rows(_SELECT + "WHERE k.digest = ?", digest(text))
     return Token(*rows[0]) if rows else None
 
 

@@ -1,13 +1,33 @@
-"""Every row of a store at once: moving them to another, and making room for them there."""
+"""Every row of a store at once: counting them, moving them to another, and making room there."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from typing import TypedDict, cast
 
 from holdover.db import schema_tables
 from holdover.db.driver import Row, Transaction
+from holdover.model import wording
 from holdover.model.errors import DamagedError
 
 # Copies made by 0.1.0 can hold slots of a box that was deleted. No address leads to those.
 _REACHABLE = {"slots": " WHERE box_id IN (SELECT id FROM boxes)"}
+
+
+class Inventory(TypedDict):
+    templates: int
+    slots: int
+    tasks: int
+    changes: int
+    datasets: int
+
+
+def inventory(tx: Transaction) -> Inventory:
+    counts = {t: tx.rows(f"SELECT count(*) FROM {t}")[0][0] for t in Inventory.__annotations__}
+    return cast("Inventory", counts)
+
+
+def described(holds: Inventory) -> str:
+    counts = cast("Mapping[str, int]", holds)
+    return ", ".join(wording.count(n, table.removesuffix("s")) for table, n in counts.items())
 
 
 def last_ids(tx: Transaction) -> dict[str, int]:

@@ -13,6 +13,7 @@ from holdover.ops.session import Session
 from holdover.ops.slots import reading
 from holdover.ops.tasks import tasks
 from holdover.ops.templates import storage_nodes, templates
+from holdover.ops.templates.listing import list_branches
 
 MAX_LISTED_VALUE_BYTES = 1000
 
@@ -105,7 +106,7 @@ class Tools:
 
     def list_templates(self) -> object:
         """Every template and branch, with how much it holds. Start here."""
-        return {"branches": reading.list_branches(self._session)}
+        return {"branches": list_branches(self._session)}
 
     def show_template(self, address: Template) -> object:
         """A template's settings, nodes and wires."""

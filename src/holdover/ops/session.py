@@ -6,7 +6,7 @@ from functools import cached_property
 
 from holdover.db import location
 from holdover.model import shortages
-from holdover.model.errors import InputError
+from holdover.model.errors import InputError, StoreError
 from holdover.model.files import StrPath
 from holdover.model.options import option
 from holdover.model.terminal_text import literal
@@ -58,6 +58,15 @@ class Session:
         """For a call that takes what is missing as empty, which a wrong location would pass for."""
         if not self.db.exists():
             self.notify(f"There is no store at {self.label}. If there should be, check that place.")
+
+    def erase_deleted(self, *, is_purge: bool) -> None:
+        """A purge is for nothing else. A deletion has done its work, and cannot be run again."""
+        if self.db.erase_deleted():
+            return
+        kept = "Another process is reading the store, so what was deleted is still in its files."
+        if is_purge:
+            raise StoreError(kept, "Run this again when that read has ended.")
+        self.notify(f"{kept} It goes with the next purge, or once nothing has the store open.")
 
     def close(self) -> None:
         self.db.close()

@@ -10,8 +10,8 @@ from holdover.cli import parser, rendering
 from holdover.cli.invocation import session
 from holdover.cli.terminal import asking, reporting
 from holdover.model.addresses import MAIN
-from holdover.ops.slots import reading
 from holdover.ops.templates import branching
+from holdover.ops.templates.listing import list_branches
 
 app = parser.Commands(name="branch", help="Try changes to a template on data of their own.")
 
@@ -33,7 +33,7 @@ def create(
 @app.command("ls")
 def ls(template: o.AnyTemplate = None, as_json: o.AsJson = False) -> None:
     """List a template's branches."""
-    found = reading.list_branches(session(), template)
+    found = list_branches(session(), template)
     reporting.result({"branches": found}, as_json, lambda: rendering.store_tables.branches(found))
 
 

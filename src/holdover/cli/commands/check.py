@@ -2,7 +2,7 @@
 
 import typer
 
-from holdover.catalog.inventory import described
+from holdover.catalog.transfer import described
 from holdover.cli import failures, parser
 from holdover.cli import options as o
 from holdover.cli.invocation import session

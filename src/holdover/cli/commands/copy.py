@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from holdover.catalog.inventory import described
+from holdover.catalog.transfer import described
 from holdover.cli import invocation, parser
 from holdover.cli import options as o
 from holdover.cli.terminal import asking, reporting, stopping

@@ -9,7 +9,7 @@ from holdover.cli import parser
 from holdover.cli.invocation import session
 from holdover.cli.terminal import output, reporting
 from holdover.model import extras
-from holdover.ops.slots import reading
+from holdover.ops.templates.listing import list_branches
 
 app = parser.Commands()
 
@@ -30,7 +30,7 @@ def serve(
         from holdover.server.app import build
 
     # Reading it now also refuses a damaged or unreachable store before any client comes.
-    is_empty = not reading.list_branches(session())
+    is_empty = not list_branches(session())
     listener = listening.listen(host, port)
     url = listening.url_of(listener)
 

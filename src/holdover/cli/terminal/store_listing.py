@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from holdover.cli.invocation import session
 from holdover.cli.terminal import output, reporting
 from holdover.ops.slots import reading
+from holdover.ops.templates.listing import list_branches
 
 if TYPE_CHECKING:
     from rich.console import Console, Group
@@ -56,7 +57,7 @@ def _cropped(console: "Console", table: "Group") -> "Group":
 
 def _view(address: str | None) -> Any:
     if address is None:
-        return {"templates": reading.list_branches(session())}
+        return {"templates": list_branches(session())}
     return reading.ls(session(), address)
 
 

@@ -19,7 +19,7 @@ from holdover.model.records import Status
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
 from holdover.ops.slots import editing, reading
-from holdover.ops.tasks import starting, tasks
+from holdover.ops.tasks import tasks
 from holdover.ops.tasks.tasks import StartedTask
 from holdover.ops.views import Listing, Outcome, TaskDetails, TaskView
 from holdover.scrub.scrubber import Scrubber
@@ -101,7 +101,7 @@ def _task_address(task: str) -> str:
 def bearer(session: Session, token: str) -> Iterator[Bearer]:
     """Look a token up afresh, so that a revocation holds at once."""
     with session.db.read() as tx:
-        found = tokens.by_digest(tx, starting.digest(token))
+        found = tokens.by_text(tx, token)
     if found is None:
         raise UnauthorizedError(
             "The token is not one that this store gave out, or it has been revoked.",

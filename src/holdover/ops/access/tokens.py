@@ -13,7 +13,6 @@ from holdover.model.records import Branch
 from holdover.ops import transactions, views
 from holdover.ops.secrets import masking, secrets
 from holdover.ops.session import Session
-from holdover.ops.tasks import starting
 from holdover.scrub.scrubber import SafeText
 
 PREFIX = "hold_"
@@ -40,12 +39,12 @@ def create_token(
         raise InputError(f"{rights!r} is not a kind of rights.", "Use view or edit.")
     if label is not None:
         values.check_line(label, "label", "Say who holds the token, such as dashboard.")
-    text = PREFIX + starting.new_credential()
+    text = PREFIX + tokens.new_credential()
 
     def work(tx: Transaction) -> NewToken:
         main = branches.lock(tx, _main_branch(tx, template))
         secrets.record_those_in(tx, main, [jsontext.dumps(label)] if label else [])
-        token = tokens.create(tx, main.template_id, rights, label, starting.digest(text))
+        token = tokens.create(tx, main.template_id, rights, label, text)
         return {**_view(tx, token), "token": text}
 
     return transactions.write(session, work)
@@ -67,7 +66,7 @@ def revoke_token(session: Session, token: int | str) -> TokenView:
         if given.isdecimal():
             found = tokens.by_id(tx, addresses.parse_number(given, "token"))
         else:
-            found = tokens.by_digest(tx, starting.digest(given))
+            found = tokens.by_text(tx, given)
         if found is None:
             raise NotFoundError(
                 "There is no such token. It may have been revoked already.",

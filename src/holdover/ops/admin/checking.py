@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import TypedDict
 
-from holdover.catalog import branches, inventory, secrets, soundness
-from holdover.catalog.inventory import Inventory
+from holdover.catalog import branches, secrets, soundness, transfer
 from holdover.catalog.soundness import Flaw
+from holdover.catalog.transfer import Inventory
 from holdover.db import schema
 from holdover.db.driver import Transaction
 from holdover.model import jsontext
@@ -42,7 +42,7 @@ def check(session: Session) -> Checkup:
         with garbage.kept(session), session.db.read() as tx:
             damage.extend(_listed(tx, soundness.in_structure(tx)))
             if not damage:
-                holds = inventory.of(tx)
+                holds = transfer.inventory(tx)
                 damage.extend(in_contents(session, tx))
     except DamagedError as error:
         damage.append(_damage(None, error.message))

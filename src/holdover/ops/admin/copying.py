@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from typing import TypedDict
 
-from holdover.catalog import inventory, secrets, soundness, tasks, transfer
-from holdover.catalog.inventory import Inventory
+from holdover.catalog import secrets, soundness, tasks, transfer
 from holdover.catalog.soundness import Flaw
+from holdover.catalog.transfer import Inventory
 from holdover.db import location, schema
 from holdover.db.driver import Transaction
 from holdover.model import wording
@@ -65,7 +65,7 @@ def copy(
                 _require_structure(session, new)
                 if damage := list(checking.in_contents(target, new)):
                     raise _unsound(session, damage[0]["problem"])
-                return running, inventory.of(new), bool(secrets.holders(new))
+                return running, transfer.inventory(new), bool(secrets.holders(new))
 
             running, holds, has_secrets = write(fill)
         _read_back(target)
@@ -141,7 +141,7 @@ def _read_back(target: Session) -> None:
 
 
 def _require_empty(target: Session, tx: Transaction) -> None:
-    if held := inventory.of(tx)["templates"]:
+    if held := transfer.inventory(tx)["templates"]:
         raise _occupied(target, f"already holds {wording.count(held, 'template')}")
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from holdover.catalog import inventory, soundness, tasks, tokens, transfer
+from holdover.catalog import soundness, tasks, tokens, transfer
 from holdover.catalog.tokens import Token
 from holdover.db import driver, location, schema
 from holdover.db.driver import Transaction
@@ -18,7 +18,7 @@ from holdover.model.records import Task
 from holdover.ops import transactions
 from holdover.ops.history import recording
 from holdover.ops.session import Session
-from holdover.ops.tasks import locking, starting
+from holdover.ops.tasks import locking
 from holdover.ops.transactions import T, Work
 
 _POLL_SECONDS = 0.05
@@ -85,10 +85,10 @@ def _agree(source: Session, target: Session, yes: bool, wait: float) -> None:
                 f"{source.label} and {target.label} are the same store.", "Name the backup first."
             )
         _require_idle(target, tx)
-        holds = inventory.of(tx)
+        holds = transfer.inventory(tx)
         if holds["templates"] and not yes:
             raise recording.ask(
-                f"Replace {target.label}, which holds {inventory.described(holds)}, "
+                f"Replace {target.label}, which holds {transfer.described(holds)}, "
                 f"with {source.label}, for good?"
             )
 
@@ -145,7 +145,7 @@ def _shut_out_callers(target: Session, tx: Transaction, task_id: int) -> None:
             f"Task {task_id} of {target.label} has ended, but its process is still there.",
             "Wait for that to exit.",
         )
-    tasks.set_signature(tx, task_id, starting.digest(starting.new_credential()))
+    tasks.set_signature(tx, task_id, tokens.digest(tokens.new_credential()))
 
 
 def _live_tasks(tx: Transaction) -> list[Task]:

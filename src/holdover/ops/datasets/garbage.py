@@ -13,7 +13,6 @@ from holdover.datasets.storage.folder import writing_in
 from holdover.model.errors import StoreError
 from holdover.ops.datasets import folders
 from holdover.ops.datasets.states import Space, State
-from holdover.ops.history import erasing
 from holdover.ops.session import Session
 
 SHARED_GRACE_SECONDS = 6 * 3600
@@ -69,7 +68,7 @@ def tidy(session: Session, before: State, *, erase: bool) -> None:
                 io = before.folder(space).io
                 for name in io.names(but=_wanted(session, before)):
                     io.delete(name)
-        erasing.require(session)
+        session.erase_deleted(is_purge=True)
 
 
 def sweep(session: Session, *, wait: bool = True) -> None:

@@ -9,10 +9,9 @@ from holdover.model import addresses, shortages
 from holdover.model.addresses import Address
 from holdover.model.errors import DamagedError, InputError
 from holdover.model.files import StrPath
-from holdover.ops.datasets import folders, states
+from holdover.ops.datasets import cards, folders, states
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
-from holdover.ops.slots import reading
 from holdover.ops.views import DatasetCard
 from holdover.scrub.scrubber import SafeJSON, SafeText, Scrubber
 from holdover.template.definition import DATA_STORAGE
@@ -91,7 +90,7 @@ def list_datasets(session: Session, template: str | None = None) -> list[Dataset
             card
             for branch in owners
             if any(node.kind == DATA_STORAGE for node in nodes.of(tx, branch).values())
-            for card in reading.dataset_cards(
+            for card in cards.of(
                 tx, branch, masking.scrubber_for(tx, branch), target and target.node
             )
         ]
@@ -107,7 +106,7 @@ def show(
     with session.db.read() as tx:
         branch = branches.get(tx, target)
         states.locate(tx, branch, target.node_id)
-        [card] = reading.dataset_cards(tx, branch, scrubber, target.node)
+        [card] = cards.of(tx, branch, scrubber, target.node)
     card.update({"rows": manifest.rows, "bytes": manifest.bytes})
     from holdover.datasets import scrubbing
     from holdover.datasets.storage import parts

@@ -1,1 +1,1 @@
-"""History: recording a change, undoing it, and erasing what it held."""
+"""History: recording a change, and undoing it."""

@@ -4,13 +4,13 @@ import time
 from contextlib import ExitStack
 from typing import NamedTuple
 
-from holdover.catalog import branches, messages, tasks
+from holdover.catalog import branches, messages, tasks, tokens
 from holdover.db.driver import Transaction
 from holdover.model import wording
 from holdover.model.errors import BlockedError, InputError, NotFoundError
 from holdover.model.records import Branch, Task
 from holdover.ops import transactions
-from holdover.ops.runs import launching, takeover
+from holdover.ops.runs import launching
 from holdover.ops.runs.launching import Started, Target
 from holdover.ops.secrets import secrets
 from holdover.ops.session import Session
@@ -93,7 +93,7 @@ def _is_taken_up(session: Session, task_id: int) -> bool:
 
 
 def _take_over(session: Session, task_id: int, request: ResumeRequest | None) -> Resumed:
-    signature = starting.new_credential()
+    signature = tokens.new_credential()
     unconfirmed = ExitStack()
 
     def work(tx: Transaction) -> Resumed:
@@ -106,7 +106,7 @@ def _take_over(session: Session, task_id: int, request: ResumeRequest | None) ->
         secrets.record(tx, branch, list(used.items()))
         has_deferred = _make_due(tx, task_id, request) if request else True
         tasks.set_state(tx, task_id, "running", has_process=True)
-        tasks.set_signature(tx, task_id, starting.digest(signature))
+        tasks.set_signature(tx, task_id, tokens.digest(signature))
         lease = session.db.lease("task", task_id)
         unconfirmed.callback(lease.release)
         active = ActiveTask(session, task, branch, signature=signature, secrets=used, lease=lease)
@@ -124,7 +124,7 @@ def _adopt(session: Session, ended: Task, branch: Branch, request: ResumeRequest
 
     def rehearse(tx: Transaction) -> bool:
         tasks.hold(tx, ended.id)
-        takeover.require_places(tx, ended, branches.definition(tx, branch), deferred=True)
+        starting.require_places(tx, ended, branches.definition(tx, branch), deferred=True)
         messages.hand_over(tx, ended.id, ended.id, deferred=True)
         return _make_due(tx, ended.id, request)
 
@@ -137,7 +137,7 @@ def _adopt(session: Session, ended: Task, branch: Branch, request: ResumeRequest
     def hand_over(tx: Transaction) -> tuple[int, bool]:
         tasks.hold(tx, ended.id)
         started.task.require_active(tx)
-        takeover.require_places(tx, ended, started.definition, deferred=True)
+        starting.require_places(tx, ended, started.definition, deferred=True)
         if not (taken := messages.hand_over(tx, ended.id, started.task.id, deferred=True)):
             raise _taken(ended.id)
         return taken, _make_due(tx, started.task.id, request)

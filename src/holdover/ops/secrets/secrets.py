@@ -11,7 +11,6 @@ from holdover.model import addresses, values, wording
 from holdover.model.errors import ConfirmationError, InputError
 from holdover.model.records import Branch, SealedSecret
 from holdover.ops import config, transactions, views
-from holdover.ops.history import erasing
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
 from holdover.scrub.scrubber import Scrubber
@@ -111,7 +110,7 @@ def forget_secrets(session: Session, template: str, *, yes: bool = True) -> int:
         return forgotten, still_locked if key_is_lost else []
 
     forgotten, still_locked = transactions.write(session, work)
-    erasing.attempt(session)
+    session.erase_deleted(is_purge=False)
     if still_locked:
         session.notify(
             f"The store keeps its old key until you forget those of {wording.listed(still_locked)}."

@@ -1,6 +1,6 @@
 """`ctx.secrets`: the secrets that a task was started with, and those that it obtains."""
 
-from collections.abc import Iterator, Mapping, MutableMapping
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -10,22 +10,34 @@ from holdover.catalog import secrets as catalog
 from holdover.db.driver import Transaction
 from holdover.model import values
 from holdover.model.errors import InputError, SecretError, StoreError
+from holdover.model.records import Branch
 from holdover.ops import transactions
 from holdover.ops.secrets import masking, secrets
+from holdover.ops.session import Session
 from holdover.scrub.scrubber import Scrubber
 
 if TYPE_CHECKING:
-    from holdover.ops.tasks.active_task import ActiveTask
     from holdover.scrub.keys import Key
 
 
 class TaskSecrets(MutableMapping[str, str]):
     """Assigning declares a secret. One that is replaced or deleted stays masked."""
 
-    def __init__(self, task: "ActiveTask", declared: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        session: Session,
+        branch: Branch,
+        task_id: int,
+        signature: str,
+        declared: Mapping[str, str],
+        require_open: Callable[[], None],
+        require_active: transactions.Work[None],
+    ) -> None:
         self.are_recorded = True
         """Not so in a sandbox or a test, where a key file would outlast the store."""
-        self._task = task
+        self._session, self._branch = session, branch
+        self._task_id, self._signature = task_id, signature
+        self._require_open, self._require_active = require_open, require_active
         self._values = dict(declared)
         self._stored = set(declared.items())
         self._heard = 0
@@ -33,39 +45,36 @@ class TaskSecrets(MutableMapping[str, str]):
     @cached_property
     def scrubber(self) -> Scrubber:
         """These, and with the store's key the template's earlier ones. It keeps up with them."""
-        session = self._task.session
-        with session.db.read() as tx:
-            earlier = masking.scrubber_for_input(tx, self._task.branch)
-        return earlier.including([*self._stored, *session.own_secrets()])
+        with self._session.db.read() as tx:
+            earlier = masking.scrubber_for_input(tx, self._branch)
+        return earlier.including([*self._stored, *self._session.own_secrets()])
 
     def __setitem__(self, name: str, value: str) -> None:
-        task, secret = self._task, (values.check_secret_name(name), value)
+        secret = values.check_secret_name(name), value
         if not (isinstance(value, str) and value.strip()):
             raise InputError(
                 f"The secret {name} is empty or not text, so it was not declared.",
                 "Check where it came from.",
             )
-        task.session.secrets_in_use.add(secret)
+        self._session.secrets_in_use.add(secret)
         self.scrubber.learn([secret])
         if secret not in self._stored:
             self._store(name, value)
         self._values[name] = value
 
     def _store(self, name: str, value: str) -> None:
-        task = self._task
-        if task.closed:
-            raise task.over()
+        self._require_open()
         recorded = [(name, value)] if self.are_recorded else []
-        with task.session.db.read() as tx:
-            secrets.seal_new(tx, task.branch, recorded)  # slow, so not under the write lock
+        with self._session.db.read() as tx:
+            secrets.seal_new(tx, self._branch, recorded)  # slow, so not under the write lock
 
         def work(tx: Transaction) -> None:
-            branches.lock_family(tx, task.branch.template)
-            task.require_active(tx)
-            secrets.record(tx, task.branch, recorded)
-            catalog.add_to_task(tx, task.id, name, self._key.seal(value))
+            branches.lock_family(tx, self._branch.template)
+            self._require_active(tx)
+            secrets.record(tx, self._branch, recorded)
+            catalog.add_to_task(tx, self._task_id, name, self._key.seal(value))
 
-        transactions.write(task.session, work)
+        transactions.write(self._session, work)
         self._stored.add((name, value))
 
     def mask(self, error: BaseException) -> None:
@@ -73,7 +82,7 @@ class TaskSecrets(MutableMapping[str, str]):
         try:
             scrubber = self.scrubber
         except StoreError:
-            scrubber = Scrubber([*self._stored, *self._task.session.own_secrets()])
+            scrubber = Scrubber([*self._stored, *self._session.own_secrets()])
         if scrubber.secrets:
             from holdover.scrub import tracebacks
 
@@ -89,13 +98,12 @@ class TaskSecrets(MutableMapping[str, str]):
             self.scrubber.news = None
 
     def _news(self) -> None:
-        task = self._task
         with suppress(StoreError):  # then no other process can declare one either
-            rows = task.session.db.reader(catalog.OF_TASK_AFTER)((task.id, self._heard))
+            rows = self._session.db.reader(catalog.OF_TASK_AFTER)((self._task_id, self._heard))
             for number, name, sealed in rows:
                 with suppress(SecretError):  # from before a resume, which changes the signature
                     secret = name, self._key.open(name, sealed)
-                    task.session.secrets_in_use.add(secret)
+                    self._session.secrets_in_use.add(secret)
                     self.scrubber.learn([secret])
                     self._stored.add(secret)
                 self._heard = number
@@ -104,7 +112,7 @@ class TaskSecrets(MutableMapping[str, str]):
     def _key(self) -> "Key":
         from holdover.scrub.keys import Key
 
-        return Key(f"secrets of {self._task.signature}")  # the bare signature's hash is stored
+        return Key(f"secrets of {self._signature}")  # the bare signature's hash is stored
 
     def __getitem__(self, name: str) -> str:
         return self._values[name]

@@ -1,18 +1,26 @@
-"""Between bundles and stored text: what export, import and diff share."""
+"""Between bundles and stored text: what export, import and diff share.
+
+Without the key, nobody can tell which secrets the values hold. So such an export carries all of
+its template's, still sealed, and whoever reads it later opens them or keeps them as they are.
+"""
 
 from collections.abc import Mapping
 
-from holdover.catalog import nodes
+from holdover.catalog import nodes, secrets
+from holdover.db import schema
 from holdover.db.driver import Transaction
 from holdover.model import jsontext, values
 from holdover.model.addresses import Address
-from holdover.model.errors import InputError
-from holdover.model.records import Box
+from holdover.model.errors import InputError, SecretError
+from holdover.model.records import Box, Branch
+from holdover.ops import config
 from holdover.ops.locating import Place
+from holdover.ops.secrets import masking
+from holdover.ops.session import Session
 from holdover.ops.slots import editing
 from holdover.scrub.scrubber import Scrubber, has_mask
 from holdover.slots import contents
-from holdover.slots.bundle import BoxKey, Bundle, BundledBox
+from holdover.slots.bundle import BoxKey, Bundle, BundledBox, Sealed
 from holdover.slots.contents import Texts
 
 
@@ -70,3 +78,40 @@ def encoded(
             except InputError as error:
                 raise error.at(f"{target.box(*key)}, {values.naming(name)}") from None
     return texts
+
+
+def beyond_reading(tx: Transaction, branch: Branch) -> Sealed | None:
+    """The template's secrets, if this user cannot open them."""
+    if not masking.lacks_key(tx, branch):
+        return None
+    public_key = schema.read_meta(tx, masking.PUBLIC_KEY) or ""
+    return Sealed(public_key, secrets.of(tx, branch.template_id))
+
+
+def opened(session: Session, bundle: Bundle) -> Bundle:
+    """The bundle with its secrets unsealed, if this user has their key. Errors then mask them."""
+    if bundle.sealed:
+        from holdover.scrub import keys
+
+        key = keys.find(config.key_file())
+        if key and key.public == bundle.sealed.public_key:
+            unsealed = map(key.unseal, bundle.sealed.secrets)
+            bundle = bundle._replace(secrets=(*bundle.secrets, *unsealed), sealed=None)
+    session.secrets_in_use.update(bundle.secrets)
+    return bundle
+
+
+def keep_sealed(tx: Transaction, branch: Branch, sealed: Sealed) -> bool:
+    """Record secrets unopened, which serves only in a store with the key that they came from."""
+    if schema.read_meta(tx, masking.PUBLIC_KEY, lock=True) != sealed.public_key:
+        return False
+    secrets.record(tx, branch.template_id, sealed.secrets)
+    return True
+
+
+def cannot_mask(way_out: str = "") -> SecretError:
+    return SecretError(
+        "The export was made without its store's key, so it may hold secrets that cannot be "
+        "masked here.",
+        f"Put that key in HOLDOVER_KEY, or export again with it.{way_out}",
+    )

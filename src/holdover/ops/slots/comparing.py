@@ -13,7 +13,7 @@ from holdover.ops import locating, views
 from holdover.ops.locating import Place
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
-from holdover.ops.slots import bundled_secrets, bundling
+from holdover.ops.slots import bundling
 from holdover.ops.views import EditView
 from holdover.slots import contents, import_files
 from holdover.slots.import_files import Source
@@ -31,9 +31,9 @@ def diff(
             owners.append(other_place.branch)
             given = bundling.bundle(tx, other_place, bundling.stored(tx, other_place.boxes))
         else:
-            given = bundled_secrets.opened(session, import_files.read(other, format))
+            given = bundling.opened(session, import_files.read(other, format))
         if given.sealed:
-            raise bundled_secrets.cannot_mask()
+            raise bundling.cannot_mask()
         scrubber = masking.scrubber_for(tx, *owners).including(given.secrets)
         placed = given.placed_at(target)
         ours = bundling.stored(tx, bundling.spoken_for(place, given, placed))

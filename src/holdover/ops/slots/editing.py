@@ -9,7 +9,7 @@ from holdover.model.addresses import Address
 from holdover.model.errors import InputError, NotFoundError
 from holdover.model.records import Box, Edit
 from holdover.ops import locating, transactions
-from holdover.ops.history import erasing, recording
+from holdover.ops.history import recording
 from holdover.ops.locating import Place
 from holdover.ops.secrets import masking, secrets
 from holdover.ops.session import Session
@@ -117,7 +117,7 @@ def remove_slots(
 
     outcome = transactions.write(session, work, wait=wait)
     if purge:
-        erasing.require(session)
+        session.erase_deleted(is_purge=True)
     return outcome
 
 
@@ -166,5 +166,5 @@ def clear(
             return recording.counted(target, [], dry_run=dry_run)
         raise
     if purge and not dry_run:
-        erasing.require(session)
+        session.erase_deleted(is_purge=True)
     return outcome

@@ -9,7 +9,7 @@ from holdover.model.errors import InputError
 from holdover.ops import locating
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
-from holdover.ops.slots import bundled_secrets, bundling, reading
+from holdover.ops.slots import bundling, reading
 from holdover.slots import export_format
 
 
@@ -29,7 +29,7 @@ def export_slots(
         scrubber = (masking.scrubber_for_input if reveal else masking.scrubber_for)(
             tx, place.branch
         )
-        sealed = bundled_secrets.beyond_reading(tx, place.branch) if reveal else None
+        sealed = bundling.beyond_reading(tx, place.branch) if reveal else None
     held = bundling.secrets_held(scrubber, texts, bundle.boxes)
     if held and not reveal:
         raise reading.holds_secret(f"Nothing was exported: the data of {target}")

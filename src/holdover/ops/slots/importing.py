@@ -15,7 +15,7 @@ from holdover.ops.history import recording
 from holdover.ops.locating import Place
 from holdover.ops.secrets import masking, secrets
 from holdover.ops.session import Session
-from holdover.ops.slots import bundled_secrets, bundling, editing
+from holdover.ops.slots import bundling, editing
 from holdover.ops.tasks import locking
 from holdover.ops.views import Outcome
 from holdover.scrub.scrubber import Scrubber
@@ -44,7 +44,7 @@ def import_slots(
     nodes are made. `reveal` agrees to an export whose secrets cannot be masked here.
     """
     target = locating.writable(addresses.parse(address))
-    given = bundled_secrets.opened(session, import_files.read(source, format))
+    given = bundling.opened(session, import_files.read(source, format))
     placed = given.placed_at(target)
     texts = bundling.encoded(target, placed)
     held = bundling.secrets_held(Scrubber(given.secrets), texts, placed)
@@ -55,10 +55,8 @@ def import_slots(
         place = editing.locked_place(session, tx, target)
         blocked_by = locking.require_idle(tx, place.branch, dry_run=dry_run)
         edits = _write(tx, place, bundling.spoken_for(place, given, placed), texts, replace)
-        if given.sealed and not (
-            bundled_secrets.keep_sealed(tx, place.branch, given.sealed) or reveal
-        ):
-            raise bundled_secrets.cannot_mask(f" To let them show, add {option('reveal', True)}.")
+        if given.sealed and not (bundling.keep_sealed(tx, place.branch, given.sealed) or reveal):
+            raise bundling.cannot_mask(f" To let them show, add {option('reveal', True)}.")
         asking = replace and bool(edits) and not (yes or dry_run)
         outcome = recording.conclude(
             tx,

@@ -1,20 +1,19 @@
 """Looking at stored data from outside."""
 
-from collections import defaultdict
 from typing import Any
 
-from holdover.catalog import branches, datasets, nodes, tasks
+from holdover.catalog import nodes, tasks
 from holdover.db.driver import Transaction
 from holdover.model import addresses, values
 from holdover.model.addresses import SHARED
 from holdover.model.errors import NotFoundError, SecretError
 from holdover.model.options import option
-from holdover.model.records import Branch, NodeRecord
+from holdover.model.records import NodeRecord
 from holdover.ops import locating, views
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
 from holdover.ops.tasks import locking
-from holdover.ops.views import BoxView, BranchView, DatasetCard, Listing, ValueView
+from holdover.ops.views import BoxView, Listing, ValueView
 from holdover.scrub.scrubber import Scrubber, refuse_masked_name
 from holdover.slots import contents
 from holdover.template.definition import DATA_STORAGE
@@ -83,6 +82,8 @@ def holds_secret(what: str) -> SecretError:
 
 def ls(session: Session, address: str) -> Listing:
     """The boxes and datasets at an address, scrubbed."""
+    from holdover.ops.datasets import cards
+
     target = addresses.parse(address)
     with locking.viewing(session) as tx:
         place = locating.locate(tx, target)
@@ -97,7 +98,7 @@ def ls(session: Session, address: str) -> Listing:
             listing["template_data_at"] = str(place.branch.address)
         else:
             listing["active_tasks"] = [task.id for task in tasks.active(tx, place.branch)]
-            listing["datasets"] = dataset_cards(tx, place.branch, scrubber, target.node)
+            listing["datasets"] = cards.of(tx, place.branch, scrubber, target.node)
         return listing
 
 
@@ -128,54 +129,3 @@ def box_views(tx: Transaction, place: locating.Place, scrubber: Scrubber) -> lis
 
 def _listed_when_empty(scope: str, node: NodeRecord | None) -> bool:
     return scope != "config" and not (node and node.kind == DATA_STORAGE)
-
-
-def dataset_cards(
-    tx: Transaction, branch: Branch, scrubber: Scrubber, only: str | None = None
-) -> list[DatasetCard]:
-    defined = branches.definition(tx, branch)["nodes"]
-    stored = datasets.totals(tx, branch)
-    is_blind = masking.lacks_key(tx, branch)
-    return [
-        {
-            "address": str(branch.address._replace(node=name)),
-            "mode": defined.get(name, {}).get("mode", "append"),
-            "keys": [
-                scrubber.text("…" if is_blind else key)
-                for key in defined.get(name, {}).get("keys", [])
-            ],
-            "rows": (totals := stored.get(name, datasets.Totals())).rows,
-            "bytes": totals.bytes,
-            "updated_at": views.optional_timestamp(totals.updated_at),
-        }
-        for name, node in nodes.of(tx, branch).items()
-        if node.kind == DATA_STORAGE and only in (None, name)
-    ]
-
-
-def list_branches(session: Session, template: str | None = None) -> list[BranchView]:
-    """Every branch of one template, or of all, with how much it holds."""
-    with locking.viewing(session) as tx:
-        if template is not None:
-            template = branches.get(tx, addresses.parse_branch(template)).template
-        usage, node_counts = contents.usage(tx, template), nodes.counts(tx)
-        active = defaultdict(list)
-        for task in tasks.active(tx):
-            active[task.branch_id].append(task.id)
-        shown: list[BranchView] = []
-        for branch in branches.every(tx, template):
-            names, size, updated_at = usage.get(branch.id, (0, 0, None))
-            shown.append(
-                {
-                    "address": str(branch.address),
-                    "template": branch.template,
-                    "branch": branch.name,
-                    "parent": branch.parent,
-                    "nodes": node_counts.get(branch.id, 0),
-                    "names": names,
-                    "bytes": size,
-                    "updated_at": views.optional_timestamp(updated_at),
-                    "active_tasks": active[branch.id],
-                }
-            )
-        return shown

@@ -42,7 +42,15 @@ class ActiveTask:
         self.id = task.id
         self.branch = branch
         self.signature = signature
-        self.secrets = TaskSecrets(self, secrets or {})
+        self.secrets = TaskSecrets(
+            session,
+            branch,
+            task.id,
+            signature,
+            secrets or {},
+            self.require_open,
+            self.require_active,
+        )
         self.closed = False
         self._lease = lease
         self._process = os.getpid()
@@ -73,6 +81,10 @@ class ActiveTask:
             return bool(boxes.of_task(tx, self.task)) and not (
                 history.of_task(tx, self.id) or contents.any_written_by(tx, self.task)
             )
+
+    def require_open(self) -> None:
+        if self.closed:
+            raise self.over()
 
     def require_active(self, tx: Transaction) -> None:
         """Refuse to write for an ended task, and keep it from ending until `tx` does."""

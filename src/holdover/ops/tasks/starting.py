@@ -1,34 +1,23 @@
 """Starting a task, and joining one from another process."""
 
-import hashlib
 import hmac
 import os
 from collections.abc import Mapping
 from contextlib import ExitStack
 
-from holdover.catalog import branches, nodes, tasks
+from holdover.catalog import branches, messages, nodes, tasks, tokens
 from holdover.db.driver import Transaction
-from holdover.model import values
+from holdover.model import values, wording
 from holdover.model.addresses import SHARED, Address
-from holdover.model.errors import UnauthorizedError
-from holdover.model.records import Branch
+from holdover.model.errors import InputError, UnauthorizedError
+from holdover.model.records import Branch, Task
 from holdover.ops import transactions
-from holdover.ops.runs import takeover
 from holdover.ops.secrets import secrets
 from holdover.ops.session import Session
 from holdover.ops.tasks import locking, retention
 from holdover.ops.tasks.active_task import ActiveTask
 from holdover.slots import boxes
 from holdover.template.definition import Definition, NodeDefinition
-
-
-def new_credential() -> str:
-    return os.urandom(32).hex()
-
-
-def digest(credential: str) -> str:
-    """How a signature or token is stored. It is random, so a fast hash is enough."""
-    return hashlib.sha256(credential.encode(errors="replace")).hexdigest()
 
 
 def start(
@@ -58,7 +47,7 @@ def start(
     if edited is not None:
         given = _with_declared(session, edited.get("secrets", []), given)
     _seal_ahead(session, address, given)
-    signature = new_credential()
+    signature = tokens.new_credential()
     unconfirmed = ExitStack()
 
     def work(tx: Transaction) -> tuple[ActiveTask, list[str]]:
@@ -68,9 +57,10 @@ def start(
         definition = edited or branches.definition(tx, branch)
         used = _with_declared(session, definition.get("secrets", []), given)
         is_exclusive = exclusive or definition.get("exclusive", False)
-        takes_over = is_a_run and edited is None
-        left = takeover.plan(tx, branch, definition) if takes_over else takeover.NOTHING
-        _require_room(tx, branch, is_exclusive, left.emptied)
+        holders = _left_behind(tx, branch, definition) if is_a_run and edited is None else []
+        # With no deferred message, a holder has nothing more to wait for.
+        emptied = {old.id for old in holders if not messages.count_deferred(tx, old.id)}
+        _require_room(tx, branch, is_exclusive, emptied)
         secrets.record(tx, branch, list(used.items()))
         retention.sweep(session, tx)
         task = tasks.create(
@@ -81,10 +71,15 @@ def start(
             temporary=edited is not None,
             exclusive=is_exclusive,
             has_process=has_process,
-            signature_digest=digest(signature),
+            signature_digest=tokens.digest(signature),
             definition=definition if is_a_run else None,
         )
-        notices.extend(left.apply(tx, task))
+        for old in holders:
+            if taken := messages.hand_over(tx, old.id, task.id, deferred=False):
+                stored = wording.count(taken, "stored message")
+                notices.append(f"Task {task.id} takes over {stored} from task {old.id}.")
+            if old.id in emptied:
+                locking.end(tx, old, "successful")
         # Taken before the row can be seen, so that the task never looks dead.
         if lease := session.db.lease("task", task.id) if has_process else None:
             unconfirmed.callback(lease.release)
@@ -148,7 +143,7 @@ def join(session: Session, task_id: int, signature: str, node: str) -> ActiveTas
     """Act as a node of a task that another process started. It is not this caller's to end."""
     with session.db.read() as tx:
         task = tasks.find(tx, task_id)
-        if task is None or not hmac.compare_digest(task.signature_digest, digest(signature)):
+        if task is None or not hmac.compare_digest(task.signature_digest, tokens.digest(signature)):
             raise UnauthorizedError(
                 "The signature is not one that this store gave out for that task.",
                 "Start a task to get one.",
@@ -159,3 +154,24 @@ def join(session: Session, task_id: int, signature: str, node: str) -> ActiveTas
         if node == SHARED or boxes.at_revision(tx, task, node, "private") is None:
             raise nodes.missing(tx, active.branch, node)
     return active
+
+
+def _left_behind(tx: Transaction, branch: Branch, definition: Definition) -> list[Task]:
+    """The locked tasks whose messages a run takes over. One with no place in it refuses the run."""
+    locking.still_active(tx, branch)
+    holders = [tasks.lock(tx, task_id) for task_id in messages.holders(tx, branch)]
+    for task in holders:
+        require_places(tx, task, definition, deferred=False)
+    return holders
+
+
+def require_places(tx: Transaction, task: Task, definition: Definition, *, deferred: bool) -> None:
+    for name, wire in messages.places(tx, task.id, deferred=deferred):
+        node = definition["nodes"].get(name)
+        wires = node.get("inputs", []) if node else []
+        if node is None or (wire and not (wire in wires and len(wires) > 1)):
+            raise InputError(
+                f"Task {task.id} has a message at {name}, which the saved template no longer has "
+                "or has wired differently.",
+                f"Put it back, or drop the messages with `holdover task drop {task.id}`.",
+            )

@@ -11,7 +11,7 @@ from holdover.model.errors import InputError
 from holdover.model.records import Branch
 from holdover.ops import transactions
 from holdover.ops.datasets import garbage
-from holdover.ops.history import erasing, recording
+from holdover.ops.history import recording
 from holdover.ops.session import Session
 from holdover.ops.tasks import locking
 from holdover.ops.views import Deletion
@@ -43,7 +43,7 @@ def for_good(
     """Do work that deletes branches, and then remove what they left on disk."""
     result = transactions.write(session, work, wait=wait, dry_run=dry_run)
     if not dry_run:
-        erasing.attempt(session)
+        session.erase_deleted(is_purge=False)
         garbage.sweep(session)
     return result
 

@@ -13,9 +13,9 @@ from holdover.model.errors import InputError
 from holdover.model.records import Branch
 from holdover.model.tabular import Mode
 from holdover.ops import transactions
+from holdover.ops.datasets import cards
 from holdover.ops.secrets import masking, secrets
 from holdover.ops.session import Session
-from holdover.ops.slots import reading
 from holdover.ops.templates import saving
 from holdover.ops.views import DatasetCard, Plan
 from holdover.scrub.scrubber import SafeText, refuse_mask
@@ -150,7 +150,7 @@ def _view(tx: Transaction, branch: Branch, target: Address) -> StorageNodeView:
 
     node = _storage_node(tx, branch, target)
     scrubber = masking.scrubber_for(tx, branch)
-    [card] = reading.dataset_cards(tx, branch, scrubber, target.node)
+    [card] = cards.of(tx, branch, scrubber, target.node)
     unsaved: UnsavedChange | None = None
     if branch.source and AGENT in node:
         table: Any = scrubber.value({"nodes": {target.node: without_place(node)}})[0]
