@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from holdover.db.driver import Database
-from holdover.model import extras
+from holdover.model import shortages
 from holdover.model.errors import InputError
 
 _POSTGRES = ("postgresql://", "postgres://")
@@ -71,7 +71,7 @@ def without_password(text: str) -> str:
 
 def open_database(location: str) -> Database:
     if is_url(location):
-        with extras.requiring("postgres"):
+        with shortages.requiring_extra("postgres"):
             from holdover.db.postgres.database import PostgresDatabase
         return PostgresDatabase(location, without_password(location))
     from holdover.db.sqlite.database import SQLiteDatabase

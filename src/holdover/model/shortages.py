@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from holdover.model.errors import ShortageError
+from holdover.model.errors import InputError, ShortageError
 
 _MEMORY = ("The process is out of memory.", "Allow it more, or work on less data at a time.")
 _BY_CODE = {
@@ -62,3 +62,17 @@ def system_code(error: BaseException) -> int | None:
         found = re.search(r"(?:\(os error|Os \{ code:) (\d+)", str(error))
         return int(found[1]) if found else None
     return None
+
+
+@contextmanager
+def requiring_extra(extra: str) -> Iterator[None]:
+    """Goes around the import of what an extra installs, and says how to get it if it is missing."""
+    try:
+        yield
+    except ImportError as error:
+        if (error.name or "").partition(".")[0] == "holdover":
+            raise
+        raise InputError(
+            f"This needs the {extra} extra.",
+            f"In the folder of Holdover's source, run: pip install '.[{extra}]'",
+        ) from error

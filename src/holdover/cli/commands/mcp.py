@@ -6,7 +6,7 @@ import sys
 from holdover.cli import parser
 from holdover.cli.invocation import session
 from holdover.cli.terminal import output
-from holdover.model import extras
+from holdover.model import shortages
 
 app = parser.Commands()
 
@@ -14,7 +14,7 @@ app = parser.Commands()
 @app.command("mcp")
 def mcp() -> None:
     """Serve agents over MCP on stdin and stdout: Data Storage nodes, and scrubbed views."""
-    with extras.requiring("mcp"):
+    with shortages.requiring_extra("mcp"):
         from holdover.mcp.server import Server
 
     server = Server(session())

@@ -8,7 +8,7 @@ from holdover.cli import options as o
 from holdover.cli import parser
 from holdover.cli.invocation import session
 from holdover.cli.terminal import output, reporting
-from holdover.model import extras
+from holdover.model import shortages
 from holdover.ops.templates.listing import list_branches
 
 app = parser.Commands()
@@ -25,7 +25,7 @@ def serve(
     as_json: o.AsJson = False,
 ) -> None:
     """Serve the store over HTTP, to Requence's SDK and to the bearers of tokens."""
-    with extras.requiring("server"):
+    with shortages.requiring_extra("server"):
         from holdover.server import listening
         from holdover.server.app import build
 
