@@ -8,7 +8,8 @@ import typer
 from holdover.catalog.transfer import described
 from holdover.cli import invocation, parser
 from holdover.cli import options as o
-from holdover.cli.terminal import asking, reporting, stopping
+from holdover.cli.terminal import asking, reporting
+from holdover.runner.process import signals
 
 app = parser.Commands()
 
@@ -47,7 +48,7 @@ def copy(
         replace=replace,
         wait=wait,
     )
-    with stopping.tidily():
+    with signals.exiting_tidily():
         copied = asking.confirmed(attempt, yes)
     lines = [f"Copied to {copied['destination']}.", f"It holds {described(copied['holds'])}."]
     reporting.result(copied, as_json, lines=lines)

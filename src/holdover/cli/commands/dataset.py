@@ -1,15 +1,17 @@
 """`holdover dataset`."""
 
+import codecs
+import io
 import sys
 from functools import partial
-from typing import Annotated
+from typing import IO, Annotated, Any, cast
 
 import typer
 
 from holdover.cli import options as o
 from holdover.cli import parser, read_flags, rendering
 from holdover.cli.invocation import session
-from holdover.cli.terminal import asking, output, reporting, stdout_export, stopping
+from holdover.cli.terminal import asking, output, reporting
 from holdover.cli.terminal import progress as dataset_progress
 from holdover.model import files, wording
 from holdover.model.errors import InputError
@@ -17,6 +19,7 @@ from holdover.model.read_options import ReadOptions
 from holdover.ops.datasets import changing, folders, loading, viewing
 from holdover.ops.datasets.changing import DatasetChange
 from holdover.ops.datasets.loading import Loaded
+from holdover.runner.process import signals
 
 app = parser.Commands(name="dataset", help="Tables that grow across runs.")
 
@@ -137,7 +140,7 @@ def export(
     """Write all rows, in stored order and not scrubbed."""
     write = partial(viewing.export, session(), address, format=format, exact=exact)
     if file != files.STDIN:
-        with stopping.tidily(), dataset_progress.shown("Exporting"):
+        with signals.exiting_tidily(), dataset_progress.shown("Exporting"):
             exported = write(file)
     elif as_json:
         raise InputError(
@@ -149,7 +152,7 @@ def export(
             # Only into a file: on a terminal or beside a pager, the line would be in the way.
             to_file = sys.stdout.seekable() and not sys.stdout.isatty()
             with dataset_progress.shown("Exporting", enabled=to_file):
-                exported = write(stdout_export.stream(format))
+                exported = write(_standard_output(format))
         except BrokenPipeError:
             output.discard(sys.stdout)
             return
@@ -223,3 +226,22 @@ def _report(change: DatasetChange, did: str, advice: str, *, as_json: bool) -> N
         reporting.end_dry_run([did], change["blocked_by"])
     else:
         output.notice(f"{change['address']}: {did}. {advice}".rstrip())
+
+
+class _Terminal(io.RawIOBase):
+    """Takes an export's bytes, and shows them with their control codes spelt out."""
+
+    def __init__(self) -> None:
+        self._decode = codecs.getincrementaldecoder("utf-8")().decode
+
+    def write(self, data: Any) -> int:
+        output.data(self._decode(bytes(data)).replace("\r\n", "\n"))
+        return len(data)
+
+
+def _standard_output(format: str | None) -> IO[bytes]:
+    if not sys.stdout.isatty():
+        return sys.stdout.buffer
+    if format and format.strip().lower() in ("parquet", "xlsx"):
+        raise InputError(f"A terminal cannot show {format}.", "Name a file to write it to.")
+    return cast(IO[bytes], _Terminal())

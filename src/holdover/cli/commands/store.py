@@ -166,12 +166,12 @@ def export(
     address: o.Address, file: o.Output = None, reveal: o.Reveal = False, as_json: o.AsJson = False
 ) -> None:
     """Write the slots at an address as JSON that `import` takes back."""
-    from holdover.cli.terminal import stopping
     from holdover.ops.slots import exporting
+    from holdover.runner.process import signals
     from holdover.slots import export_format
 
     file = None if file == files.STDIN else file
-    with stopping.tidily():
+    with signals.exiting_tidily():
         document = exporting.export_slots(session(), address, output=file, reveal=reveal)
     if file is None:
         output.data(literal(export_format.text(document), keep="\n"))

@@ -1,9 +1,10 @@
 """Taking over signals for a while."""
 
 import signal
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 
 @contextmanager
@@ -21,3 +22,8 @@ def handled(names: Iterable[str], handler: Callable[[int, object], None]) -> Ite
     finally:
         for number, earlier in previous.items():
             signal.signal(number, earlier)
+
+
+def exiting_tidily() -> AbstractContextManager[object]:
+    """If told to stop, exit by unwinding, as on Ctrl-C, so that drafts are deleted on the way."""
+    return handled(("SIGTERM", "SIGHUP"), lambda number, _: sys.exit(128 + number))
