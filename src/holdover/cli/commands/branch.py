@@ -1,6 +1,5 @@
 """`holdover branch`."""
 
-from functools import partial
 from typing import Annotated
 
 import typer
@@ -52,16 +51,14 @@ def merge(
     None of its data is copied. A node that both sides changed is a conflict, and nothing is merged.
     """
     plan = asking.confirmed(
-        partial(
-            branching.merge_branch,
-            session(),
-            branch,
-            carry=carry or (),
-            migrate=migrate,
-            dry_run=dry_run,
-            wait=wait,
-        ),
-        yes,
+        branching.merge_branch,
+        session(),
+        branch,
+        carry=carry or (),
+        migrate=migrate,
+        dry_run=dry_run,
+        wait=wait,
+        yes=yes,
     )
     reporting.report_save(plan, as_json=as_json)
 
@@ -75,5 +72,7 @@ def discard(
     as_json: o.AsJson = False,
 ) -> None:
     """Delete a branch with its data, tasks and history."""
-    attempt = partial(branching.discard_branch, session(), branch, dry_run=dry_run, wait=wait)
-    reporting.report_deletion(asking.confirmed(attempt, yes), as_json=as_json)
+    deletion = asking.confirmed(
+        branching.discard_branch, session(), branch, dry_run=dry_run, wait=wait, yes=yes
+    )
+    reporting.report_deletion(deletion, as_json=as_json)

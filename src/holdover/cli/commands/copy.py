@@ -1,6 +1,5 @@
 """`holdover copy`."""
 
-from functools import partial
 from typing import Annotated
 
 import typer
@@ -40,15 +39,15 @@ def copy(
 
     copying.require_named(source, "source")
     invocation.choose_store(source)
-    attempt = partial(
-        copying.copy,
-        invocation.session(),
-        destination,
-        dataset_folder=dataset_folder,
-        replace=replace,
-        wait=wait,
-    )
     with signals.exiting_tidily():
-        copied = asking.confirmed(attempt, yes)
+        copied = asking.confirmed(
+            copying.copy,
+            invocation.session(),
+            destination,
+            dataset_folder=dataset_folder,
+            replace=replace,
+            wait=wait,
+            yes=yes,
+        )
     lines = [f"Copied to {copied['destination']}.", f"It holds {described(copied['holds'])}."]
     reporting.result(copied, as_json, lines=lines)

@@ -72,7 +72,7 @@ def load(
                 progress=progress,
             )
 
-    loaded = asking.confirmed(attempt, yes)
+    loaded = asking.confirmed(attempt, yes=yes)
     reporting.result(loaded, as_json)
     for notice in loaded["notices"]:
         output.notice(notice)
@@ -175,8 +175,9 @@ def clear(
     as_json: o.AsJson = False,
 ) -> None:
     """Empty a dataset, and forget which inputs it has taken."""
-    attempt = partial(changing.clear, session(), address, purge=purge, dry_run=dry_run, wait=wait)
-    change = asking.confirmed(attempt, yes)
+    change = asking.confirmed(
+        changing.clear, session(), address, purge=purge, dry_run=dry_run, wait=wait, yes=yes
+    )
     did = f"{wording.count(change['rows_before'], 'row')} {'erased' if purge else 'cleared'}"
     undo = f"To undo: {_undo_command(change)}" if change["action"] and not purge else ""
     _report(change, did if change["action"] else "already empty", undo, as_json=as_json)

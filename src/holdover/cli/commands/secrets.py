@@ -1,7 +1,5 @@
 """`holdover secrets`."""
 
-from functools import partial
-
 from holdover.cli import options as o
 from holdover.cli import parser, rendering
 from holdover.cli.invocation import session
@@ -22,6 +20,6 @@ def ls(template: o.Template, as_json: o.AsJson = False) -> None:
 @app.command("forget")
 def forget(template: o.Template, yes: o.Yes = False, as_json: o.AsJson = False) -> None:
     """Drop a template's recorded secrets: the way out after a lost key."""
-    forgotten = asking.confirmed(partial(secrets.forget_secrets, session(), template), yes)
+    forgotten = asking.confirmed(secrets.forget_secrets, session(), template, yes=yes)
     reporting.result({"forgotten": forgotten}, as_json)
     output.notice(f"Forgot {wording.count(forgotten, 'secret')}.")

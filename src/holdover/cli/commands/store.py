@@ -1,6 +1,5 @@
 """`holdover store`."""
 
-from functools import partial
 from typing import Annotated
 
 import typer
@@ -145,16 +144,14 @@ def clear(
     from holdover.ops.slots import editing
 
     outcome = asking.confirmed(
-        partial(
-            editing.clear,
-            session(),
-            address,
-            purge=purge,
-            missing_ok=missing_ok,
-            dry_run=dry_run,
-            wait=wait,
-        ),
-        yes,
+        editing.clear,
+        session(),
+        address,
+        purge=purge,
+        missing_ok=missing_ok,
+        dry_run=dry_run,
+        wait=wait,
+        yes=yes,
     )
     reporting.report(outcome, as_json=as_json)
     if purge and not dry_run and session().db.exists():
@@ -208,20 +205,23 @@ def import_(
     from holdover.ops.slots import importing
     from holdover.slots import import_files
 
-    attempt = partial(
+    # Once, because a pipe has nothing for a second attempt.
+    given = import_files.read(file, format)
+    if file == files.STDIN:
+        asking.turn_to_terminal()
+    outcome = asking.confirmed(
         importing.import_slots,
         session(),
         address,
-        import_files.read(file, format),  # once, because a pipe has nothing for a second attempt
+        given,
         replace=replace,
         create=create,
         reveal=reveal,
         dry_run=dry_run,
         wait=wait,
+        yes=yes,
     )
-    if file == files.STDIN:
-        asking.turn_to_terminal()
-    reporting.report(asking.confirmed(attempt, yes), as_json=as_json)
+    reporting.report(outcome, as_json=as_json)
 
 
 @app.command("diff")
@@ -268,9 +268,7 @@ def undo(
     from holdover.cli.terminal import asking
     from holdover.ops.history import undoing
 
-    outcome = asking.confirmed(
-        partial(undoing.undo, session(), change, dry_run=dry_run, wait=wait), yes
-    )
+    outcome = asking.confirmed(undoing.undo, session(), change, dry_run=dry_run, wait=wait, yes=yes)
     if skipped := outcome.get("skipped"):
         output.notice(f"Left out, because the node is gone: {wording.listed(skipped)}.")
     reporting.report(outcome, as_json=as_json)

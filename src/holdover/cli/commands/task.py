@@ -1,6 +1,5 @@
 """`holdover task`."""
 
-from functools import partial
 from typing import Annotated
 
 import typer
@@ -84,7 +83,7 @@ def resume(
 @app.command("stop")
 def stop(task: o.TaskId, yes: o.Yes = False, as_json: o.AsJson = False) -> None:
     """Stop a task, and the run of its process. Asks if it has deferred messages."""
-    view = asking.confirmed(partial(tasks.stop_task, session(), task), yes)
+    view = asking.confirmed(tasks.stop_task, session(), task, yes=yes)
     reporting.result(view, as_json)
     ending = "is stopped" if view["status"] == "stopped" else f"had ended: {view['status']}"
     output.notice(f"Task {view['task']} {ending}.")
@@ -95,7 +94,7 @@ def drop(
     task: o.TaskId, message: OneMessage = None, yes: o.Yes = False, as_json: o.AsJson = False
 ) -> None:
     """Give up a task's stored messages, so that no run delivers them. Asks first."""
-    view = asking.confirmed(partial(tasks.drop_messages, session(), task, message=message), yes)
+    view = asking.confirmed(tasks.drop_messages, session(), task, message=message, yes=yes)
     reporting.result(view, as_json)
     dropped = wording.count(view["dropped"], "stored message")
     output.notice(f"Dropped {dropped} of task {view['task']}.")
@@ -104,7 +103,7 @@ def drop(
 @app.command("rm")
 def rm(task: o.TaskId, yes: o.Yes = False, as_json: o.AsJson = False) -> None:
     """Delete a task that has ended, and its own data. Asks if it has stored messages."""
-    view = asking.confirmed(partial(tasks.delete_task, session(), task), yes)
+    view = asking.confirmed(tasks.delete_task, session(), task, yes=yes)
     reporting.result(view, as_json)
     output.notice(f"Deleted task {view['task']}.")
 

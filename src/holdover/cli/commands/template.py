@@ -1,7 +1,6 @@
 """`holdover template`."""
 
 import shlex
-from functools import partial
 from typing import Annotated
 
 import typer
@@ -54,17 +53,15 @@ def save(
     data, and shared data always stays.
     """
     plan = asking.confirmed(
-        partial(
-            templates.save_template,
-            session(),
-            file,
-            branch=branch,
-            carry=carry or (),
-            migrate=migrate,
-            dry_run=dry_run,
-            wait=wait,
-        ),
-        yes,
+        templates.save_template,
+        session(),
+        file,
+        branch=branch,
+        carry=carry or (),
+        migrate=migrate,
+        dry_run=dry_run,
+        wait=wait,
+        yes=yes,
     )
     reporting.report_save(plan, as_json=as_json)
 
@@ -130,8 +127,10 @@ def rm(
     as_json: o.AsJson = False,
 ) -> None:
     """Delete a template with all its branches, data, tasks and history."""
-    attempt = partial(deleting.delete_template, session(), template, dry_run=dry_run, wait=wait)
-    reporting.report_deletion(asking.confirmed(attempt, yes), as_json=as_json)
+    deletion = asking.confirmed(
+        deleting.delete_template, session(), template, dry_run=dry_run, wait=wait, yes=yes
+    )
+    reporting.report_deletion(deletion, as_json=as_json)
 
 
 @app.command("types")

@@ -1,8 +1,9 @@
 """Asking before a change."""
 
 import sys
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Protocol, TypeVar
+from typing import ParamSpec, TypeVar
 
 import typer
 
@@ -11,17 +12,13 @@ from holdover.model.errors import ConfirmationError
 from holdover.model.terminal_text import literal
 
 T = TypeVar("T")
-T_co = TypeVar("T_co", covariant=True)
+P = ParamSpec("P")
 
 
-class Attempt(Protocol[T_co]):
-    def __call__(self, *, yes: bool) -> T_co: ...
-
-
-def confirmed(attempt: Attempt[T], yes: bool) -> T:
-    """Make the attempt. If it wants agreement and there is a terminal, ask, and make it again."""
+def confirmed(attempt: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    """Make the attempt. If it wants agreement and there is a terminal, ask, and add `yes=True`."""
     try:
-        return attempt(yes=yes)
+        return attempt(*args, **kwargs)
     except ConfirmationError as error:
         if not (sys.stdin and sys.stdin.isatty()):
             raise ConfirmationError(
@@ -30,7 +27,8 @@ def confirmed(attempt: Attempt[T], yes: bool) -> T:
         if error.preview:
             rendering.tables.show(rendering.change_tables.preview(error.preview), stderr=True)
         typer.confirm(literal(error.message), abort=True, err=True)
-    return attempt(yes=True)
+    kwargs["yes"] = True
+    return attempt(*args, **kwargs)
 
 
 def turn_to_terminal() -> None:
