@@ -3,10 +3,12 @@
 import sys
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import islice
 
 from rich import box
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
 from rich.padding import Padding
+from rich.segment import Segment, SegmentLines
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -68,6 +70,16 @@ def show(parts: Iterable[RenderableType], *, stderr: bool = False) -> None:
     output.styled(
         "".join(f"{line.rstrip(' ')}\n" for line in captured.get().split("\n")[:-1]), stderr
     )
+
+
+def cropped(screen: Console, parts: Iterable[RenderableType], more: str) -> Group:
+    """As much as fits on the screen, and the words `more` if that is not all."""
+    whole = Group(*parts)
+    lines = list(islice(Segment.split_lines(screen.render(whole)), screen.height + 1))
+    if len(lines) <= screen.height:
+        return whole
+    fitting = SegmentLines(lines[: screen.height - 1], new_lines=True)
+    return Group(fitting, Text(more, "dim", no_wrap=True))
 
 
 def table(*columns: str | Column) -> Table:

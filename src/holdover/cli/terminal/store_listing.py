@@ -3,18 +3,16 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from holdover.cli import rendering
 from holdover.cli.invocation import session
 from holdover.cli.terminal import output, reporting
 from holdover.ops.slots import reading
 from holdover.ops.templates.listing import list_branches
 
-if TYPE_CHECKING:
-    from rich.console import Console, Group
-
 _REFRESH_SECONDS = 0.5
+_MORE = "… and more. Watch one node, or use a taller window."
 
 
 def show(address: str | None, *, as_json: bool) -> None:
@@ -25,34 +23,21 @@ def watch(address: str | None, *, as_json: bool) -> None:
     """Redraw on a terminal; elsewhere, print again at each change. Ends at Ctrl-C."""
     from rich.live import Live
 
-    from holdover.cli.rendering import tables
-
-    console = tables.console()
+    console = rendering.tables.console()
     with suppress(KeyboardInterrupt):
         if console.is_interactive and not as_json:
             # A screen of its own, because a table redrawn in place is garbled by a resize.
             with Live(console=console, auto_refresh=False, screen=True) as live:
                 for view in _views(address):
-                    live.update(_cropped(console, _table(view)), refresh=True)
+                    live.update(
+                        rendering.tables.cropped(console, _tables(view), _MORE), refresh=True
+                    )
         last = None
         for view in _views(address):
             if view != last:
                 _print(last := view, as_json)
             if output.reader_has_gone():
                 return
-
-
-def _cropped(console: "Console", table: "Group") -> "Group":
-    """As much as fits on the screen, and a word if that is not all."""
-    from rich.console import Group
-    from rich.segment import Segment, SegmentLines
-    from rich.text import Text
-
-    lines = list(islice(Segment.split_lines(console.render(table)), console.height + 1))
-    if len(lines) <= console.height:
-        return table
-    more = Text("… and more. Watch one node, or use a taller window.", "dim", no_wrap=True)
-    return Group(SegmentLines(lines[: console.height - 1], new_lines=True), more)
 
 
 def _view(address: str | None) -> Any:
@@ -68,14 +53,10 @@ def _views(address: str | None) -> Iterator[Any]:
 
 
 def _print(view: Any, as_json: bool) -> None:
-    reporting.result(view, as_json, lambda: [_table(view)])
+    reporting.result(view, as_json, lambda: _tables(view))
 
 
-def _table(view: Any) -> "Group":
-    from rich.console import Group
-
-    from holdover.cli.rendering import store_tables
-
+def _tables(view: Any) -> Iterator[Any]:
     if "templates" in view:
-        return Group(*store_tables.branches(view["templates"]))
-    return Group(*store_tables.listing(view))
+        return rendering.store_tables.branches(view["templates"])
+    return rendering.store_tables.listing(view)
