@@ -7,6 +7,11 @@ class Description(str):
     """Stands in for a file's name. It opens most messages, so it is written with a capital."""
 
 
+# Control codes, line separators, the marks that reverse the direction of text, and surrogates.
+_UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
+_SHORT_ESCAPES = {"\n": "\\n", "\t": "\\t", "\r": "\\r"}
+
+
 def within(label: str) -> str:
     """A label further on in a sentence. A file's name keeps its letters."""
     return label[0].lower() + label[1:] if isinstance(label, Description) else label
@@ -42,3 +47,19 @@ def size(byte_count: float) -> str:
             return f"{round(byte_count, 1):g} {unit}"
         byte_count /= 1024
     return f"{round(byte_count, 1):g} GiB"
+
+
+def literal(text: str, keep: str = "") -> str:
+    """Text that a terminal or a log shows, and does not act on.
+
+    Unsafe characters, except those in `keep`, are spelt out as JSON spells them.
+    """
+    if text.isprintable():
+        return text
+    import re
+
+    def spelt(match: re.Match[str]) -> str:
+        found = match[0]
+        return found if found in keep else _SHORT_ESCAPES.get(found, f"\\u{ord(found):04x}")
+
+    return re.sub(_UNSAFE, spelt, text)

@@ -9,7 +9,7 @@ from holdover.model import shortages
 from holdover.model.errors import InputError, StoreError
 from holdover.model.files import StrPath
 from holdover.model.options import option
-from holdover.model.terminal_text import literal
+from holdover.model.wording import literal
 from holdover.ops import config
 
 STORE_VARIABLE = "HOLDOVER_STORE"

@@ -9,7 +9,6 @@ from holdover.cli import options as o
 from holdover.cli.invocation import session
 from holdover.cli.terminal import output, reporting
 from holdover.model import files, wording
-from holdover.model.terminal_text import literal
 
 app = parser.Commands(name="store", help="See, change and reset what nodes remember.")
 
@@ -123,7 +122,7 @@ def rm(
 
     outcome = editing.remove_slots(session(), address, *names, purge=purge, wait=wait)
     if absent := outcome.get("absent"):
-        output.notice(f"Not there: {literal(wording.listed(absent, most=64))}.")
+        output.notice(f"Not there: {wording.literal(wording.listed(absent, most=64))}.")
     reporting.report(outcome, as_json=as_json)
     if purge:
         output.notice(_ERASED if session().db.overwrites_deleted else _DELETED)
@@ -171,7 +170,7 @@ def export(
     with signals.exiting_tidily():
         document = exporting.export_slots(session(), address, output=file, reveal=reveal)
     if file is None:
-        output.data(literal(export_format.text(document), keep="\n"))
+        output.data(wording.literal(export_format.text(document), keep="\n"))
         return
     names = sum(len(box["slots"]) for box in document["boxes"])
     reporting.result({"address": document["address"], "names": names}, as_json)

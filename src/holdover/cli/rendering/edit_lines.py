@@ -17,7 +17,7 @@ from rich.text import Text
 
 from holdover.cli.rendering import tables
 from holdover.model import jsontext, values
-from holdover.model.terminal_text import literal
+from holdover.model.wording import literal
 from holdover.ops.views import EditView
 
 _SIGNS = {

@@ -9,7 +9,6 @@ from rich.text import Text
 
 from holdover.cli.rendering import tables
 from holdover.model import addresses, wording
-from holdover.model.terminal_text import literal
 from holdover.model.values import MAX_NAMES
 from holdover.ops.views import BoxView, BranchView, DatasetCard, Listing
 
@@ -108,7 +107,7 @@ def contents(boxes: list[BoxView], *, in_full: bool = False) -> Iterator[Rendera
     for box in boxes:
         if not box["slots"]:
             continue
-        names = [literal(slot["name"]) for slot in box["slots"]]
+        names = [wording.literal(slot["name"]) for slot in box["slots"]]
         width = max((size for size in map(cell_len, names) if size <= most), default=0)
         yield Text(f"\n{box['address']}", "cyan", overflow="fold")
         for name, slot in zip(names, box["slots"], strict=True):

@@ -14,7 +14,7 @@ from rich.text import Text
 
 from holdover.cli.terminal import output
 from holdover.model import jsontext
-from holdover.model.terminal_text import literal
+from holdover.model.wording import literal
 from holdover.ops.views import DatasetCard
 
 # More than any terminal shows of one cell, and far less than a value can be.

@@ -9,7 +9,7 @@ import typer
 
 from holdover.cli import rendering
 from holdover.model.errors import ConfirmationError
-from holdover.model.terminal_text import literal
+from holdover.model.wording import literal
 
 T = TypeVar("T")
 P = ParamSpec("P")

@@ -8,7 +8,7 @@ from typing import TextIO
 
 from holdover.model import jsontext
 from holdover.model.errors import InputError
-from holdover.model.terminal_text import literal
+from holdover.model.wording import literal
 
 _discarded: set[TextIO] = set()
 

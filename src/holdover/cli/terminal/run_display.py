@@ -13,7 +13,6 @@ import typer
 from holdover.cli import failures, rendering
 from holdover.cli.terminal import output, reporting
 from holdover.model import wording
-from holdover.model.terminal_text import literal
 from holdover.ops.runs import launching
 from holdover.ops.runs.run_outcomes import RunOutcome
 from holdover.ops.runs.run_reports import Tally
@@ -51,7 +50,7 @@ class Display(Watcher):
             self._draw(f"Task {task} of {address} is running.\n")
 
     def show(self, node: str | None, text: SafeText) -> None:
-        self._draw(literal(labelled(node, text), keep="\n\t") + "\n")
+        self._draw(wording.literal(labelled(node, text), keep="\n\t") + "\n")
 
     def progress(self, tallies: Mapping[str, Tally]) -> None:
         seconds = time.monotonic() - self._began
