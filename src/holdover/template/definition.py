@@ -6,6 +6,7 @@ script's text in `code`, and in each node the `folder` that its paths are relati
 
 from typing import Any, NotRequired, TypeAlias, TypedDict
 
+from holdover.model.errors import InputError, suggestion
 from holdover.model.records import NodeRecord
 from holdover.model.values import same
 
@@ -39,6 +40,37 @@ def nodes_of(definition: Definition) -> dict[str, NodeRecord]:
 def sender_of(wire: str) -> str:
     """The node that a wire comes from. A wire is `node`, or `node.output`."""
     return wire.partition(".")[0]
+
+
+def check_wires(definition: Definition) -> None:
+    """Refuse a wire to nowhere, a doubled wire and a cycle."""
+    from graphlib import CycleError, TopologicalSorter
+
+    nodes = definition["nodes"]
+    sorter: TopologicalSorter[str] = TopologicalSorter()
+
+    def known(target: str, place: str) -> str:
+        if target not in nodes:
+            raise InputError(
+                f"{place}: there is no node {target!r}.",
+                f"{suggestion(target, nodes)}Wire it to a node of this template.",
+            )
+        return target
+
+    for name, node in nodes.items():
+        inputs = node.get("inputs", [])
+        if len(set(inputs)) < len(inputs):
+            raise InputError(f"nodes.{name}.inputs: a wire is listed twice.", "Remove one.")
+        sorter.add(name, *(known(sender_of(wire), f"nodes.{name}.inputs") for wire in inputs))
+        if "on_fail" in node:
+            sorter.add(known(node["on_fail"], f"nodes.{name}.on_fail"), name)
+    try:
+        sorter.prepare()
+    except CycleError as error:
+        cycle = error.args[1]
+        raise InputError(
+            f"nodes.{cycle[0]}: the wires form a cycle, {' → '.join(cycle)}.", "Remove one of them."
+        ) from None
 
 
 def program_change(old: NodeRecord, new: NodeRecord) -> str | None:

@@ -10,8 +10,14 @@ from pydantic_core import ErrorDetails
 
 from holdover.model import addresses, files, tomltext, values
 from holdover.model.errors import InputError, suggestion
-from holdover.template import schema, scripts, wiring
-from holdover.template.definition import Definition, NodeDefinition, settings, without_place
+from holdover.template import schema, scripts
+from holdover.template.definition import (
+    Definition,
+    NodeDefinition,
+    check_wires,
+    settings,
+    without_place,
+)
 from holdover.template.javascript import nodejs
 
 MAX_FILE_BYTES = 16 * files.MIB
@@ -70,7 +76,7 @@ def validate(document: dict[str, Any]) -> tuple[str, Definition]:
     definition = cast(Definition, {"nodes": {}, **given})
     for node_id in definition["nodes"]:
         addresses.check_id(node_id, "node")
-    wiring.check(definition)
+    check_wires(definition)
     return template.name, definition
 
 

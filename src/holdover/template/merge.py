@@ -5,8 +5,7 @@ from typing import Any, cast
 
 from holdover.model import values, wording
 from holdover.model.errors import InputError, MergeConflictError
-from holdover.template import wiring
-from holdover.template.definition import Definition, settings, without_place
+from holdover.template.definition import Definition, check_wires, settings, without_place
 
 _REMEDY = "Save the same text for it on both sides, then merge again. Nothing was changed."
 
@@ -20,7 +19,7 @@ def merge(base: Definition, parent: Definition, branch: Definition) -> Definitio
         )
     merged = cast(Definition, {**rest, "nodes": nodes})
     try:
-        wiring.check(merged)
+        check_wires(merged)
     except InputError as error:
         raise MergeConflictError(f"The merged wires conflict: {error.message}", _REMEDY) from None
     return merged

@@ -19,12 +19,13 @@ from holdover.ops.session import Session
 from holdover.ops.templates import saving
 from holdover.ops.views import DatasetCard, Plan
 from holdover.scrub.scrubber import SafeText, refuse_mask
-from holdover.template import agent_edits, wiring
+from holdover.template import agent_edits
 from holdover.template.definition import (
     AGENT,
     DATA_STORAGE,
     Definition,
     NodeDefinition,
+    check_wires,
     without_place,
 )
 
@@ -107,7 +108,7 @@ def _save(
     if new != without_place(old):
         place = {"folder": old["folder"]} if "folder" in old else {}
         definition["nodes"][target.node_id] = agent_edits.marked(old, new | place)
-        wiring.check(definition)
+        check_wires(definition)
         _refuse_loss(saving.apply(tx, branch, definition, branch.source, yes=True))
         secrets.record_those_in(tx, branch, [jsontext.dumps(new)])
     return _view(tx, branches.by_id(tx, branch.id), target)
