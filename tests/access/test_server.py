@@ -98,7 +98,8 @@ def test_a_capability_ends_with_its_tasks_process(server, hold, spawn_python, ca
         """
         import json
         from holdover.model.addresses import Address
-        from holdover.ops import session, starting
+        from holdover.ops import session
+        from holdover.ops.tasks import starting
         task = starting.start(session.Session(), Address("mail"), origin="python")
         print(json.dumps({"task": task.id, "signature": task.signature}), flush=True)
         input()

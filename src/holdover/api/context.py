@@ -56,14 +56,9 @@ def task(
                 exclusive=exclusive,
                 wait=wait,
             )
-        with _masking_tracebacks(active), active:
-            yield TaskContext(active, target.node_id)
-
-
-@contextmanager
-def _masking_tracebacks(active: ActiveTask) -> Iterator[None]:
-    try:
-        yield
-    except BaseException as error:
-        active.secrets.mask(error)
-        raise
+        try:
+            with active:
+                yield TaskContext(active, target.node_id)
+        except BaseException as error:
+            active.secrets.mask(error)
+            raise

@@ -35,18 +35,14 @@ class StoredMessage(NamedTuple):
 def _select(
     tx: Transaction, where: str, *parameters: Parameter, body: str = "coalesce(given, body)"
 ) -> list[StoredMessage]:
-    columns = f"node, reason, {body}, wire, flight, is_spare, is_new, failed_at, note, id"
-    rows = tx.rows(f"SELECT {columns} FROM messages WHERE {where}", *parameters)
+    columns = f"node, reason, {body}, wire, flight, is_spare, is_new, coalesce(failed_at, '')"
+    rows = tx.rows(f"SELECT {columns}, note, id FROM messages WHERE {where}", *parameters)
     return [
         StoredMessage._make(
-            (*start, bool(spare), bool(new), _nodes(failed_at), jsontext.loads(note), message_id)
+            (*start, bool(spare), bool(new), frozenset(failed.split()), jsontext.loads(note), id_)
         )
-        for *start, spare, new, failed_at, note, message_id in rows
+        for *start, spare, new, failed, note, id_ in rows
     ]
-
-
-def _nodes(text: str | None) -> frozenset[str]:
-    return frozenset(text.split() if text else ())
 
 
 def _standing(message: StoredMessage) -> tuple[Parameter, ...]:

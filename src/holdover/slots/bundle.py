@@ -33,10 +33,6 @@ class Bundle(NamedTuple):
     remark: str | None = None
     """How a file was read, if that may be news."""
 
-    @classmethod
-    def plain(cls, slots: dict[str, Any], remark: str | None = None) -> "Bundle":
-        return cls({("", "private"): BundledBox(slots)}, remark=remark)
-
     @property
     def is_whole(self) -> bool:
         """Whether it is all of a branch or task, so that a box that it lacks was empty."""

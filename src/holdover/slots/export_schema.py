@@ -78,15 +78,13 @@ def bundle_of(document: dict[str, Any]) -> Bundle:
             raise InputError(f"{origin} cannot have a {box.scope} box of {box.node}.", _AGAIN)
         boxes[box.node, box.scope] = BundledBox(box.slots, box.node_version, tuple(box.literal))
     secrets = tuple((secret.name, secret.value) for secret in export.secrets)
-    return Bundle(boxes, origin, secrets, _sealed(export.sealed) if export.sealed else None)
-
-
-def _sealed(given: _Sealed) -> Sealed:
-    rows = (
+    if export.sealed is None:
+        return Bundle(boxes, origin, secrets)
+    rows = [
         SealedSecret(secret.name, bytes.fromhex(secret.slow_hash), bytes.fromhex(secret.sealed))
-        for secret in given.secrets
-    )
-    return Sealed(given.public_key, list(rows))
+        for secret in export.sealed.secrets
+    ]
+    return Bundle(boxes, origin, secrets, Sealed(export.sealed.public_key, rows))
 
 
 def _place(document: dict[str, Any], steps: tuple[int | str, ...]) -> str:

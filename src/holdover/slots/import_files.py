@@ -11,7 +11,7 @@ from holdover.model.errors import BoxFullError, InputError, TooLargeError
 from holdover.model.files import ImportFormat
 from holdover.model.options import option
 from holdover.slots import export_format
-from holdover.slots.bundle import Bundle
+from holdover.slots.bundle import Bundle, BundledBox
 
 Source: TypeAlias = files.StrPath | Mapping[str, Any] | Bundle
 
@@ -92,7 +92,7 @@ def _plain(slots: dict[str, Any], remark: str | None = None) -> Bundle:
             f"It has {len(slots):,} names, and a box holds at most {values.MAX_NAMES}.",
             "Split it between nodes, or group some names in one object.",
         )
-    return Bundle.plain(slots, remark)
+    return Bundle({("", "private"): BundledBox(slots)}, remark=remark)
 
 
 def _described(variables: dict[str, Any]) -> list[str]:

@@ -1,8 +1,9 @@
 """Copying a whole store as it is at one moment: a backup, or a move to the other database."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import TypedDict
 
 from holdover.catalog import secrets, soundness, tasks, transfer
@@ -19,7 +20,6 @@ from holdover.ops.admin import checking, restoring
 from holdover.ops.datasets import folders, garbage, store_copies
 from holdover.ops.session import Session
 from holdover.ops.tasks import locking
-from holdover.ops.transactions import T, Work
 
 
 class Copied(TypedDict):
@@ -50,7 +50,8 @@ def copy(
         if replace:
             write = restoring.prepare(session, target, yes=yes, wait=wait)
         else:
-            write = _prepare_new(target)
+            _require_new(target)
+            write = partial(transactions.write_alone, target)
         with (
             store_copies.tidying(target, dataset_folder),
             garbage.kept(session),
@@ -59,6 +60,8 @@ def copy(
         ):
 
             def fill(new: Transaction) -> tuple[list[int], Inventory, bool]:
+                if not replace:
+                    _require_empty(target, new)
                 _copy_meta(schema.all_meta(old), new, meta)
                 transfer.copy_rows(old, new)
                 running = _fail_running(old, new)
@@ -95,19 +98,13 @@ def require_named(store: StrPath, role: str) -> None:
         )
 
 
-def _prepare_new(target: Session) -> Callable[[Work[T]], T]:
-    """Refuse now, before any file is copied. Returns a write that finds `target` empty."""
-
-    def if_empty(fill: Work[T], tx: Transaction) -> T:
-        _require_empty(target, tx)
-        return fill(tx)
-
+def _require_new(target: Session) -> None:
+    """Refuse now, before any file is copied."""
     try:
         with target.db.read() as tx:
             _require_empty(target, tx)
     except DamagedError:
         raise _occupied(target, "exists and is not a sound store") from None
-    return lambda fill: transactions.write_alone(target, lambda tx: if_empty(fill, tx))
 
 
 @contextmanager

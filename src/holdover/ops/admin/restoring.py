@@ -12,11 +12,10 @@ from holdover.catalog.tokens import Token
 from holdover.db import driver, location, schema
 from holdover.db.driver import Transaction
 from holdover.model import wording
-from holdover.model.errors import BlockedError, DamagedError, InputError
+from holdover.model.errors import BlockedError, ConfirmationError, DamagedError, InputError
 from holdover.model.options import Blank, option
 from holdover.model.records import Task
 from holdover.ops import transactions
-from holdover.ops.history import recording
 from holdover.ops.session import Session
 from holdover.ops.tasks import locking
 from holdover.ops.transactions import T, Work
@@ -61,7 +60,7 @@ def prepare(source: Session, target: Session, *, yes: bool, wait: float) -> Call
     with suppress(DamagedError):
         _agree(source, target, True, wait)
     if not yes:
-        raise recording.ask(f"Replace {target.label}, which is damaged, with {source.label}?")
+        raise ConfirmationError(f"Replace {target.label}, which is damaged, with {source.label}?")
     return lambda fill: _rebuild(source, target, path, fill)
 
 
@@ -87,7 +86,7 @@ def _agree(source: Session, target: Session, yes: bool, wait: float) -> None:
         _require_idle(target, tx)
         holds = transfer.inventory(tx)
         if holds["templates"] and not yes:
-            raise recording.ask(
+            raise ConfirmationError(
                 f"Replace {target.label}, which holds {transfer.described(holds)}, "
                 f"with {source.label}, for good?"
             )

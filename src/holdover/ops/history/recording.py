@@ -14,7 +14,9 @@ from holdover.ops.views import Outcome
 from holdover.slots import history
 
 
-def counted(address: Address, edits: list[Edit], *, dry_run: bool) -> Outcome:
+def counted(
+    address: Address, edits: list[Edit], *, dry_run: bool = False, blocked_by: Sequence[int] = ()
+) -> Outcome:
     kinds = Counter(map(views.kind_of, edits))
     return {
         "address": str(address),
@@ -24,32 +26,29 @@ def counted(address: Address, edits: list[Edit], *, dry_run: bool) -> Outcome:
         "changed": kinds["changed"],
         "removed": kinds["removed"],
         "edits": None,
-        "blocked_by": [],
+        "blocked_by": list(blocked_by),
     }
 
 
 def conclude(
     tx: Transaction,
     branch: Branch,
-    address: Address,
+    outcome: Outcome,
     edits: list[Edit],
-    *,
     action: str | None,
-    dry_run: bool = False,
-    asking: bool = False,
-    blocked_by: Sequence[int] = (),
+    question: str | None = None,
     also_secret: Sequence[tuple[str, str]] = (),
 ) -> Outcome:
-    """Record edits under `action`, unless that is None or this is only a preview."""
-    outcome = counted(address, edits, dry_run=dry_run)
-    outcome["blocked_by"] = list(blocked_by)
-    if dry_run or asking:
+    """Record edits under `action`, if any. A dry run previews them, and so does a `question`."""
+    if outcome["dry_run"] or question:
         # Changes need no key, so without one a preview has its counts and no values.
         with suppress(SecretError):
             scrubber = masking.scrubber_for(tx, branch).including(also_secret)
-            outcome["edits"] = views.of_edits(address.owner, edits, scrubber)
+            outcome["edits"] = views.of_edits(branch.address, edits, scrubber)
     elif action:
         outcome["change"] = history.record(tx, branch, action, edits)
+    if question and not outcome["dry_run"]:
+        raise ask(question, outcome)
     return outcome
 
 

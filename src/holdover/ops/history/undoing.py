@@ -73,21 +73,12 @@ def undo(
             doubts.append(f"{wording.count(moved, 'name')} changed again after it")
         if gone:
             doubts.append(f"the data of the removed node {wording.listed(gone)} cannot return")
-        asking = bool(doubts) and not (yes or dry_run)
-        outcome = recording.conclude(
-            tx,
-            branch,
-            branch.address,
-            edits,
-            action=f"undo of {undone.id}",
-            dry_run=dry_run,
-            asking=asking,
-            blocked_by=blocked_by,
+        question = f"Undo change {undone.id}, although {' and '.join(doubts)}?"
+        outcome = recording.counted(branch.address, edits, dry_run=dry_run, blocked_by=blocked_by)
+        action = f"undo of {undone.id}"
+        recording.conclude(
+            tx, branch, outcome, edits, action, question if doubts and not yes else None
         )
-        if asking:
-            raise recording.ask(
-                f"Undo change {undone.id}, although {' and '.join(doubts)}?", outcome
-            )
         outcome["skipped"] = gone
         return outcome
 

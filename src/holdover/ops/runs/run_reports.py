@@ -87,12 +87,9 @@ def view(report: Report, scrubber: Scrubber | None) -> ReportView:
         outputs = {ends[0]: outputs[ends[0]]}
     plain = outputs if len(ends) > 1 or len(outputs) > 1 else next(iter(outputs.values()), None)
     result, masked = scrubber.value(plain) if scrubber else (SafeJSON(None), True)
-    nodes: list[Any] = [
-        {"node": node, **tally, "notes": _notes(tally["notes"], scrubber) if scrubber else []}
-        for node, tally in report["nodes"].items()
-    ]
+    nodes: list[Any] = []
+    for node, tally in report["nodes"].items():
+        notes = tally["notes"].items()
+        shown = [{"text": scrubber.text(text), "count": n} for text, n in notes] if scrubber else []
+        nodes.append({"node": node, **tally, "notes": shown})
     return {"nodes": nodes, "result": result, "masked": masked}
-
-
-def _notes(notes: dict[str, int], scrubber: Scrubber) -> list[NoteView]:
-    return [{"text": scrubber.text(text), "count": count} for text, count in notes.items()]

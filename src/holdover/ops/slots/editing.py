@@ -82,7 +82,7 @@ def set_slot(
         locking.require_idle(tx, place.branch)
         secrets.record_those_in(tx, place.branch, [text, jsontext.dumps(name)])
         edits = contents.write(tx, place.boxes[0], {name: text})
-        return recording.conclude(tx, place.branch, target, edits, action="set")
+        return recording.conclude(tx, place.branch, recording.counted(target, edits), edits, "set")
 
     outcome = transactions.write(session, work, wait=wait, create=create)
     for notice in notices:
@@ -104,9 +104,8 @@ def remove_slots(
         if purge:
             history.purge_names(tx, place.branch, place.boxes[0], unwanted)
             tasks.forget_reports(tx, place.branch)
-        outcome = recording.conclude(
-            tx, place.branch, target, edits, action=None if purge else "rm"
-        )
+        outcome = recording.counted(target, edits)
+        recording.conclude(tx, place.branch, outcome, edits, None if purge else "rm")
         removed = {edit.name for edit in edits}
         outcome["absent"] = []
         if absent := [name for name in unwanted if name not in removed]:
@@ -141,22 +140,13 @@ def clear(
         if purge:
             history.purge(tx, place.branch, target)
             tasks.forget_reports(tx, place.branch)
-        asking = bool(edits or purge) and not (yes or dry_run)
-        outcome = recording.conclude(
-            tx,
-            place.branch,
-            target,
-            edits,
-            action=None if purge else "clear",
-            dry_run=dry_run,
-            asking=asking,
-            blocked_by=blocked_by,
-        )
-        if asking:
+        question = None
+        if (edits or purge) and not yes:
             extra = " and erase the history there, for good" if purge else ""
-            names = wording.count(len(edits), "name")
-            raise recording.ask(f"Clear {names} from {target}{extra}?", outcome)
-        return outcome
+            question = f"Clear {wording.count(len(edits), 'name')} from {target}{extra}?"
+        outcome = recording.counted(target, edits, dry_run=dry_run, blocked_by=blocked_by)
+        action = None if purge else "clear"
+        return recording.conclude(tx, place.branch, outcome, edits, action, question)
 
     try:
         outcome = transactions.write(session, work, wait=wait, dry_run=dry_run)

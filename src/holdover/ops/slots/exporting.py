@@ -26,21 +26,16 @@ def export_slots(
         texts = bundling.stored(tx, place.boxes)
         texts = {key: box for key, box in texts.items() if box or target.node}
         bundle = bundling.bundle(tx, place, texts)
-        scrubber = (masking.scrubber_for_input if reveal else masking.scrubber_for)(
-            tx, place.branch
-        )
+        scrubber_for = masking.scrubber_for_input if reveal else masking.scrubber_for
+        scrubber = scrubber_for(tx, place.branch)
         sealed = bundling.beyond_reading(tx, place.branch) if reveal else None
     held = bundling.secrets_held(scrubber, texts, bundle.boxes)
     if held and not reveal:
         raise reading.holds_secret(f"Nothing was exported: the data of {target}")
     document = export_format.document(bundle._replace(secrets=tuple(held), sealed=sealed))
     if output is not None:
-        _refuse_the_store(session, output)
+        with suppress(OSError):
+            if os.path.samefile(output, session.location):  # noqa: PTH121 - it may be a URL
+                raise InputError(f"{output} is the store itself.", "Export to another file.")
         files.write_private(output, export_format.text(document))
     return document
-
-
-def _refuse_the_store(session: Session, output: files.StrPath) -> None:
-    with suppress(OSError):
-        if os.path.samefile(output, session.location):  # noqa: PTH121 - the location may be a URL
-            raise InputError(f"{output} is the store itself.", "Export to another file.")

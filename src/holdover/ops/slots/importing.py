@@ -57,20 +57,9 @@ def import_slots(
         edits = _write(tx, place, bundling.spoken_for(place, given, placed), texts, replace)
         if given.sealed and not (bundling.keep_sealed(tx, place.branch, given.sealed) or reveal):
             raise bundling.cannot_mask(f" To let them show, add {option('reveal', True)}.")
-        asking = replace and bool(edits) and not (yes or dry_run)
-        outcome = recording.conclude(
-            tx,
-            place.branch,
-            target,
-            edits,
-            action="import",
-            dry_run=dry_run,
-            asking=asking,
-            blocked_by=blocked_by,
-            also_secret=given.secrets,
-        )
-        if asking:
-            raise recording.ask(_question(outcome), outcome)
+        outcome = recording.counted(target, edits, dry_run=dry_run, blocked_by=blocked_by)
+        question = _question(outcome) if replace and edits and not yes else None
+        recording.conclude(tx, place.branch, outcome, edits, "import", question, given.secrets)
         if dry_run:
             notices.clear()
         else:

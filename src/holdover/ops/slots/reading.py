@@ -8,7 +8,6 @@ from holdover.model import addresses, values
 from holdover.model.addresses import SHARED
 from holdover.model.errors import NotFoundError, SecretError
 from holdover.model.options import option
-from holdover.model.records import NodeRecord
 from holdover.ops import locating, views
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
@@ -112,7 +111,8 @@ def box_views(tx: Transaction, place: locating.Place, scrubber: Scrubber) -> lis
     for box in in_order:
         slots = contents.read(tx, box)
         node = known.get(box.node)
-        if slots or place.address.node or _listed_when_empty(box.scope, node):
+        is_listed_when_empty = box.scope != "config" and not (node and node.kind == DATA_STORAGE)
+        if slots or place.address.node or is_listed_when_empty:
             shown.append(
                 {
                     "address": str(place.address.box(box.node, box.scope)),
@@ -125,7 +125,3 @@ def box_views(tx: Transaction, place: locating.Place, scrubber: Scrubber) -> lis
                 }
             )
     return shown
-
-
-def _listed_when_empty(scope: str, node: NodeRecord | None) -> bool:
-    return scope != "config" and not (node and node.kind == DATA_STORAGE)

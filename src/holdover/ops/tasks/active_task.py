@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from types import TracebackType
 from typing import Any, Self
 
 from holdover.catalog import nodes, tasks
@@ -142,12 +141,7 @@ class ActiveTask:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         if self.closed or os.getpid() != self._process:  # a forked child does not end the task
             return
         if error is None or (isinstance(error, SystemExit) and not error.code):

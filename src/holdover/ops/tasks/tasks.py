@@ -6,10 +6,9 @@ from holdover.catalog import branches, messages, tasks
 from holdover.db.driver import Transaction
 from holdover.model import addresses, values, wording
 from holdover.model.addresses import Address
-from holdover.model.errors import BlockedError, InputError, NotFoundError
+from holdover.model.errors import BlockedError, ConfirmationError, InputError, NotFoundError
 from holdover.model.records import Branch, Status, Task
 from holdover.ops import locating, transactions, views
-from holdover.ops.history import recording
 from holdover.ops.runs import run_reports
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
@@ -134,7 +133,7 @@ def drop_messages(
             messages.delete_all(tx, task_id)
         elif dropped := int(bool(messages.find(tx, task_id, only))):
             if not yes:
-                raise recording.ask(f"Never deliver message {only} of task {task_id}?")
+                raise ConfirmationError(f"Never deliver message {only} of task {task_id}?")
             messages.delete(tx, task_id, [only])
         else:
             raise NotFoundError(
@@ -150,7 +149,7 @@ def drop_messages(
 
 def _ask_to_drop(question: str, count: int, yes: bool) -> None:
     if count and not yes:
-        raise recording.ask(f"{question} {wording.count(count, 'stored message')}?")
+        raise ConfirmationError(f"{question} {wording.count(count, 'stored message')}?")
 
 
 def _message_view(message: messages.StoredMessage, scrubber: Scrubber) -> MessageView:

@@ -4,7 +4,6 @@ from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from holdover.catalog import datasets
 from holdover.db.driver import Transaction
 from holdover.model import files, wording
 from holdover.model.errors import InputError, NotFoundError, SecretError, suggestion
@@ -13,7 +12,7 @@ from holdover.model.records import Branch, Edit, NodeRecord
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
 from holdover.ops.templates.migrating import Migrate, Migration
-from holdover.slots import boxes, contents, history
+from holdover.slots import boxes, contents
 
 
 class Carry(NamedTuple):
@@ -96,13 +95,6 @@ def _no_node(request: str, node: str, known: Iterable[str], where: str) -> NotFo
         f"{option('carry', [request])}: there is no node {node} in {where}.",
         f"{suggestion(node, known)}For a rename, write {option('carry', ['OLD=NEW'])}.",
     )
-
-
-def rename(tx: Transaction, branch: Branch, old: str, new: str) -> None:
-    """Move all that an idle node has to its new id, with its past and the times of its writes."""
-    boxes.rename(tx, branch, old, new)
-    history.follow_rename(tx, branch, old, new)
-    datasets.rename(tx, branch, old, new)
 
 
 def migrate(

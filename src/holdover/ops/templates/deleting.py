@@ -1,23 +1,18 @@
 """Deleting a template or a branch, with all that it holds."""
 
-from collections.abc import Callable
-from typing import TypeVar
-
 from holdover.catalog import branches, datasets
 from holdover.db.driver import Transaction
 from holdover.model import addresses, wording
 from holdover.model.addresses import MAIN, Address
-from holdover.model.errors import InputError
+from holdover.model.errors import ConfirmationError, InputError
 from holdover.model.records import Branch
 from holdover.ops import transactions
 from holdover.ops.datasets import garbage
-from holdover.ops.history import recording
 from holdover.ops.session import Session
 from holdover.ops.tasks import locking
+from holdover.ops.transactions import T, Work
 from holdover.ops.views import Deletion
 from holdover.slots import contents
-
-T = TypeVar("T")
 
 
 def delete_template(
@@ -37,9 +32,7 @@ def delete_template(
     return for_good(session, work, wait=wait, dry_run=dry_run)
 
 
-def for_good(
-    session: Session, work: Callable[[Transaction], T], *, wait: float, dry_run: bool
-) -> T:
+def for_good(session: Session, work: Work[T], *, wait: float, dry_run: bool) -> T:
     """Do work that deletes branches, and then remove what they left on disk."""
     result = transactions.write(session, work, wait=wait, dry_run=dry_run)
     if not dry_run:
@@ -65,7 +58,7 @@ def prepare(
         ],
     }
     if not (yes or dry_run):
-        raise recording.ask(f"Delete {address} with {holdings(deletion)}, for good?")
+        raise ConfirmationError(f"Delete {address} with {holdings(deletion)}, for good?")
     return deletion
 
 

@@ -15,7 +15,7 @@ from holdover.ops.tasks import locking
 from holdover.ops.templates import carrying
 from holdover.ops.templates.carrying import NOTHING_CARRIED, Carry
 from holdover.ops.views import Action, Plan, Step
-from holdover.slots import boxes, contents
+from holdover.slots import boxes, contents, history
 from holdover.template import agent_edits
 from holdover.template.definition import DATA_STORAGE, Definition, nodes_of, program_change
 
@@ -93,20 +93,10 @@ def apply(
         step for step, m in zip(steps, moves, strict=True) if step["rows"] and not m.keeps_dataset
     ]
     undone = [step for step, m in zip(steps, moves, strict=True) if m.undoes_agent]
-    asking = bool(lost or undone) and not (yes or dry_run)
-    outcome = recording.conclude(
-        tx,
-        branch,
-        branch.address,
-        edits,
-        action=action,
-        dry_run=dry_run,
-        asking=asking,
-        blocked_by=blocked_by,
-    )
+    outcome = recording.counted(branch.address, edits, dry_run=dry_run, blocked_by=blocked_by)
     plan: Plan = {**outcome, "nodes": steps}
-    if asking:
-        raise recording.ask(_question(branch, lost, undone), plan)
+    question = None if yes else _question(branch, lost, undone)
+    recording.conclude(tx, branch, plan, edits, action, question)
     if carry.migration and not dry_run:
         written = [text for e in edits if e.after for text in (jsontext.dumps(e.name), e.after)]
         secrets.record_those_in(tx, branch, written)
@@ -131,6 +121,7 @@ def _prefilled(
 
 
 def _question(branch: Branch, lost: list[Step], undone: list[Step]) -> str:
+    """Empty if there is nothing to ask."""
     questions = []
     if undone:
         named = wording.listed(step["node"] for step in undone)
@@ -216,7 +207,9 @@ def _hand_over(tx: Transaction, branch: Branch, move: _Move, carry: Carry) -> li
     if not (move.old and move.new and move.carries):
         return []
     if move.old.name != move.name:
-        carrying.rename(tx, branch, move.old.name, move.name)
+        # The node is idle. Its past and the times of its writes move with it.
+        for rename in (boxes.rename, history.follow_rename, datasets.rename):
+            rename(tx, branch, move.old.name, move.name)
     if move.action == "migrated" and carry.migration:
         return carrying.migrate(tx, branch, move.old, move.new, carry.migration)
     return []
