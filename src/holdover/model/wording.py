@@ -1,15 +1,15 @@
 """Small pieces of the sentences that people read."""
 
+import re
 from collections.abc import Iterable, Sequence
-
-
-class Description(str):
-    """Stands in for a file's name. It opens most messages, so it is written with a capital."""
-
 
 # Control codes, line separators, the marks that reverse the direction of text, and surrogates.
 _UNSAFE = "[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]"
 _SHORT_ESCAPES = {"\n": "\\n", "\t": "\\t", "\r": "\\r"}
+
+
+class Description(str):
+    """Stands in for a file's name. It opens most messages, so it is written with a capital."""
 
 
 def within(label: str) -> str:
@@ -56,7 +56,6 @@ def literal(text: str, keep: str = "") -> str:
     """
     if text.isprintable():
         return text
-    import re
 
     def spelt(match: re.Match[str]) -> str:
         found = match[0]
