@@ -12,7 +12,6 @@ from holdover.model import jsontext, values
 from holdover.model.addresses import SHARED, Binding, Scope
 from holdover.model.errors import InputError, StoreError, TaskOverError
 from holdover.model.records import Box, Branch, Status, Task
-from holdover.model.rereading import WORTH_KEEPING, Rereader
 from holdover.ops import transactions
 from holdover.ops.secrets import masking
 from holdover.ops.secrets.task_secrets import TaskSecrets
@@ -21,6 +20,7 @@ from holdover.ops.slots.handles import UNCHANGED, NodeStore
 from holdover.ops.tasks import locking
 from holdover.scrub.scrubber import Scrubber
 from holdover.slots import boxes, contents, history
+from holdover.slots.rereading import WORTH_KEEPING, Rereader
 
 
 class ActiveTask:
