@@ -32,6 +32,7 @@ class _PerThread(threading.local):
 
 class SQLiteDatabase:
     overwrites_deleted = True
+    _is_current: bool
     _local: _PerThread
     _writing: "threading.RLock"
 
