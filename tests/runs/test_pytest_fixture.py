@@ -47,7 +47,6 @@ def test_a_run_that_does_not_use_it_imports_next_to_nothing(write):
             assert {name for name in sys.modules if name.startswith("holdover")} == {
                 "holdover", "holdover.pytest_plugin",
                 "holdover.model", "holdover.model.errors", "holdover.model.version",
-                "holdover.model.wording",
             }
             assert sys.modules.keys().isdisjoint(["apsw", "pydantic_core", "polars", "typer"])
     """
