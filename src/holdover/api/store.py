@@ -7,7 +7,7 @@ from typing import Concatenate, ParamSpec, Self, TypeVar
 from holdover.api.calls import from_python, open_session
 from holdover.api.dataset import Dataset
 from holdover.model.files import StrPath
-from holdover.ops import config
+from holdover.ops import config, listing
 from holdover.ops.access import tokens
 from holdover.ops.admin import checking, copying, info
 from holdover.ops.datasets import folders, viewing
@@ -16,7 +16,7 @@ from holdover.ops.secrets import secrets
 from holdover.ops.session import Session
 from holdover.ops.slots import comparing, editing, exporting, importing, reading
 from holdover.ops.tasks import retention, tasks
-from holdover.ops.templates import branching, deleting, listing, storage_nodes, templates
+from holdover.ops.templates import branching, deleting, storage_nodes, templates
 from holdover.runner import running
 from holdover.runner.process.exec import exec_program
 
@@ -58,7 +58,7 @@ class Holdover:
     get_setting = staticmethod(config.setting)
     set_setting = staticmethod(config.change)
 
-    ls = _method(reading.ls)
+    ls = _method(listing.ls)
     get = _method(reading.get)
     peek = _method(reading.peek)
     set = _method(editing.set_slot)

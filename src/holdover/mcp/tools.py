@@ -9,11 +9,11 @@ from holdover.model.records import Status
 from holdover.model.tabular import Mode
 from holdover.ops.datasets import viewing
 from holdover.ops.history import undoing
+from holdover.ops.listing import list_branches, ls
 from holdover.ops.session import Session
 from holdover.ops.slots import reading
 from holdover.ops.tasks import tasks
 from holdover.ops.templates import storage_nodes, templates
-from holdover.ops.templates.listing import list_branches
 
 MAX_LISTED_VALUE_BYTES = 1000
 
@@ -115,7 +115,7 @@ class Tools:
     def list_slots(self, address: Place) -> object:
         """The slots and dataset cards at an address. A long value is left out, and value_start
         has its beginning; store_get has all of it."""
-        listing = reading.ls(self._session, address)
+        listing = ls(self._session, address)
         slots: list[Any] = [slot for box in listing["boxes"] for slot in box["slots"]]
         for slot in slots:
             if slot["bytes"] > MAX_LISTED_VALUE_BYTES:

@@ -9,8 +9,9 @@ from typing import Any, TypedDict, Unpack, get_args
 from holdover.model import addresses
 from holdover.model.errors import HoldoverError, InputError, NotFoundError, StoreError
 from holdover.model.files import StrPath
+from holdover.ops import listing
 from holdover.ops.session import Session
-from holdover.ops.slots import editing, reading, watched_store
+from holdover.ops.slots import editing, watched_store
 from holdover.ops.slots.watched_store import Before, Operation, SlotCall
 from holdover.ops.tasks import starting
 from holdover.ops.tasks.active_task import ActiveTask
@@ -149,7 +150,7 @@ class NodeHarness:
 
     def _slots(self, address: str) -> dict[str, Any]:
         with suppress(NotFoundError):  # until the first seed or run
-            box = reading.ls(self._session, address)["boxes"][0]
+            box = listing.ls(self._session, address)["boxes"][0]
             return {slot["name"]: slot["value"] for slot in box["slots"]}
         return {}
 

@@ -9,8 +9,8 @@ from holdover.cli import parser, rendering
 from holdover.cli.invocation import session
 from holdover.cli.terminal import asking, reporting
 from holdover.model.addresses import MAIN
+from holdover.ops.listing import list_branches
 from holdover.ops.templates import branching
-from holdover.ops.templates.listing import list_branches
 
 app = parser.Commands(name="branch", help="Try changes to a template on data of their own.")
 

@@ -9,7 +9,7 @@ from holdover.cli import parser
 from holdover.cli.invocation import session
 from holdover.cli.terminal import output, reporting
 from holdover.model import shortages
-from holdover.ops.templates.listing import list_branches
+from holdover.ops.listing import list_branches
 
 app = parser.Commands()
 

@@ -8,8 +8,7 @@ from typing import Any
 from holdover.cli import rendering
 from holdover.cli.invocation import session
 from holdover.cli.terminal import output, reporting
-from holdover.ops.slots import reading
-from holdover.ops.templates.listing import list_branches
+from holdover.ops import listing
 
 _REFRESH_SECONDS = 0.5
 _MORE = "… and more. Watch one node, or use a taller window."
@@ -42,8 +41,8 @@ def watch(address: str | None, *, as_json: bool) -> None:
 
 def _view(address: str | None) -> Any:
     if address is None:
-        return {"templates": list_branches(session())}
-    return reading.ls(session(), address)
+        return {"templates": listing.list_branches(session())}
+    return listing.ls(session(), address)
 
 
 def _views(address: str | None) -> Iterator[Any]:

@@ -16,9 +16,10 @@ from holdover.model.errors import (
     UnauthorizedError,
 )
 from holdover.model.records import Status
+from holdover.ops import listing
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
-from holdover.ops.slots import editing, reading
+from holdover.ops.slots import editing
 from holdover.ops.tasks import tasks
 from holdover.ops.tasks.tasks import StartedTask
 from holdover.ops.views import Listing, Outcome, TaskDetails, TaskView
@@ -34,7 +35,7 @@ class Bearer:
 
     def ls(self, address: str) -> Listing:
         self._require("edit" if addresses.parse(address).task is None else "view", address)
-        return reading.ls(self._session, address)
+        return listing.ls(self._session, address)
 
     def set(self, address: str, name: str, value: object) -> Outcome:
         self._require("edit", address)

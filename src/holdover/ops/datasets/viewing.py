@@ -9,7 +9,8 @@ from holdover.model import addresses, shortages
 from holdover.model.addresses import Address
 from holdover.model.errors import DamagedError, InputError
 from holdover.model.files import StrPath
-from holdover.ops.datasets import cards, folders, states
+from holdover.ops.datasets import folders, states
+from holdover.ops.listing import dataset_cards
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
 from holdover.ops.views import DatasetCard
@@ -90,7 +91,7 @@ def list_datasets(session: Session, template: str | None = None) -> list[Dataset
             card
             for branch in owners
             if any(node.kind == DATA_STORAGE for node in nodes.of(tx, branch).values())
-            for card in cards.of(
+            for card in dataset_cards(
                 tx, branch, masking.scrubber_for(tx, branch), target and target.node
             )
         ]
@@ -106,7 +107,7 @@ def show(
     with session.db.read() as tx:
         branch = branches.get(tx, target)
         states.locate(tx, branch, target.node_id)
-        [card] = cards.of(tx, branch, scrubber, target.node)
+        [card] = dataset_cards(tx, branch, scrubber, target.node)
     card.update({"rows": manifest.rows, "bytes": manifest.bytes})
     from holdover.datasets import scrubbing
     from holdover.datasets.storage import parts

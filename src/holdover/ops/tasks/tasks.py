@@ -9,10 +9,10 @@ from holdover.model.addresses import Address
 from holdover.model.errors import BlockedError, ConfirmationError, InputError, NotFoundError
 from holdover.model.records import Branch, Status, Task
 from holdover.ops import locating, transactions, views
+from holdover.ops.listing import box_views
 from holdover.ops.runs import run_reports
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
-from holdover.ops.slots import reading
 from holdover.ops.tasks import locking, starting
 from holdover.ops.views import MessageView, TaskDetails, TaskView
 from holdover.scrub.scrubber import Scrubber
@@ -70,7 +70,7 @@ def show_task(session: Session, task: int | str) -> TaskDetails:
             "report": run_reports.view(report, scrubber) if report else None,
             "change": change.id if change else None,
             "edits": views.of_edits(place.branch.address, edits, scrubber),
-            "boxes": reading.box_views(tx, place, scrubber),
+            "boxes": box_views(tx, place, scrubber),
             "messages": [
                 _message_view(m, scrubber) for m in messages.of(tx, task_id, _MOST_LISTED)
             ],

@@ -13,7 +13,7 @@ from holdover.model.errors import InputError
 from holdover.model.records import Branch
 from holdover.model.tabular import Mode
 from holdover.ops import transactions
-from holdover.ops.datasets import cards
+from holdover.ops.listing import dataset_cards
 from holdover.ops.secrets import masking, secrets
 from holdover.ops.session import Session
 from holdover.ops.templates import saving
@@ -151,7 +151,7 @@ def _view(tx: Transaction, branch: Branch, target: Address) -> StorageNodeView:
 
     node = _storage_node(tx, branch, target)
     scrubber = masking.scrubber_for(tx, branch)
-    [card] = cards.of(tx, branch, scrubber, target.node)
+    [card] = dataset_cards(tx, branch, scrubber, target.node)
     unsaved: UnsavedChange | None = None
     if branch.source and AGENT in node:
         table: Any = scrubber.value({"nodes": {target.node: without_place(node)}})[0]

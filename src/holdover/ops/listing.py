@@ -1,0 +1,114 @@
+"""Listing what a store holds: its branches, and the boxes and datasets at an address."""
+
+from collections import defaultdict
+
+from holdover.catalog import branches, datasets, nodes, tasks
+from holdover.db.driver import Transaction
+from holdover.model import addresses
+from holdover.model.addresses import SHARED
+from holdover.model.records import Branch
+from holdover.ops import locating, views
+from holdover.ops.secrets import masking
+from holdover.ops.session import Session
+from holdover.ops.tasks import locking
+from holdover.ops.views import BoxView, BranchView, DatasetCard, Listing
+from holdover.scrub.scrubber import Scrubber
+from holdover.slots import contents
+from holdover.template.definition import DATA_STORAGE
+
+
+def list_branches(session: Session, template: str | None = None) -> list[BranchView]:
+    """Every branch of one template, or of all, with how much it holds."""
+    with locking.viewing(session) as tx:
+        if template is not None:
+            template = branches.get(tx, addresses.parse_branch(template)).template
+        usage, node_counts = contents.usage(tx, template), nodes.counts(tx)
+        active = defaultdict(list)
+        for task in tasks.active(tx):
+            active[task.branch_id].append(task.id)
+        shown: list[BranchView] = []
+        for branch in branches.every(tx, template):
+            names, size, updated_at = usage.get(branch.id, (0, 0, None))
+            shown.append(
+                {
+                    "address": str(branch.address),
+                    "template": branch.template,
+                    "branch": branch.name,
+                    "parent": branch.parent,
+                    "nodes": node_counts.get(branch.id, 0),
+                    "names": names,
+                    "bytes": size,
+                    "updated_at": views.optional_timestamp(updated_at),
+                    "active_tasks": active[branch.id],
+                }
+            )
+        return shown
+
+
+def ls(session: Session, address: str) -> Listing:
+    """The boxes and datasets at an address, scrubbed."""
+    target = addresses.parse(address)
+    with locking.viewing(session) as tx:
+        place = locating.locate(tx, target)
+        scrubber = masking.scrubber_for(tx, place.branch)
+        listing: Listing = {
+            "address": str(target),
+            "boxes": box_views(tx, place, scrubber),
+            "datasets": [],
+            "active_tasks": [],
+        }
+        if place.task:
+            listing["template_data_at"] = str(place.branch.address)
+        else:
+            listing["active_tasks"] = [task.id for task in tasks.active(tx, place.branch)]
+            listing["datasets"] = dataset_cards(tx, place.branch, scrubber, target.node)
+        return listing
+
+
+def box_views(tx: Transaction, place: locating.Place, scrubber: Scrubber) -> list[BoxView]:
+    known = nodes.of(tx, place.branch)
+    position = {name: index for index, name in enumerate(known)}
+    in_order = sorted(place.boxes, key=lambda b: (b.node == SHARED, position.get(b.node, -1)))
+    # The nodes are as last saved, which need not be the versions that a task ran.
+    is_current = place.task is None or place.task.revision == place.branch.revision
+    shown: list[BoxView] = []
+    for box in in_order:
+        slots = contents.read(tx, box)
+        node = known.get(box.node)
+        is_listed_when_empty = box.scope != "config" and not (node and node.kind == DATA_STORAGE)
+        if slots or place.address.node or is_listed_when_empty:
+            shown.append(
+                {
+                    "address": str(place.address.box(box.node, box.scope)),
+                    "node": box.node,
+                    "scope": box.scope,
+                    "kind": node.kind if node else None,
+                    "version": scrubber.optional(node.version if node and is_current else None),
+                    "label": scrubber.optional(node.label if node else None),
+                    "slots": views.of_slots(slots, scrubber),
+                }
+            )
+    return shown
+
+
+def dataset_cards(
+    tx: Transaction, branch: Branch, scrubber: Scrubber, only: str | None = None
+) -> list[DatasetCard]:
+    defined = branches.definition(tx, branch)["nodes"]
+    stored = datasets.totals(tx, branch)
+    is_blind = masking.lacks_key(tx, branch)
+    return [
+        {
+            "address": str(branch.address._replace(node=name)),
+            "mode": defined.get(name, {}).get("mode", "append"),
+            "keys": [
+                scrubber.text("…" if is_blind else key)
+                for key in defined.get(name, {}).get("keys", [])
+            ],
+            "rows": (totals := stored.get(name, datasets.Totals())).rows,
+            "bytes": totals.bytes,
+            "updated_at": views.optional_timestamp(totals.updated_at),
+        }
+        for name, node in nodes.of(tx, branch).items()
+        if node.kind == DATA_STORAGE and only in (None, name)
+    ]
