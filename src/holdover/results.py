@@ -1,83 +1,45 @@
 """The types of what the methods of `holdover.open()` return, for annotations."""
 
-from holdover.catalog.transfer import Inventory
-from holdover.ops.access.tokens import NewToken, TokenView
-from holdover.ops.admin.checking import Checkup, Damage
-from holdover.ops.admin.copying import Copied
-from holdover.ops.admin.info import Info
-from holdover.ops.config import SettingView
-from holdover.ops.datasets.changing import DatasetChange
-from holdover.ops.datasets.folders import FolderView
-from holdover.ops.datasets.loading import Loaded
-from holdover.ops.datasets.viewing import Answer, ColumnView, Exported, Preview
-from holdover.ops.runs.run_outcomes import RowChange, RunOutcome
-from holdover.ops.runs.run_reports import NodeView, NoteView, ReportView
-from holdover.ops.secrets.secrets import SecretView
-from holdover.ops.tasks.retention import Pruned
-from holdover.ops.tasks.tasks import Dropped, StartedTask
-from holdover.ops.templates.branching import MergePlan
-from holdover.ops.templates.storage_nodes import StorageNodeView, UnsavedChange
-from holdover.ops.templates.templates import TemplateView
-from holdover.ops.views import (
-    BoxView,
-    BranchView,
-    ChangeView,
-    DatasetCard,
-    Deletion,
-    EditView,
-    Listing,
-    MessageView,
-    Outcome,
-    Plan,
-    SlotView,
-    Step,
-    TaskDetails,
-    TaskView,
-    ValueView,
-)
-
-__all__ = [
-    "Answer",
-    "BoxView",
-    "BranchView",
-    "ChangeView",
-    "Checkup",
-    "ColumnView",
-    "Copied",
-    "Damage",
-    "DatasetCard",
-    "DatasetChange",
-    "Deletion",
-    "Dropped",
-    "EditView",
-    "Exported",
-    "FolderView",
-    "Info",
-    "Inventory",
-    "Listing",
-    "Loaded",
-    "MergePlan",
-    "MessageView",
-    "NewToken",
-    "NodeView",
-    "NoteView",
-    "Outcome",
-    "Plan",
-    "Preview",
-    "Pruned",
-    "ReportView",
-    "RowChange",
-    "RunOutcome",
-    "SecretView",
-    "SettingView",
-    "SlotView",
-    "StartedTask",
-    "Step",
-    "StorageNodeView",
-    "TaskDetails",
-    "TaskView",
-    "TemplateView",
-    "TokenView",
-    "UnsavedChange",
-    "ValueView",
-]
+from holdover.catalog.transfer import Inventory as Inventory
+from holdover.ops.access.tokens import NewToken as NewToken
+from holdover.ops.access.tokens import TokenView as TokenView
+from holdover.ops.admin.checking import Checkup as Checkup
+from holdover.ops.admin.checking import Damage as Damage
+from holdover.ops.admin.copying import Copied as Copied
+from holdover.ops.admin.info import Info as Info
+from holdover.ops.config import SettingView as SettingView
+from holdover.ops.datasets.changing import DatasetChange as DatasetChange
+from holdover.ops.datasets.folders import FolderView as FolderView
+from holdover.ops.datasets.loading import Loaded as Loaded
+from holdover.ops.datasets.viewing import Answer as Answer
+from holdover.ops.datasets.viewing import ColumnView as ColumnView
+from holdover.ops.datasets.viewing import Exported as Exported
+from holdover.ops.datasets.viewing import Preview as Preview
+from holdover.ops.runs.run_outcomes import RowChange as RowChange
+from holdover.ops.runs.run_outcomes import RunOutcome as RunOutcome
+from holdover.ops.runs.run_reports import NodeView as NodeView
+from holdover.ops.runs.run_reports import NoteView as NoteView
+from holdover.ops.runs.run_reports import ReportView as ReportView
+from holdover.ops.secrets.secrets import SecretView as SecretView
+from holdover.ops.tasks.retention import Pruned as Pruned
+from holdover.ops.tasks.tasks import Dropped as Dropped
+from holdover.ops.tasks.tasks import StartedTask as StartedTask
+from holdover.ops.templates.branching import MergePlan as MergePlan
+from holdover.ops.templates.storage_nodes import StorageNodeView as StorageNodeView
+from holdover.ops.templates.storage_nodes import UnsavedChange as UnsavedChange
+from holdover.ops.templates.templates import TemplateView as TemplateView
+from holdover.ops.views import BoxView as BoxView
+from holdover.ops.views import BranchView as BranchView
+from holdover.ops.views import ChangeView as ChangeView
+from holdover.ops.views import DatasetCard as DatasetCard
+from holdover.ops.views import Deletion as Deletion
+from holdover.ops.views import EditView as EditView
+from holdover.ops.views import Listing as Listing
+from holdover.ops.views import MessageView as MessageView
+from holdover.ops.views import Outcome as Outcome
+from holdover.ops.views import Plan as Plan
+from holdover.ops.views import SlotView as SlotView
+from holdover.ops.views import Step as Step
+from holdover.ops.views import TaskDetails as TaskDetails
+from holdover.ops.views import TaskView as TaskView
+from holdover.ops.views import ValueView as ValueView

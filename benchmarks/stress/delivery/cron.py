@@ -117,7 +117,9 @@ class Cron:
             )
         if fault == "option":
             options = ["--fail-store", "--max-messages"]
-            options += ["--reconnect-after"] * (self.template.mode == "continuous")
+            # Called again, a generator in a branch yields twice, and nothing pairs with the second.
+            can_reconnect = self.template.mode == "continuous" and not self.template.joins_a_yield()
+            options += ["--reconnect-after"] * can_reconnect
             plan.options = [chance.choice(options), str(chance.randint(1, 4))]
         return plan
 

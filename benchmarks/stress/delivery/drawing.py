@@ -82,6 +82,11 @@ class Template:
         children = [each.id for each in self.nodes.values() if node in each.inputs]
         return {node}.union(*map(self.below, children))
 
+    def joins_a_yield(self):
+        """Whether a generator that is no source feeds a join."""
+        halves = (each for node in self.nodes.values() if node.inputs[1:] for each in node.inputs)
+        return any(self.nodes[h].kind == "generator" and self.nodes[h].inputs for h in halves)
+
     def arriving(self, node, items):
         """The routes by which these items reach a node."""
         inputs = self.nodes[node].inputs

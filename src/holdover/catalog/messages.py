@@ -15,6 +15,7 @@ _GOES_ON_BY_ITSELF = f"""NOT EXISTS (
     SELECT 1 FROM messages AS other
     WHERE other.task_id = messages.task_id AND other.flight = messages.flight AND {_IS_DEFERRED})"""
 _IS_KEPT = "is_spare IS NULL"
+_IS_LEFT_OVER = f"{_IS_KEPT} AND {_GOES_ON_BY_ITSELF}"
 
 
 class StoredMessage(NamedTuple):
@@ -81,7 +82,7 @@ def any_kept(tx: Transaction, task_id: int) -> bool:
 
 def places(tx: Transaction, task_id: int, *, deferred: bool) -> list[tuple[str, str | None]]:
     """The nodes at which the task has messages, each with the wire if it is a join."""
-    which = "1 = 1" if deferred else _GOES_ON_BY_ITSELF
+    which = "1 = 1" if deferred else _IS_LEFT_OVER
     return tx.rows(
         f"SELECT DISTINCT node, wire FROM messages WHERE task_id = ? AND {which}", task_id
     )
@@ -168,7 +169,7 @@ def hand_over(tx: Transaction, from_task: int, to_task: int, *, deferred: bool) 
     return tx.run(
         "UPDATE messages SET task_id = ?, given = NULL,"
         f" reason = CASE WHEN {_IS_DEFERRED} THEN 'deferred' ELSE reason END"
-        f" WHERE task_id = ? AND {'1 = 1' if deferred else _GOES_ON_BY_ITSELF}",
+        f" WHERE task_id = ? AND {'1 = 1' if deferred else _IS_LEFT_OVER}",
         to_task,
         from_task,
     )

@@ -8,8 +8,6 @@ import typer
 from holdover.cli import invocation
 from holdover.cli.terminal import output
 from holdover.model import errors, shortages
-from holdover.ops.secrets import masking
-from holdover.scrub.scrubber import Scrubber
 
 FAILED = 1
 BAD_USAGE = 2
@@ -48,6 +46,9 @@ def report(error: Exception) -> int:
         remedy, code = "Check the working folder, the paths and their permissions.", BAD_USAGE
     else:
         message, remedy, code = _describe_bug(error), "This is a bug. Please report it.", BUG
+    from holdover.ops.secrets import masking
+    from holdover.scrub.scrubber import Scrubber
+
     scrubber = Scrubber()
     with suppress(Exception):  # opening the store may be the very thing that failed
         scrubber = masking.scrubber_for_error(invocation.session(), error)

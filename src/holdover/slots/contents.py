@@ -146,3 +146,8 @@ def differences(before: Texts, after: Texts) -> list[Edit]:
             if old.get(name) != new.get(name)
         ]
     return edits
+
+
+def rewrite(tx: Transaction, box: Box, slot: Slot, text: str) -> bool:
+    """Replace a value, if the task that wrote it last is still active."""
+    return bool(tx.run(REWRITE_AS_TASK, text, box.id, slot.name.encode(), slot.task_id))

@@ -216,10 +216,7 @@ class TaskBox:
             text = new_text(slot.text if slot else None)
             if text is UNCHANGED:
                 return box
-            is_rewrite = text and slot and slot.task_id == owner.id
-            if is_rewrite and tx.run(
-                contents.REWRITE_AS_TASK, text, box.id, name.encode(), owner.id
-            ):
+            if text and slot and slot.task_id == owner.id and contents.rewrite(tx, box, slot, text):
                 return box
             if has_history and slot and slot.task_id not in (None, owner.id):
                 history.settle_last_writer(tx, box, slot)

@@ -16,6 +16,7 @@ from holdover.ops.secrets import secrets
 from holdover.ops.session import Session
 from holdover.ops.tasks import locking, retention
 from holdover.ops.tasks.active_task import ActiveTask
+from holdover.ops.templates import first_use
 from holdover.slots import boxes
 from holdover.template.definition import Definition, NodeDefinition
 
@@ -105,9 +106,9 @@ def _prepare(
     edited: Definition | None,
 ) -> list[str]:
     """Bring the branch to the shape that the task needs."""
-    from holdover.ops.templates import first_use, saving
-
     if edited is not None:
+        from holdover.ops.templates import saving
+
         saving.admit_unsaved(tx, branches.get_locked(tx, address), edited)
     if address.node is None:
         return []

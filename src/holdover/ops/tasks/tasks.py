@@ -13,7 +13,7 @@ from holdover.ops.listing import box_views
 from holdover.ops.runs import run_reports
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
-from holdover.ops.tasks import locking, starting
+from holdover.ops.tasks import locking
 from holdover.ops.views import MessageView, TaskDetails, TaskView
 from holdover.scrub.scrubber import Scrubber
 from holdover.slots import history
@@ -37,6 +37,8 @@ class Dropped(TaskView):
 
 def start_task(session: Session, template: str, *, pending: bool = False) -> StartedTask:
     """Open a task by hand. It has no process, and holds the lock until it is stopped."""
+    from holdover.ops.tasks import starting
+
     address = addresses.parse_branch(template)
     task = starting.start(session, address, origin="manual", has_process=False, pending=pending)
     return {"task": task.id, "signature": task.signature}

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from holdover.catalog import branches, datasets, nodes, tasks
 from holdover.db.driver import Transaction
-from holdover.model import jsontext, wording
+from holdover.model import jsontext, values, wording
 from holdover.model.addresses import SHARED
 from holdover.model.errors import InputError
 from holdover.model.options import option
@@ -230,3 +230,48 @@ def admit_unsaved(tx: Transaction, branch: Branch, edited: Definition) -> None:
     if added := {name: node for name, node in wanted.items() if name not in saved}:
         nodes.replace(tx, branch, (saved | added).values())
         boxes.open_for(tx, branch, added)
+
+
+def change_version(
+    tx: Transaction,
+    branch: Branch,
+    name: str,
+    version: str,
+    carry: Carry = NOTHING_CARRIED,
+    dry_run: bool = False,
+) -> Plan:
+    node = nodes.of(tx, branch).get(name)
+    if node is None:
+        raise nodes.missing(tx, branch, name)
+    if branch.source:
+        raise InputError(
+            f"{branch.address} was saved from a file, where {name} has version "
+            f"{node.version or 'none'}, not {version}.",
+            "Change the version in the file and run `holdover template save`.",
+        )
+    if node.kind != "service":
+        raise InputError(f"{name} is a {node.kind} node, which has no version.", "Leave it out.")
+    definition = with_version(tx, branch, name, values.check_version(version))
+    return apply(tx, branch, definition, None, action="bump", carry=carry, dry_run=dry_run)
+
+
+def with_version(tx: Transaction, branch: Branch, name: str, version: str) -> Definition:
+    definition = branches.definition(tx, branch)
+    # An editor's run can add a node that the saved definition lacks.
+    definition["nodes"].setdefault(name, {"kind": "service"})["version"] = version
+    return definition
+
+
+def adopt_version(tx: Transaction, branch: Branch, name: str, version: str) -> None:
+    """Data put there from outside, before any run, was put there for this program."""
+    definition = with_version(tx, branch, name, version)
+    held = {box.scope: contents.texts(tx, box) for box in boxes.current(tx, branch, name)}
+    known = nodes.of(tx, branch)
+    branch = branches.save(tx, branch, definition, None)
+    nodes.replace(tx, branch, (known | nodes_of(definition)).values())
+    # New boxes all the same: a task with no version may be running, and must not write to them.
+    boxes.retire(tx, branch, [name])
+    boxes.open_for(tx, branch, [name])
+    boxes.drop_unreachable(tx, branch.id)
+    for box in boxes.current(tx, branch, name):
+        contents.write(tx, box, held[box.scope])

@@ -19,7 +19,7 @@ from holdover.ops.secrets.secrets import record_those_in
 from holdover.ops.session import Session
 from holdover.ops.slots import reading
 from holdover.ops.tasks import retention
-from holdover.ops.templates import first_use, saving
+from holdover.ops.templates import saving
 from holdover.ops.templates.carrying import Carry
 from holdover.ops.templates.migrating import Migrate
 from holdover.ops.views import Plan
@@ -87,7 +87,7 @@ def bump(
 
     def work(tx: Transaction) -> Plan:
         branch = branches.get_locked(tx, target)
-        return first_use.change_version(tx, branch, node, version, carried, dry_run)
+        return saving.change_version(tx, branch, node, version, carried, dry_run)
 
     return transactions.write(session, work, wait=wait, dry_run=dry_run)
 
