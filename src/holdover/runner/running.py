@@ -84,7 +84,7 @@ def resume_task(
     `input` takes the place of each message. `output` is sent on as the node's, without running it.
     If the task's own process is still running, that does the work.
     """
-    from holdover.runner.engine import feeds
+    from holdover.runner.engine import payloads
     from holdover.runner.engine.supervisor import Supervisor
 
     task_id = addresses.parse_number(task, "task")
@@ -93,7 +93,7 @@ def resume_task(
             f"Both {option('input')} and {option('output')} are given.", "Leave one out."
         )
     given = output if input is UNSET else input
-    text = None if given is UNSET else feeds.one(given)
+    text = None if given is UNSET else payloads.to_text(given, "The input")
     only = None if message is None else addresses.parse_number(message, "message")
     resumed = resuming.resume(
         session, task_id, resuming.ResumeRequest(only, text, output is not UNSET)

@@ -99,10 +99,6 @@ class Backlog:
                 self.keep([group])
         self.flush()
 
-    def must_wait(self) -> bool:
-        """Whether ending the task now would lose a message."""
-        return stored_messages.any_kept(self._task)
-
     def defer(self, message: Message, note: str) -> None:
         group = message.group
         if group.key not in self._in_memory:

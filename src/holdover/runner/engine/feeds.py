@@ -13,35 +13,27 @@ from holdover.model import files, jsontext, wording
 from holdover.model.errors import InputError, TooLargeError
 from holdover.model.files import StrPath
 from holdover.model.options import option
-from holdover.runner.engine import payloads
-from holdover.runner.engine.payloads import MAX_MESSAGE_BYTES
+from holdover.runner.engine.payloads import MAX_MESSAGE_BYTES, to_text
 
 Feed: TypeAlias = str | Iterator[str]
 """JSON texts."""
 
 
-def one(value: object, what: str = "The input") -> str:
-    return payloads.to_text(value, what)
-
-
 def of(given: object, messages: StrPath | Iterable[object] | None, most: int | None) -> Feed:
     if messages is None:
-        return one(given)
+        return to_text(given, "The input")
     if given is not None:
         raise InputError(
             f"Both {option('input')} and {option('messages')} are given.", "Leave one out."
         )
     if not isinstance(messages, (str, os.PathLike)):
-        return islice((one(value, f"Message {n}") for n, value in enumerate(messages, 1)), most)
-    is_a_stream = messages == files.STDIN or _is_pipe_or_device(Path(messages))
+        return islice((to_text(value, f"Message {n}") for n, value in enumerate(messages, 1)), most)
+    path = Path(messages)
+    is_a_stream = messages == files.STDIN or path.is_fifo() or path.is_char_device()
     if not is_a_stream:  # a bad line is refused before the first good one has had its effects
         for _ in islice(_lines(messages), most):
             pass
     return islice(_lines(messages), most)
-
-
-def _is_pipe_or_device(path: Path) -> bool:
-    return path.is_fifo() or path.is_char_device()
 
 
 def _lines(source: StrPath) -> Iterator[str]:
@@ -55,7 +47,7 @@ def _lines(source: StrPath) -> Iterator[str]:
                     limit = wording.size(MAX_MESSAGE_BYTES)
                     raise TooLargeError(f"It is over the limit of {limit}.", "Split it.")
                 if line := line.strip():
-                    yield one(jsontext.parse(line, "Write one JSON value a line."), "It")
+                    yield to_text(jsontext.parse(line, "Write one JSON value a line."), "It")
     except InputError as error:
         raise error.at(f"{label}, line {number}") from None
     except OSError as error:

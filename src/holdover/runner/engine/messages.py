@@ -5,11 +5,13 @@ import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from graphlib import TopologicalSorter
 from typing import Literal, TypeAlias
 
 from holdover.model import files
 from holdover.runner.engine import payloads
 from holdover.runner.engine.payloads import Payload
+from holdover.template.definition import Definition
 
 State: TypeAlias = Literal["queued", "running", "at a join", "in line", "lost"]
 """At a join, a message waits for the rest of its group, or else in line for any partner."""
@@ -55,6 +57,37 @@ class WiredNode:
             if is_in_step or follower.load > _MOST_BYTES_AHEAD:
                 return follower
         return None
+
+
+def wire_up(definition: Definition) -> dict[str, WiredNode]:
+    defined = definition["nodes"]
+    nodes = {name: WiredNode(name, node.get("inputs", [])) for name, node in defined.items()}
+    senders: dict[WiredNode, list[WiredNode]] = {node: [] for node in nodes.values()}
+    for node in nodes.values():
+        for wire in node.inputs:
+            name, _, output = wire.partition(".")
+            nodes[name].wires[output or None].append((node, wire))
+            senders[node].append(nodes[name])
+        if "on_fail" in defined[node.id]:
+            node.on_fail = nodes[defined[node.id]["on_fail"]]
+            senders[node.on_fail].append(node)
+    for position, node in enumerate(TopologicalSorter(senders).static_order()):
+        node.is_source = not senders[node]
+        node.bit = node.upstream = 1 << position
+        for sender in senders[node]:
+            node.upstream |= sender.upstream
+    return nodes
+
+
+def final_nodes(nodes: dict[str, WiredNode]) -> list[str]:
+    """Leaving aside those that only errors reach."""
+    reached = [node for node in nodes.values() if node.is_source]
+    seen = set(reached)
+    for node in reached:
+        new = set(node.followers) - seen
+        seen |= new
+        reached += new
+    return [name for name, node in nodes.items() if node in seen and not node.wires]
 
 
 class MessageGroup:

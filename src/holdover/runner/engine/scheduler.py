@@ -8,11 +8,12 @@ from typing import Any
 
 from holdover.model import wording
 from holdover.model.errors import StoreError
+from holdover.ops.runs import stored_messages
 from holdover.ops.runs.run_reports import Tally
 from holdover.runner.context import Interrupted
-from holdover.runner.engine import payloads, wiring
+from holdover.runner.engine import payloads
 from holdover.runner.engine.feeds import Feed
-from holdover.runner.engine.messages import MessageGroup, WiredNode
+from holdover.runner.engine.messages import MessageGroup, WiredNode, final_nodes, wire_up
 from holdover.runner.engine.node_runners import NodeRunner
 from holdover.runner.engine.routing import Router
 from holdover.runner.engine.streams import Sent, Stream
@@ -27,13 +28,13 @@ _TICK_SECONDS = 0.2
 
 class Scheduler:
     def __init__(self, run: LiveRun, tallies: Mapping[str, Tally]) -> None:
-        wired = wiring.connect(run.definition)
+        wired = wire_up(run.definition)
         nodes = {node: Node(run, node, tallies[name]) for name, node in wired.items()}
         self._run = run
         self._router = router = Router(run, nodes, self._add_worker)
         self._backlog, self._delivery = router.backlog, router.delivery
         self.runners = {each: NodeRunner(each, node, router) for each, node in nodes.items()}
-        self.ends = wiring.ends(wired)
+        self.ends = final_nodes(wired)
         self._from_the_store = MessageGroup()
         self._from_the_store.is_series = True
         self._tasks: set[asyncio.Task[None]] = set()
@@ -174,7 +175,7 @@ class Scheduler:
 
     def leaves_messages(self) -> bool:
         """After a run without a failure: store what has to be kept, and say if there is any."""
-        if self._backlog.must_wait():
+        if stored_messages.any_kept(self._run.task):  # ending the task would lose a message
             for join in self._router.joins.values():
                 join.spill()
             return True
