@@ -63,7 +63,7 @@ def in_structure(tx: Transaction) -> Iterator[Flaw]:
     """Nothing else is worth asking of a store that has one of these."""
     for report in tx.damage():
         yield Flaw(None, f"The database reports: {report}.")
-    for name in [table.name for table in schema_tables.tables()] + schema_tables.indexes():
+    for name in schema_tables.names():
         if not tx.has_table(name):
             yield Flaw(None, f"The table or index {name} is missing.")
 

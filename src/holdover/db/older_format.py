@@ -21,7 +21,7 @@ class OlderFormat:
     def __init__(self, tx: Transaction, found: int, namespace: str) -> None:
         self._tx = tx
         self._stand_ins = _stand_ins(found, namespace)
-        self._missing = _missing(found)
+        self._missing = {*schema_tables.names()} - {*schema_tables.names(found)}
 
     def rows(self, sql: str, *parameters: Parameter) -> list[Row]:
         return self._tx.rows(self._adapted(sql), *parameters)
@@ -44,11 +44,6 @@ class OlderFormat:
         if own := _OWN_WITH.match(sql):
             return f"{own[0]}{self._stand_ins}, {sql[own.end() :]}"
         return f"WITH {self._stand_ins} {sql}"
-
-
-@cache
-def _missing(found: int) -> set[str]:
-    return {*schema_tables.names()} - {*schema_tables.names(found)}
 
 
 @cache

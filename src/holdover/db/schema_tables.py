@@ -40,11 +40,8 @@ def tables(version: int = FORMAT) -> list[SchemaTable]:
     return found
 
 
-def indexes(version: int = FORMAT) -> list[str]:
-    with blank_store(version) as tx:
-        return [name for (name,) in tx.rows(_NAMES, "index")]
-
-
+@cache
 def names(version: int = FORMAT) -> list[str]:
     """Of every table and index."""
-    return [table.name for table in tables(version)] + indexes(version)
+    with blank_store(version) as tx:
+        return [name for kind in ("table", "index") for (name,) in tx.rows(_NAMES, kind)]

@@ -81,9 +81,7 @@ class PostgresDatabase:
         spelled, pool, local = spell(sql, self._server.schema), self._pool, self._local
 
         def read(parameters: Parameters) -> list[Row]:
-            if local.tx:
-                return local.tx.rows(sql, *parameters)
-            if self._format < schema.FORMAT:
+            if local.tx or self._format < schema.FORMAT:
                 with self.read() as tx:
                     return tx.rows(sql, *parameters)
             cursor = pool.take()
@@ -100,9 +98,7 @@ class PostgresDatabase:
         spelled, pool, local = spell(sql, self._server.schema), self._pool, self._local
 
         def write(parameters: Parameters) -> int:
-            if local.tx:
-                raise nested_write()
-            if self._format < schema.FORMAT:
+            if local.tx or self._format < schema.FORMAT:
                 with self.write() as tx:
                     return tx.run(sql, *parameters)
             cursor = pool.take()
@@ -136,10 +132,8 @@ class PostgresDatabase:
         return 0
 
     def _as_current(self, tx: Transaction) -> Transaction:
-        if self._format == schema.FORMAT:
-            return tx
-        if (found := schema.stored_format(tx)) == schema.FORMAT:
-            self._format = found
+        if self._format == schema.FORMAT or (found := schema.stored_format(tx)) == schema.FORMAT:
+            self._format = schema.FORMAT
             return tx
         from holdover.db.older_format import OlderFormat
 
@@ -158,7 +152,7 @@ class PostgresDatabase:
             elif found < schema.FORMAT:
                 from holdover.db.postgres.upgrade import upgrade
 
-                upgrade(tx, found, self._server)
+                upgrade(tx, found, self._server.label)
             yield tx
         if commit:
             self._format = schema.FORMAT
@@ -167,7 +161,7 @@ class PostgresDatabase:
     def _transact(self, begin: str, *, commit: bool = True) -> Iterator[PostgresTransaction]:
         cursor = self._pool.take()
         try:
-            tx = self._local.tx = PostgresTransaction(cursor, self._server, self._pool)
+            tx = self._local.tx = PostgresTransaction(cursor, self._pool)
             tx.script(begin)
             yield tx
             if commit:

@@ -20,7 +20,7 @@ class Pool:
     """Hands out each connection as its one cursor."""
 
     def __init__(self, server: PostgresServer) -> None:
-        self._server = server
+        self.server = server
         self._idle: list[Cursor] = []
         self._start_afresh()
         weakref.finalize(self, _close_all, self._idle)
@@ -31,7 +31,7 @@ class Pool:
         try:
             self._turns.get(timeout=BUSY_SECONDS)
         except Empty:
-            raise busy(self._server.label) from None
+            raise busy(self.server.label) from None
         try:
             return self.take_for_long()
         except BaseException:
@@ -49,9 +49,9 @@ class Pool:
         except IndexError:
             pass
         try:
-            cursor = self._server.connect()
+            cursor = self.server.connect()
         except psycopg.Error as error:
-            raise self._server.explain(error) from None
+            raise self.server.explain(error) from None
         self._made.add(cursor)
         return cursor
 
@@ -66,7 +66,7 @@ class Pool:
         """What to raise. After a loss, the idle connections go too, so that only one call fails."""
         if lost := cursor.connection.closed:
             self.close()
-        return self._server.explain(error, lost=lost)
+        return self.server.explain(error, lost=lost)
 
     def close(self) -> None:
         _close_all(self._idle)

@@ -132,16 +132,13 @@ class PostgresServer:
         try:
             return psycopg.connect(self._conninfo, autocommit=True)
         except (psycopg.Error, UnicodeError) as error:
-            raise self._unreachable(error) from None
-
-    def _unreachable(self, error: Exception) -> StoreError:
-        reason = _first_line(error).rpartition("failed: ")[2].removeprefix("FATAL: ")
+            reason = _first_line(error).rpartition("failed: ")[2].removeprefix("FATAL: ")
         remedy = "Check the URL, and that the server is running and lets this machine in."
         if re.match("database .* does not exist", reason):
             remedy = "Holdover makes its tables but not the database. Make that with `createdb`."
         elif "password" in reason:
             remedy = "Give the right password in PGPASSWORD, ~/.pgpass or the URL."
-        return StoreError(f"Cannot reach the store {self.label}: {reason}.", remedy)
+        raise StoreError(f"Cannot reach the store {self.label}: {reason}.", remedy)
 
     def _require_unicode(self, connection: _Connection) -> None:
         encoding = connection.info.parameter_status("server_encoding")

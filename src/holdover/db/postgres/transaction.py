@@ -11,7 +11,7 @@ import psycopg
 
 from holdover.db.driver import Leasable, Parameter, Parameters, Row
 from holdover.db.postgres.pool import Pool
-from holdover.db.postgres.server import Cursor, PostgresServer
+from holdover.db.postgres.server import Cursor
 
 FAULTS = (psycopg.Error, UnicodeError)
 _SCAN_BATCH = 200
@@ -58,19 +58,19 @@ def spell(sql: str, schema: str) -> bytes:
 
 
 class PostgresTransaction:
-    def __init__(self, cursor: Cursor, server: PostgresServer, pool: Pool) -> None:
+    def __init__(self, cursor: Cursor, pool: Pool) -> None:
         self.cursor = cursor
-        self._server = server
+        self._schema = pool.server.schema
         self._pool = pool
 
     def rows(self, sql: str, *parameters: Parameter) -> list[Row]:
         with self.translated():
-            cursor = self.cursor.execute(spell(sql, self._server.schema), parameters)
+            cursor = self.cursor.execute(spell(sql, self._schema), parameters)
             return [] if cursor.rownumber is None else cursor.fetchall()
 
     def run(self, sql: str, *parameters: Parameter) -> int:
         with self.translated():
-            return self.cursor.execute(spell(sql, self._server.schema), parameters).rowcount
+            return self.cursor.execute(spell(sql, self._schema), parameters).rowcount
 
     def run_many(self, sql: str, rows: Iterable[Parameters]) -> None:
         match list(rows):
@@ -78,11 +78,11 @@ class PostgresTransaction:
                 self.run(sql, *only)
             case [_, *_] as several:
                 with self.translated():
-                    self.cursor.executemany(spell(sql, self._server.schema), several)
+                    self.cursor.executemany(spell(sql, self._schema), several)
 
     def script(self, sql: str) -> None:
         with self.translated():
-            self.cursor.execute(sql.format_map(_words(self._server.schema)).encode(), prepare=False)
+            self.cursor.execute(sql.format_map(_words(self._schema)).encode(), prepare=False)
 
     def has_table(self, name: str) -> bool:
         # The catalog lists a schema even to a role that may not use it, which is then told so.
@@ -90,17 +90,17 @@ class PostgresTransaction:
             SELECT 1 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
             WHERE n.nspname = ? AND c.relname = ?
         """
-        return bool(self.rows(sql, self._server.schema, name))
+        return bool(self.rows(sql, self._schema, name))
 
     def is_held(self, kind: Leasable, number: int) -> bool:
-        key = first_lock(self._server.schema, kind) + number
+        key = first_lock(self._schema, kind) + number
         return bool(self.rows(f"SELECT {_is_held('?')}", key, key)[0][0])
 
     def scan(self, sql: str) -> Iterator[Row]:
         name = f"scan_{next(_scans)}"
         with self.translated(), psycopg.RawServerCursor(self.cursor.connection, name) as cursor:
             cursor.itersize = _SCAN_BATCH
-            yield from cursor.execute(spell(sql, self._server.schema))
+            yield from cursor.execute(spell(sql, self._schema))
 
     def fill(self, table: str, columns: Sequence[str], rows: Iterable[Parameters]) -> None:
         statement = f"COPY {table} ({', '.join(columns)}) FROM STDIN".encode()

@@ -6,7 +6,6 @@ from psycopg import errors
 
 from holdover.db import schema, schema_tables
 from holdover.db.driver import BUSY_SECONDS, busy
-from holdover.db.postgres.server import PostgresServer
 from holdover.db.postgres.transaction import PostgresTransaction
 
 # For each table. Their sum stays under the second after which the server looks for a deadlock.
@@ -24,13 +23,13 @@ _SAME_GRANTS = """
 """
 
 
-def upgrade(tx: PostgresTransaction, found: int, server: PostgresServer) -> None:
+def upgrade(tx: PostgresTransaction, found: int, label: str) -> None:
     """Migrate. The new tables get the owner and the grants that the old ones have."""
     old = [table.name for table in schema_tables.tables(found)]
     [(owner,)] = tx.rows(_OWNER)
     [(role,)] = tx.rows("SELECT current_setting('role')")
     tx.rows("SELECT set_config('role', ?, true)", owner)
-    _lock_all(tx, old, server)
+    _lock_all(tx, old, label)
     schema.migrate(tx)
     for name in {table.name for table in schema_tables.tables()}.difference(old):
         for (grant,) in tx.rows(_SAME_GRANTS, name, f"{name}_id_seq"):
@@ -38,7 +37,7 @@ def upgrade(tx: PostgresTransaction, found: int, server: PostgresServer) -> None
     tx.rows("SELECT set_config('role', ?, true)", role)
 
 
-def _lock_all(tx: PostgresTransaction, tables: list[str], server: PostgresServer) -> None:
+def _lock_all(tx: PostgresTransaction, tables: list[str], label: str) -> None:
     """Let go and try again rather than wait, so that no job stalls or loses a deadlock."""
     deadline = time.monotonic() + BUSY_SECONDS
     tx.script("SAVEPOINT unlocked")
@@ -51,6 +50,6 @@ def _lock_all(tx: PostgresTransaction, tables: list[str], server: PostgresServer
             except (errors.LockNotAvailable, errors.DeadlockDetected, errors.QueryCanceled):
                 tx.script("ROLLBACK TO unlocked")
         if time.monotonic() > deadline:
-            raise busy(server.label)
+            raise busy(label)
         time.sleep(_PAUSE_SECONDS)
     tx.script(f"RELEASE unlocked; SET LOCAL lock_timeout = '{BUSY_SECONDS}s'")

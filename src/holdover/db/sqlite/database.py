@@ -5,15 +5,15 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import apsw
 
 from holdover.db import schema
 from holdover.db.driver import Leasable, Lease, Parameters, Row, Transaction, nested_write
-from holdover.db.sqlite import fork_gate, leases, store_file, wal
-from holdover.db.sqlite.descriptors import Identity
+from holdover.db.sqlite import leases, store_file, wal
+from holdover.db.sqlite.descriptors import Identity, fork_gate
 from holdover.db.sqlite.guard import DisplacedError, Guard, clear_place, may_write, onlooking
 from holdover.db.sqlite.store_file import FAULTS, translated
 from holdover.db.sqlite.transaction import SQLiteTransaction, blank_store, spell
@@ -27,7 +27,7 @@ class _PerThread(threading.local):
     cursor: apsw.Cursor | None = None
 
     def __init__(self) -> None:
-        self.gate = fork_gate.gate()
+        self.gate = fork_gate()
 
 
 class SQLiteDatabase:
@@ -269,9 +269,43 @@ class SQLiteDatabase:
             if not self.exists():
                 clear_place(self.path)
                 draft = stack.enter_context(files.replacing(self.path))
-                tx = SQLiteTransaction(stack.enter_context(store_file.building(draft)), self.path)
-                schema.migrate(tx)
+                tx = stack.enter_context(_building(draft, self.path))
             yield tx
+
+
+@contextmanager
+def _building(draft: Path, store: Path) -> Iterator[Transaction]:
+    """Fill a new file that nobody else can see yet. The caller syncs it."""
+    with closing(apsw.Connection(str(draft))) as connection:
+        connection.pragma("synchronous", "OFF")
+        connection.pragma("foreign_keys", "ON")  # or a deleted box would leave its slots behind
+        connection.pragma("page_size", store_file.PAGE_BYTES)
+        with connection:
+            connection.pragma("application_id", store_file.APPLICATION_ID)
+            tx = SQLiteTransaction(connection.cursor(), store)
+            schema.migrate(tx)
+            yield tx
+        wal.start(connection)
+
+
+@contextmanager
+def rebuilding(path: Path, keep_as: Path) -> Iterator[Transaction]:
+    """Put a new store in the place of a file that is too damaged to write to.
+
+    There is a file at `path` throughout, so no job can start afresh on a missing store.
+    """
+    import shutil
+
+    with fork_gate(), translated(path), files.replacing(path) as draft:
+        with _building(draft, path) as tx:
+            yield tx
+        shutil.copymode(path, draft)
+        for suffix in ("", "-wal"):
+            if (damaged := Path(f"{path}{suffix}")).exists():
+                with files.replacing(Path(f"{keep_as}{suffix}")) as kept:
+                    shutil.copyfile(damaged, kept)
+        files.sync(draft)
+        clear_place(path)
 
 
 _open_databases: weakref.WeakSet[SQLiteDatabase] = weakref.WeakSet()

@@ -1,4 +1,4 @@
-"""Our own descriptors of SQLite's files, with locks on their bytes.
+"""Our own descriptors of SQLite's files, with locks on their bytes, and safe in a fork.
 
 SQLite's locks belong to the process, which loses them all when any of its code closes any
 descriptor of the file. These belong to one descriptor, and conflict with SQLite's as usual.
@@ -16,12 +16,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Self, TypeAlias
 
-from holdover.db.sqlite import fork_gate
-
 Identity: TypeAlias = tuple[int, int]
 
 HAS_LOCKS = sys.platform in ("linux", "darwin")
 TO_THE_END = 0
+_FORK_PATIENCE_SECONDS = 5  # a thread may be in a transaction that waits for the one that forks
 
 
 def identity(status: os.stat_result) -> Identity:
@@ -40,7 +39,7 @@ class Descriptor:
     _number = -1
 
     def __init__(self, path: Path) -> None:
-        with fork_gate.gate(), _mutex:
+        with fork_gate(), _mutex:
             self.identity = identity(path.stat())
             self._pool = _pools.get(self.identity) or _Pool()
             try:
@@ -89,7 +88,7 @@ class Descriptor:
     def close(self) -> None:
         if self._number < 0:
             return
-        with fork_gate.gate(), _mutex:
+        with fork_gate(), _mutex:
             self.unlock(0, TO_THE_END)
             number, self._number, pool = self._number, -1, self._pool
             pool.spare.append(number)
@@ -120,6 +119,10 @@ def _open(path: Path) -> tuple[int, bool]:
 _mutex = threading.RLock()
 _pools: dict[Identity, _Pool] = {}
 _in_use: weakref.WeakSet[Descriptor] = weakref.WeakSet()
+_gates: "weakref.WeakSet[threading.RLock]" = weakref.WeakSet()
+_admitting = threading.RLock()
+_this_thread = threading.local()
+_shut: "list[list[threading.RLock]]" = []
 
 if sys.platform == "linux" or sys.platform == "darwin":
     import fcntl
@@ -137,7 +140,32 @@ if sys.platform == "linux" or sys.platform == "darwin":
         return _FLOCK.pack(start, length, 0, kind, os.SEEK_SET)
 
 
+def fork_gate() -> "threading.RLock":
+    """The calling thread's own lock, to hold around everything that it does in SQLite.
+
+    A fork takes them all, so that the child inherits no locked mutex.
+    """
+    if not hasattr(_this_thread, "gate"):
+        with _admitting:
+            _this_thread.gate = threading.RLock()
+            _gates.add(_this_thread.gate)
+    own: threading.RLock = _this_thread.gate
+    return own
+
+
+def _shut_gates() -> None:
+    _admitting.acquire()
+    _shut.append([each for each in _gates if each.acquire(timeout=_FORK_PATIENCE_SECONDS)])
+
+
+def _reopen_gates() -> None:
+    for each in _shut.pop():
+        each.release()
+    _admitting.release()
+
+
 def _after_fork_in_child() -> None:
+    _reopen_gates()
     # The locks are shared with the parent, so they are neither kept nor unlocked.
     for descriptor in list(_in_use):
         descriptor._number = -1
@@ -147,4 +175,6 @@ def _after_fork_in_child() -> None:
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_after_fork_in_child)
+    os.register_at_fork(
+        before=_shut_gates, after_in_parent=_reopen_gates, after_in_child=_after_fork_in_child
+    )

@@ -15,8 +15,8 @@ from pathlib import Path
 import apsw
 
 from holdover.db.driver import BUSY_SECONDS, busy
-from holdover.db.sqlite import fork_gate, leases, store_file, wal
-from holdover.db.sqlite.descriptors import TO_THE_END, Descriptor, Identity, identity
+from holdover.db.sqlite import leases, store_file, wal
+from holdover.db.sqlite.descriptors import TO_THE_END, Descriptor, Identity, fork_gate, identity
 from holdover.db.sqlite.store_file import FAULTS
 from holdover.db.sqlite.wal import index_of, log_of
 from holdover.model.errors import StoreError
@@ -139,7 +139,7 @@ class Guard:
 
     def close(self) -> None:
         """The last process to close empties the log and removes it."""
-        with fork_gate.gate(), self._writing, ExitStack() as stack:
+        with fork_gate(), self._writing, ExitStack() as stack:
             stack.callback(self._file.close)
             stack.callback(self._index.close)
             stack.callback(self.abandon)

@@ -11,8 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from holdover.db.driver import Leasable, busy
-from holdover.db.sqlite import fork_gate
-from holdover.db.sqlite.descriptors import HAS_LOCKS, Descriptor
+from holdover.db.sqlite.descriptors import HAS_LOCKS, Descriptor, fork_gate
 from holdover.model.locks import FileLock, keep_trying
 
 _SPAN = 1 << 56
@@ -47,7 +46,7 @@ class FileLease:
         self._store.close()
 
     def _take_file(self) -> bool:
-        with fork_gate.gate():
+        with fork_gate():
             return self._file.take()
 
 

@@ -1,38 +1,32 @@
-"""The store as a file: making it, recognising it, and saying what is wrong with it."""
+"""The store as a file: recognising it, opening it, and saying what is wrong with it."""
 
 import os
 import stat
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import apsw
 
 from holdover.db.driver import BUSY_SECONDS, busy, disk_full
-from holdover.db.sqlite import wal
+from holdover.db.sqlite import leases, wal
 from holdover.model import shortages
 from holdover.model.errors import DamagedError, StoreError
 
 APPLICATION_ID = int.from_bytes(b"Hold")
 FAULTS = (apsw.Error, OSError, UnicodeDecodeError)
-_PAGE_BYTES = 4096
+PAGE_BYTES = 4096
 _DESCRIPTORS_NEEDED = 8  # the file, its log, the log's index, their folder and the locks
 _BUSY_PAUSE = 0.001
 _RESTORE = "It was left as it is. Restore it from a backup, or use another store."
 
 
-@contextmanager
-def building(path: Path) -> Iterator[apsw.Cursor]:
-    """Fill a new file that nobody else can see yet. The caller syncs it."""
-    with closing(apsw.Connection(str(path))) as connection:
-        connection.pragma("synchronous", "OFF")
-        connection.pragma("foreign_keys", "ON")  # or a deleted box would leave its slots behind
-        connection.pragma("page_size", _PAGE_BYTES)
-        with connection:
-            connection.pragma("application_id", APPLICATION_ID)
-            yield connection.cursor()
-        wal.start(connection)
+def was_a_store(path: Path) -> bool:
+    """Damage can take a file's header, but not the folder of locks beside it."""
+    with translated(path), path.open("rb") as file:
+        header = file.read(72)
+        is_marked = int.from_bytes(header[68:]) == APPLICATION_ID
+        return is_marked or not header or leases.folder_of(path).is_dir()
 
 
 def require_file(path: Path) -> None:
@@ -64,7 +58,7 @@ def connect(path: Path, read_only: str = "") -> apsw.Connection:
         if connection.pragma("application_id") != APPLICATION_ID:
             raise apsw.NotADBError
         # SQLite pads a cut last page with zeros. With a log, it may be mid-checkpoint instead.
-        if size % _PAGE_BYTES and not _has_log(path):
+        if size % PAGE_BYTES and not _has_log(path):
             raise apsw.CorruptError
         undo.pop_all()
     return connection

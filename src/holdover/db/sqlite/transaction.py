@@ -9,7 +9,8 @@ import apsw
 
 from holdover.db import schema
 from holdover.db.driver import Leasable, Parameter, Parameters, Row, Transaction
-from holdover.db.sqlite import fork_gate, leases, store_file
+from holdover.db.sqlite import leases, store_file
+from holdover.db.sqlite.descriptors import fork_gate
 from holdover.db.sqlite.store_file import FAULTS, translated
 
 # Row locks are not needed: `BEGIN IMMEDIATE` already admits one writer at a time.
@@ -86,7 +87,7 @@ class SQLiteTransaction:
 @contextmanager
 def blank_store(version: int = schema.FORMAT) -> Iterator[Transaction]:
     """What a store that does not exist reads as. Nothing that is written to it stays."""
-    with fork_gate.gate(), closing(apsw.Connection(":memory:")) as blank:
+    with fork_gate(), closing(apsw.Connection(":memory:")) as blank:
         blank.pragma("foreign_keys", "ON")
         tx = SQLiteTransaction(blank.cursor(), Path())
         schema.migrate(tx, version)

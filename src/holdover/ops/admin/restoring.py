@@ -53,9 +53,9 @@ def prepare(source: Session, target: Session, *, yes: bool, wait: float) -> Call
         deadline = time.monotonic() + wait
         _agree(source, target, yes, wait)
         return lambda fill: _refill(target, deadline, fill)
-    from holdover.db.sqlite import rebuild
+    from holdover.db.sqlite import store_file
 
-    if not rebuild.was_a_store(path := Path(target.location).resolve()):
+    if not store_file.was_a_store(path := Path(target.location).resolve()):
         raise InputError(f"{target.label} is not a store, so it stays.", "Check the path.")
     with suppress(DamagedError):
         _agree(source, target, True, wait)
@@ -121,7 +121,7 @@ def _refill(target: Session, deadline: float, fill: Work[T]) -> T:
 
 
 def _rebuild(source: Session, target: Session, path: Path, fill: Work[T]) -> T:
-    from holdover.db.sqlite import rebuild
+    from holdover.db.sqlite.database import rebuilding
 
     past = None
     with suppress(DamagedError), target.db.read() as tx:
@@ -129,7 +129,7 @@ def _rebuild(source: Session, target: Session, path: Path, fill: Work[T]) -> T:
     target.db.close()
     target.db = location.open_database(target.location)
     kept = path.with_name(f"{path.name}.damaged-{os.urandom(3).hex()}")
-    with rebuild.rebuilding(path, kept) as tx:
+    with rebuilding(path, kept) as tx:
         result = fill(tx)
         if past:
             past.uphold(target, tx)
