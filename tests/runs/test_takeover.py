@@ -316,3 +316,33 @@ def test_a_write_that_a_stop_refuses_leaves_no_half_of_a_pair(hold, template, se
     )
     assert [hold.run(path)["status"] for _ in range(2)] == ["stopped", "successful"]
     assert all(pair["left"] == pair["right"] for pair in seen())
+
+
+def test_a_resume_that_fails_at_a_join_leaves_both_halves_as_they_were(hold, template, seen):
+    ask = "return context.input if context.resumed else context.defer()"
+    path = template(
+        source="return 1",
+        ask={"inputs": ["source"], "code": ask},
+        join={"inputs": ["source", "ask"], "code": UNTIL_MENDED},
+        sink=seen.node("join"),
+    )
+    hold.run(path)
+    assert hold.resume_task(1)["status"] == "failed"
+    Path("mended").touch()
+    assert hold.resume_task(1)["status"] == "successful"
+    assert seen() == [{"source": 1, "ask": 1}]
+
+
+def test_a_deferred_message_is_stored_with_its_unfinished_partner(hold, template, seen):
+    ask = "return context.input if context.resumed else context.defer()"
+    slow = f"import asyncio\nawait asyncio.sleep(0.1)\n{UNTIL_MENDED}"
+    path = template(
+        source="return 1",
+        ask={"inputs": ["source"], "code": ask},
+        slow={"inputs": ["source"], "code": slow},
+        join=seen.node("ask", "slow"),
+    )
+    assert hold.run(path)["status"] == "failed"
+    Path("mended").touch()
+    assert hold.resume_task(1)["status"] == "successful"
+    assert seen() == [{"ask": 1, "slow": 1}]

@@ -38,7 +38,11 @@ class Backlog:
         return message.payload
 
     def keep(
-        self, groups: Iterable[MessageGroup], *, is_spare: bool = False, but: Iterable[Message] = ()
+        self,
+        groups: Iterable[MessageGroup],
+        *also: StoredMessage,
+        is_spare: bool = False,
+        but: Iterable[Message] = (),
     ) -> None:
         """Store what is unfinished of these groups, in place of what stood for it.
 
@@ -49,7 +53,7 @@ class Backlog:
         family = dict.fromkeys(each for top in groups for each in top.family(needs_storing))
         unfinished = [m for group in family for m in group.messages if m not in left_out]
         replaced = [row for group in family for row in self._covering.get(group, ())]
-        self._store(unfinished, replaced, is_spare=is_spare)
+        self._store(unfinished, replaced, *also, is_spare=is_spare)
         for group in family:
             self._covering.pop(group, None)
 
@@ -105,7 +109,7 @@ class Backlog:
             self._take_up(group)
         group.is_deferred = self._has_deferred = True
         row = self._as_row(message, is_spare=False, has_text=True)
-        self._exchange([row._replace(reason="deferred", wire=None, note=note, id=0)], [], [])
+        self.keep([group], row._replace(reason="deferred", note=note, id=0), but=[message])
 
     def left_over(self, series: MessageGroup) -> Iterator[tuple[MessageGroup, list[StoredMessage]]]:
         """What earlier processes stored and nobody has to resume, without its text, in order."""
@@ -128,8 +132,7 @@ class Backlog:
             group.is_deferred = len(going) < len(rows)
             self._take_up(group)
             # These outlast any others, so that a mistake in a resume loses no message.
-            resumed = [row.id for row in going if row.reason in ("due", "resumed", "answered")]
-            group.before_settling.append(partial(self._settle, group, resumed))
+            group.before_settling.append(partial(self._settle, group, [row.id for row in going]))
             yield group, going
 
     def attach(self, message: Message, row: StoredMessage) -> None:
@@ -152,14 +155,15 @@ class Backlog:
             self.keep([group], is_spare=bool(not resumed and rows and self._spares >= set(rows)))
         self._done += *self._covering.pop(group, ()), *(resumed or ())
 
-    def _store(self, given: list[Message], replaced: list[int], *, is_spare: bool) -> None:
+    def _store(
+        self, given: list[Message], replaced: list[int], *also: StoredMessage, is_spare: bool
+    ) -> None:
         rows = {message: self._as_row(message, is_spare=is_spare) for message in given}
         new = {message: row for message, row in rows.items() if not message.row}
         changed = [row for message, row in rows.items() if message.row and row != message.stored_as]
-        if new or changed:
-            for message, row in zip(
-                new, self._exchange(new.values(), changed, replaced), strict=True
-            ):
+        if new or changed or also:
+            ids = self._exchange([*new.values(), *also], changed, replaced)
+            for message, row in zip(new, ids, strict=False):
                 message.row = row
         else:
             self._done += replaced

@@ -54,10 +54,11 @@ class Join:
         message.state = "at a join"
         self._in_memory[message] = None
         self._bytes += message.size
-        has_one = wire in self._by_group.get(group, ())
-        if has_one and group.is_replayed and group is not message.group:
-            self._drop(message)  # a generator has yielded it again
-        elif in_line or has_one or not self._before_all:
+        twin = self._by_group.get(group, {}).get(wire)
+        payload = self._backlog.payload
+        if twin and group.is_replayed and payload(twin) == payload(message):
+            self._drop(message)
+        elif in_line or twin or not self._before_all:
             self._line_up(message)
         else:
             if group not in self._by_group:

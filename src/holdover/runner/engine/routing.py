@@ -57,9 +57,8 @@ class Router:
                     self._send(node, Sent(None, row.text), group)
                     continue
                 message = Message(node, row.text or None, group, row.wire)
-                if row.reason in ("due", "resumed"):
-                    message.resumed = True
-                else:
+                message.resumed = row.reason in ("due", "resumed")
+                if not row.text:  # the rows of a resumed group stay as they are until it settles
                     self.backlog.attach(message, row)
                 if row.wire:
                     self.joins[node].offer(message, in_line=not row.group)
