@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 import tomli_w
 
-from holdover.datasets.storage import compaction
+from holdover.datasets.storage import parts
 from holdover.ops.datasets import garbage
 
 
@@ -34,8 +34,8 @@ def stored_files(hold):
 
 @pytest.fixture
 def eager_compaction(monkeypatch):
-    monkeypatch.setattr(compaction, "MAX_SEGMENTS", 3)
-    monkeypatch.setattr(compaction, "MAX_PATCHES", 2)
+    monkeypatch.setattr(parts, "MAX_SEGMENTS", 3)
+    monkeypatch.setattr(parts, "MAX_PATCHES", 2)
 
 
 @pytest.fixture

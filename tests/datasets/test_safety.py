@@ -12,7 +12,7 @@ import pytest
 
 import holdover
 from holdover import StoreError, TaskOverError
-from holdover.datasets.storage import compaction, file_io, manifest, parts
+from holdover.datasets.storage import file_io, manifest, parts
 from holdover.ops.datasets import garbage, store_files
 from holdover.ops.session import Session
 
@@ -21,10 +21,10 @@ KILLER = """
     import json, os, signal, sys
     import holdover
     from holdover.datasets import merging
-    from holdover.datasets.storage import compaction
+    from holdover.datasets.storage import parts
     from holdover.ops.datasets import garbage
 
-    compaction.MAX_SEGMENTS = compaction.MAX_PATCHES = 1
+    parts.MAX_SEGMENTS = parts.MAX_PATCHES = 1
     garbage.SHARED_GRACE_SECONDS = 0
     STEPS = {"create", "_measure", "sync", "swap", "add_taken", "store", "compact", "unlink"}
 
@@ -182,7 +182,7 @@ def test_a_stopped_load_stores_nothing(hold, ledger, rows, stored_files):
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
 @pytest.mark.parametrize("step", ["Storing", "Compacting"])
 def test_a_full_disk_fails_a_load_but_only_delays_a_compaction(ledger, rows, monkeypatch, step):
-    monkeypatch.setattr(compaction, "MAX_SEGMENTS", 1)
+    monkeypatch.setattr(parts, "MAX_SEGMENTS", 1)
     ledger.load([{"v": 1}])
 
     def full_disk(*_):

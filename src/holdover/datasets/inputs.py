@@ -1,4 +1,7 @@
-"""A load's inputs, and the digests by which one is known again. Files need no polars."""
+"""A load's rule and inputs, and the digests by which they are known again.
+
+Files need no polars.
+"""
 
 import hashlib
 import io
@@ -11,17 +14,58 @@ from typing import IO, Any, NamedTuple, cast
 
 from pydantic_core import to_json
 
-from holdover.datasets.modes import Rule
 from holdover.datasets.skipping import digests
 from holdover.datasets.skipping.taken_files import Past, Taken
 from holdover.datasets.storage.columns import Column, find, folded
 from holdover.model import files, jsontext, wording
-from holdover.model.errors import InputError
+from holdover.model.errors import InputError, suggestion
+from holdover.model.options import Blank, option
 from holdover.model.read_options import FILE_LIMIT, ReadOptions
+from holdover.model.tabular import MODES
 
 THE_INPUT = wording.Description("The input")
 
 _EDITION = "2:"  # starts a fingerprint, unless format 1 recorded it
+
+
+class Rule(NamedTuple):
+    """How a load consumes its rows."""
+
+    mode: str = "append"
+    keys: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, node: Mapping[str, Any]) -> "Rule":
+        """A node's own. It may keep keys that its mode does not use."""
+        return cls(node.get("mode", "append"), tuple(node.get("keys", ())))
+
+    def as_settings(self) -> dict[str, Any]:
+        """As a saved node has it, with defaults left out."""
+        settings = {"mode": self.mode, "keys": list(self.keys)}
+        return {key: value for key, value in settings.items() if value not in ("append", [])}
+
+    def overridden(self, mode: str | None, keys: str | Iterable[str] | None) -> "Rule":
+        """The rule for one load that was given this mode and these keys."""
+        given = tuple(dict.fromkeys([keys] if isinstance(keys, str) else keys or ()))
+        mode = mode.strip().lower() if mode is not None else "upsert" if given else self.mode
+        if mode not in MODES:
+            raise InputError(
+                f"{mode!r} is not a mode.",
+                f"{suggestion(mode, MODES)}Choose from {', '.join(MODES)}.",
+            )
+        if mode != "upsert":
+            if given:
+                raise InputError(
+                    f"Only an upsert has keys, and the mode is {mode}.",
+                    f"Leave out {option('keys')}, or give {option('mode', 'upsert')}.",
+                )
+            return Rule(mode)
+        if not (given or self.keys):
+            raise InputError(
+                "An upsert needs at least one key column.",
+                f"Name each with {option('keys', [Blank('COLUMN')])}.",
+            )
+        return Rule(mode, given or self.keys)
 
 
 class Input(NamedTuple):

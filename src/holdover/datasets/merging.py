@@ -8,8 +8,7 @@ import polars as pl
 
 from holdover.datasets import forks, inputs, keys
 from holdover.datasets.formats.raw_tables import RawTable
-from holdover.datasets.inputs import Input
-from holdover.datasets.modes import Rule
+from holdover.datasets.inputs import Input, Rule
 from holdover.datasets.skipping import grown_files
 from holdover.datasets.skipping.taken_files import Taken
 from holdover.datasets.storage import dtypes, parts

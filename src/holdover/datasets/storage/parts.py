@@ -1,4 +1,4 @@
-"""Rows into Parquet files, and a manifest's files back into rows."""
+"""Rows into Parquet files, a manifest's files back into rows, and many files into few."""
 
 import os
 import re
@@ -17,6 +17,8 @@ from holdover.model.errors import DamagedError, InputError, StoreError
 
 POSITION = f"{RESERVED_PREFIX}_position"
 FAULTS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+MAX_SEGMENTS = 16
+MAX_PATCHES = 8
 
 _FORMAT_KEY = "holdover.format"
 _GROUP_ROWS = 32_768  # a scan keeps many groups in flight, so their size sets its memory
@@ -74,6 +76,45 @@ def overlaid(folder: Folder, patches: Sequence[Part], columns: Sequence[Column])
     half = len(patches) // 2
     older, newer = (overlaid(folder, some, columns) for some in (patches[:half], patches[half:]))
     return _overlay(older, newer)
+
+
+def needs_compaction(manifest: Manifest) -> bool:
+    too_many = len(manifest.segments) > MAX_SEGMENTS or len(manifest.patches) > MAX_PATCHES
+    return too_many or _is_mostly_patched(manifest)
+
+
+def compact(folder: Folder, manifest: Manifest) -> Manifest:
+    """The same rows in fewer files, without rewriting old rows for every few new ones."""
+    if _is_mostly_patched(manifest):
+        segments = write(folder, scan(folder, manifest), manifest.rows)
+        return manifest.without_rows()._replace(segments=segments)
+    if len(manifest.segments) > MAX_SEGMENTS:
+        kept, tail = _split(manifest.segments)
+        rows = chained(folder, tail, manifest.columns)
+        count = sum(part.rows for part in tail)
+        manifest = manifest._replace(segments=kept + write(folder, rows, count))
+    if len(manifest.patches) > MAX_PATCHES:
+        kept, tail = _split(manifest.patches)
+        rows = overlaid(folder, tail, manifest.columns)
+        count = rows.select(pl.len()).collect().item()
+        manifest = manifest._replace(patches=kept + write(folder, rows, count))
+    return manifest
+
+
+def _is_mostly_patched(manifest: Manifest) -> bool:
+    return 2 * sum(part.rows for part in manifest.patches) > manifest.rows
+
+
+def _split(files: Sequence[Part]) -> tuple[tuple[Part, ...], Sequence[Part]]:
+    """Leave alone each older file that outweighs all after it.
+
+    So a row's file about doubles whenever it is rewritten, which bounds how often that happens.
+    """
+    start, after = 0, sum(part.rows for part in files[1:])
+    while start < len(files) - 2 and files[start].rows > after:
+        start += 1
+        after -= files[start].rows
+    return tuple(files[:start]), files[start:]
 
 
 @contextmanager

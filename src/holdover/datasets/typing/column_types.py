@@ -10,20 +10,23 @@ from holdover.datasets.formats import raw_tables
 from holdover.datasets.formats.raw_tables import Field, RawTable
 from holdover.datasets.storage import dtypes
 from holdover.datasets.storage.columns import Column, Spelling, StayedText, Trait
-from holdover.datasets.typing import numbers, text_keys
-from holdover.datasets.typing.cells import TIMES, Cells
+from holdover.datasets.typing import numbers
+from holdover.datasets.typing.cells import PATTERNS, TIMES, Cells
 from holdover.datasets.typing.hints import (
     AmbiguityError,
     Hints,
     LeadingZeroError,
     MisfitError,
     Notice,
+    matches,
 )
 from holdover.datasets.typing.misfit_errors import ColumnMisfitError, type_option
 from holdover.model.errors import InputError
-from holdover.model.options import option
+from holdover.model.options import either, option
 from holdover.model.read_options import ReadOptions
-from holdover.model.tabular import ColumnType
+from holdover.model.tabular import DATE_ORDERS, DECIMAL_MARKS, ColumnType
+
+_IDLE_ZEROS = r"[.,]000$|\b0"
 
 
 @dataclass
@@ -105,8 +108,8 @@ class ColumnReader:
         name, kind, is_undecided = self.column.name, stayed.type, stayed.why == "undecided"
         if is_undecided or kind == "date":
             lacks_option = is_undecided and not self._has_option(kind)
-            way = text_keys.settling_option(kind) if lacks_option else type_option(name, kind)
-            text_keys.require_one_spelling(name, kind, sources(), way)
+            way = _settling_option(kind) if lacks_option else type_option(name, kind)
+            _refuse_respelled_keys(name, kind, sources(), way)
 
     def _convert(self, kind: ColumnType, filled: list[Cells], *, expected: bool = True) -> None:
         stored, before = self._stored, self.column.type
@@ -279,3 +282,43 @@ def _cast(cells: Cells, kind: ColumnType, values: pl.Series, dtype: pl.DataType)
 
 def _has_zone(dtype: pl.DataType) -> bool:
     return isinstance(dtype, pl.Datetime) and dtype.time_zone is not None
+
+
+def _settling_option(kind: ColumnType) -> str:
+    if kind == "date":
+        return either("date_order", DATE_ORDERS)
+    marks = either("decimal_mark", DECIMAL_MARKS)
+    return f"{marks} (to the earlier file first, if its mark differs)"
+
+
+def _refuse_respelled_keys(name: str, kind: ColumnType, sources: Sequence[Cells], way: str) -> None:
+    """A key that stayed text matches only as spelled, so all sources have to spell it alike."""
+    known = raw_tables.nulls(0)
+    for cells in sources:
+        keys = cells.bare.unique(maintain_order=True)
+        keys = keys.filter(matches(keys, PATTERNS[kind]))
+        if len(known) and (key := _respelled(keys, known, cells.field.has_numerals)):
+            raise InputError(
+                f"{cells.table.place(raw_tables.first(cells.bare == key) or 0)}: "
+                f'the key "{name}" is '
+                f"text, because its {kind}s had no one clear reading. {raw_tables.quoted(key)} is "
+                "spelled unlike them, so its row might be doubled.",
+                f"Give {way} to read them all as {kind}s, or {type_option(name, 'text')} to match "
+                "them as written.",
+            )
+        known = pl.concat([known, keys])
+
+
+def _respelled(keys: pl.Series, known: pl.Series, has_numerals: bool) -> str | None:
+    shapes = _shapes(known).drop_nulls().unique()
+    unlike = (_shapes(keys) != shapes.first()) | (len(shapes) > 1 or has_numerals)
+    short, short_known = (each.str.replace_all(_IDLE_ZEROS, "") for each in (keys, known))
+    unlike |= short.is_in(short_known.implode()) & ~keys.is_in(known.implode())
+    index = raw_tables.first(unlike)
+    return None if index is None else keys[index]
+
+
+def _shapes(keys: pl.Series) -> pl.Series:
+    """`9/9/9999` for `01/02/2024`. Numbers under 1,000 have none, as all files spell them alike."""
+    shapes = keys.str.replace_all("[0-9]", "9").str.replace_all(r"^-?9{1,3}\b|\b99\b", "9")
+    return shapes.replace("9", None)

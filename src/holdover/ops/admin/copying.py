@@ -17,7 +17,7 @@ from holdover.model.files import StrPath
 from holdover.model.options import option
 from holdover.ops import transactions
 from holdover.ops.admin import checking, restoring
-from holdover.ops.datasets import folders, garbage, store_copies
+from holdover.ops.datasets import folders, garbage, store_files
 from holdover.ops.session import Session
 from holdover.ops.tasks import locking
 
@@ -53,10 +53,10 @@ def copy(
             _require_new(target)
             write = partial(transactions.write_alone, target)
         with (
-            store_copies.tidying(target, dataset_folder),
+            store_files.tidying(target, dataset_folder),
             garbage.kept(session),
             _sound_snapshot(session) as old,
-            store_copies.copied(session, old, target, dataset_folder) as meta,
+            store_files.copied(session, old, target, dataset_folder) as meta,
         ):
 
             def fill(new: Transaction) -> tuple[list[int], Inventory, bool]:

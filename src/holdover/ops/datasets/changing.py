@@ -5,7 +5,7 @@ from typing import Any, TypedDict
 
 from holdover.catalog import branches, nodes
 from holdover.datasets import inputs
-from holdover.datasets.modes import Rule
+from holdover.datasets.inputs import Rule
 from holdover.datasets.storage.manifest import Manifest
 from holdover.db import schema
 from holdover.db.driver import Transaction

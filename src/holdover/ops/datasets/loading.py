@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypedDict
 
 from holdover.catalog import branches, datasets
 from holdover.datasets import inputs
-from holdover.datasets.inputs import Input
-from holdover.datasets.modes import Rule
+from holdover.datasets.inputs import Input, Rule
 from holdover.datasets.skipping.taken_files import Past, Taken, stored_path
 from holdover.db.driver import Transaction
 from holdover.model import wording
@@ -235,14 +234,14 @@ class _Load:
 
     def compact(self) -> None:
         """A commit of its own, so that the load stands even if the disk has no room for this."""
-        from holdover.datasets.storage import compaction, parts
+        from holdover.datasets.storage import parts
 
-        if not compaction.is_due(self.state.manifest):
+        if not parts.needs_compaction(self.state.manifest):
             return
         self.request.progress("Compacting")
         try:
             with parts.reading(self.folder.address):
-                manifest = compaction.compact(self.folder, self.state.manifest)
+                manifest = parts.compact(self.folder, self.state.manifest)
             self.folder.sync()
             transactions.write(
                 self.task.session, lambda tx: states.put(tx, self.state, manifest, self.state.other)

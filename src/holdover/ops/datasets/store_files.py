@@ -1,21 +1,35 @@
-"""All of a store's dataset files at once: checking them, and lending them to a sandbox."""
+"""All of a store's dataset files at once: checking, copying, and lending to a sandbox.
 
+A copy goes into a new space, which the destination may come to record. A note beside the space
+names the destination, the space, and the one that it replaces. However the copy ends, the note
+tells which of the two to delete.
+"""
+
+import hashlib
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from holdover.catalog import datasets
+from holdover.datasets.storage.file_io import FileIO
 from holdover.datasets.storage.folder import writing_in
 from holdover.datasets.storage.manifest import NewerFormatError
+from holdover.db import schema
 from holdover.db.driver import Transaction
 from holdover.model import shortages
-from holdover.model.errors import StoreError
+from holdover.model.errors import HoldoverError, InputError, StoreError
+from holdover.model.files import StrPath
+from holdover.model.options import option
 from holdover.model.records import Branch
 from holdover.ops import transactions
-from holdover.ops.datasets import folders, states
-from holdover.ops.datasets.garbage import kept
-from holdover.ops.datasets.states import State
+from holdover.ops.datasets import folders, garbage, states
+from holdover.ops.datasets.folders import FOLDER_KEY, FOLDER_VARIABLE, SPACE_KEY
+from holdover.ops.datasets.states import Space, State
 from holdover.ops.session import Session
+
+_SPACE = "[0-9a-f]" * 16
 
 
 class FileDamage(NamedTuple):
@@ -53,7 +67,7 @@ def verify(session: Session, tx: Transaction) -> list[FileDamage]:
 
 def copy_branch(source: Session, branch: Branch, scratch: Session, twin: Branch) -> None:
     """Give a scratch store's branch the datasets of a real one. They share files if they can."""
-    with kept(source):
+    with garbage.kept(source):
         with source.db.read() as tx:
             records = [record for record in datasets.every(tx) if record.branch_id == branch.id]
             originals = [
@@ -79,3 +93,87 @@ def copy_branch(source: Session, branch: Branch, scratch: Session, twin: Branch)
             with writing_in(space.io):
                 for part in original.manifest.parts:
                     original.folder(old_space).lend(part, copy.folder(space))
+
+
+@contextmanager
+def copied(
+    source: Session, tx: Transaction, target: Session, folder: StrPath | None
+) -> Iterator[dict[str, str]]:
+    """Copy the files that `tx` names, and give the `meta` entries by which `target` finds them.
+
+    Begin `tx` inside `kept`, and that inside `tidying`.
+    """
+    originals = [states.of_record(tx, record) for record in datasets.every(tx)]
+    present = {}
+    with suppress(StoreError), target.db.read() as before:
+        present = schema.all_meta(before)
+    if not (folder or originals or SPACE_KEY in present):
+        yield {}
+        return
+    has_files = any(state.parts for state in originals)
+    old_space = folders.find_space(source, tx) if has_files else None
+    root = _folder(target, folder)
+    space, replaced = Space(root, folders.new_space_name()), present.get(SPACE_KEY, "")
+    if old_space and old_space.io.is_same(root.child(replaced)):
+        replaced = ""  # a backup made by other means can have the very files of its original
+    with ExitStack() as stack:
+        with writing_in(space.io):
+            note = f"{_notes_of(target)}-{space.name}-{replaced}"
+            stack.enter_context(root.hold(note, create=True))
+            meta = folders.make_space(target, space)
+            for state in originals:
+                for part in state.parts:
+                    state.folder(old_space).copy(part, state.folder(space))
+                state.folder(space).sync()
+        if not folder and FOLDER_KEY in present:
+            meta[FOLDER_KEY] = present[FOLDER_KEY]  # this machine may mount it elsewhere
+        yield meta
+
+
+@contextmanager
+def tidying(target: Session, folder: StrPath | None) -> Iterator[None]:
+    """Delete what killed copies to `target` have left over, and in the end what this one has."""
+    _settle(target, folder)
+    try:
+        yield
+    finally:
+        _settle(target, folder)
+
+
+def _settle(target: Session, folder: StrPath | None) -> None:
+    with suppress(HoldoverError, OSError):
+        root = _folder(target, folder)
+        for note in root.names():
+            if fnmatchcase(note, f"{_notes_of(target)}-{_SPACE}-*"):
+                with suppress(OSError):
+                    with root.hold(note):
+                        _delete_unused(target, root, note)
+                    root.delete(note)
+
+
+def _delete_unused(target: Session, root: FileIO, note: str) -> None:
+    made, replaced = note.split("-")[-2:]
+    with target.db.read() as tx:
+        unused = replaced if schema.read_meta(tx, SPACE_KEY) == made else made
+    if fnmatchcase(unused, _SPACE) and root.child(unused).exists():
+        with garbage.kept(target):
+            root.child(unused).delete_all()
+
+
+def _folder(target: Session, given: StrPath | None) -> FileIO:
+    """The folder given, or else the one that the destination uses."""
+    recorded = None
+    with suppress(StoreError), target.db.read() as tx:
+        recorded = schema.read_meta(tx, FOLDER_KEY)
+        if not given and (space := folders.find_space(target, tx)):
+            recorded = str(space.root) if recorded else None
+    if not (given or recorded or target.db.dataset_folder or os.environ.get(FOLDER_VARIABLE)):
+        raise InputError(
+            "The store has datasets, whose files PostgreSQL does not hold.",
+            f"Name a folder that all the machines share, with {option('dataset_folder')}.",
+        )
+    return folders.folder_for_new_space(target, given or recorded)
+
+
+def _notes_of(target: Session) -> str:
+    return f".copy-{hashlib.sha256(target.label.encode()).hexdigest()[:16]}"

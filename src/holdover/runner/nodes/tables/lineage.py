@@ -6,21 +6,22 @@ code's output, the dataset takes what follows the rows of the last.
 """
 
 import re
+import secrets
 from collections.abc import Mapping, Sequence
 from copy import copy
-from typing import TYPE_CHECKING, NamedTuple
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from holdover.datasets import inputs
-from holdover.datasets.inputs import Input
-from holdover.datasets.modes import Rule
-from holdover.datasets.skipping.taken_files import Taken
+from holdover.datasets.inputs import Input, Rule
+from holdover.datasets.skipping import digests
+from holdover.datasets.skipping.taken_files import HASH_LENGTH, Extent, Taken
 from holdover.datasets.storage.columns import RESERVED_PREFIX
 from holdover.model.errors import InputError
 from holdover.model.read_options import ReadOptions
 from holdover.ops.datasets import loading, viewing
 from holdover.runner.nodes.node import LiveRun, Node
 from holdover.runner.nodes.tables import wires
-from holdover.runner.nodes.tables.outputs import Output, by_value, last_output
 from holdover.template.definition import DATA_STORAGE, sender_of
 
 if TYPE_CHECKING:
@@ -41,6 +42,77 @@ class _News(NamedTuple):
     unfinished: list[str]
     """The files in which a line has grown that had come down the wire."""
     is_rewritten: bool = False
+
+
+def _last_output(run: LiveRun, sender: str, dataset: str) -> Extent | None:
+    """An output is recorded as a file would be that has no bytes, at a path of its sender's."""
+    digest, path, _ = _new_name(sender)
+    probe = Input([], sender, ReadOptions(), digest, is_file=True, path=path)
+    [fresh] = loading.not_yet_taken(run.task, dataset, [probe])
+    return next((file.extent for file in fresh.past.files if file.path == path), None)
+
+
+def _new_name(sender: str) -> Taken:
+    return Taken(secrets.token_hex(HASH_LENGTH // 2), Path(f">{sender}"))
+
+
+class _Output:
+    """The rows that have come to a dataset's node, and the last ones, from which they may grow."""
+
+    def __init__(
+        self, node: Node, sender: str, given: Input, fed: dict[str, int] | None = None
+    ) -> None:
+        self.given, self._fed, self._name = given, fed, _new_name(sender)
+        self.last = _last_output(node.run, sender, node.id)
+
+    def old_rows(self) -> int | None:
+        """How many rows the last output had, if this one starts with them."""
+        last = self.last
+        return last.rows if last and self._digest(last.rows) == last.cells else None
+
+    def after_stale_row(self) -> Input | None:
+        """The rows from the last output's last on, if no row before that has changed."""
+        last = self.last
+        if not last or last.position is None or len(self.given.data) < last.rows:
+            return None
+        if self._digest(last.rows - 1) != last.cells_but_last:
+            return None
+        return self.rows_from(last.rows - 1)._replace(replaces=last.position)
+
+    def rows_from(self, start: int) -> Input:
+        return self.given._replace(data=self.given.data[start:], output=self.taken())
+
+    def taken(self) -> Taken:
+        count = len(self.given.data)
+        cells, but_last = self._digest(count), self._digest(count - 1)
+        return self._name._replace(extent=Extent(0, count, count, cells, None, but_last, self._fed))
+
+    def _digest(self, count: int) -> str | None:
+        from holdover.datasets.skipping import frame_digests
+
+        rows = self.given.data[: max(count, 0)]
+        if isinstance(rows, list):
+            return digests.of_rows([_plain(row) for row in rows])
+        columns = _by_value(rows.lazy()).collect().to_dict().items()
+        return frame_digests.of_columns({name: cells for name, cells in columns if cells.count()})
+
+
+def _by_value(rows: "pl.LazyFrame") -> "pl.LazyFrame":
+    """Later rows may widen a column from `1` to `1.00`, so numbers become their shortest text."""
+    import polars as pl
+
+    numbers = pl.selectors.numeric().cast(pl.String)
+    return rows.with_columns(numbers.str.replace(r"(\.\d*[1-9])0+$|\.0+$", "$1"))
+
+
+def _plain(row: Any) -> Any:
+    if not isinstance(row, dict):
+        return row
+    return {
+        name: int(value) if isinstance(value, float) and value.is_integer() else value
+        for name, value in row.items()
+        if value is not None
+    }
 
 
 def _wire_after_code(node: Node) -> Wire | None:
@@ -66,7 +138,7 @@ def passed_on(node: Node, table: wires.Unread) -> wires.Table:
         return table
     news = _news(node, table, wire)
     # If a line has grown, the code gets its last rows again, to show what it made of that line.
-    last = last_output(node.run, *wire) if news.unfinished else None
+    last = _last_output(node.run, *wire) if news.unfinished else None
     again = (last and last.fed) or {}
     found = zip(table.found(), news.old_rows, strict=True)
     starts = {each: again.get(each.source.label, count) for each, count in found}
@@ -84,7 +156,7 @@ def new_inputs(
     """What an Append takes of a table that was made from files. None for any other table."""
     if pending := node.run.shared(_fed_to_code).pop(wire, None):
         news, fed = pending
-        output = Output(node, wire.sender, table.inputs()[0], fed)
+        output = _Output(node, wire.sender, table.inputs()[0], fed)
         if not news.files:
             return _standing_for([output.given], [])
         new = _after_grown_line(node, output, wire, news.unfinished[0]) if news.unfinished else None
@@ -108,7 +180,7 @@ def _added_by_sql(
     files = [file for each in news.values() for file in each.files]
     if not files:
         return []
-    output = Output(node, wire.sender, table.inputs()[0])
+    output = _Output(node, wire.sender, table.inputs()[0])
     whole = rows = output.given.data
     if any(any(each.old_rows) for each in news.values()):
         old = {one: one.sliced(list(map(slice, each.old_rows))) for one, each in news.items()}
@@ -125,7 +197,7 @@ def _added_by_sql(
 def _added_by_code(
     node: Node, table: wires.Table, sources: Sequence[wires.Unread], wire: Wire
 ) -> Sequence[Input]:
-    output = Output(node, wire.sender, table.inputs()[0])
+    output = _Output(node, wire.sender, table.inputs()[0])
     news = [_news(node, source, wire) for source in sources]
     files = [file for each in news for file in each.files]
     if not files:  # so the output is either the last again, or does not come from the files alone
@@ -141,18 +213,18 @@ def _added_by_code(
     return _standing_for([output.rows_from(start)], files)
 
 
-def _not_stored(node: Node, table: wires.Table, output: Output) -> Input:
+def _not_stored(node: Node, table: wires.Table, output: _Output) -> Input:
     """The rows that the dataset lacks, if it has as many of the others as the last output had."""
     import polars as pl
 
     if not (output.last and 0 < output.last.rows <= len(data := output.given.data)):
         return output.given
-    rows = by_value(table.rows()).cast(pl.String)
+    rows = _by_value(table.rows()).cast(pl.String)
     stored = viewing.scan(node.run.task.session, _address(node, node.id))
     names = rows.collect_schema().names()
     if not set(names) <= set(stored.collect_schema()):
         return output.given
-    old = by_value(stored.select(pl.selectors.by_name(names))).cast(pl.String)
+    old = _by_value(stored.select(pl.selectors.by_name(names))).cast(pl.String)
     new = _new_indices(rows, old)
     if len(data) - len(new) != output.last.rows:
         return output.given
@@ -165,7 +237,7 @@ def _address(node: Node, dataset: str) -> str:
     return f"{node.run.task.branch.address}/{dataset}"
 
 
-def _after_grown_line(node: Node, output: Output, wire: Wire, label: str) -> Input:
+def _after_grown_line(node: Node, output: _Output, wire: Wire, label: str) -> Input:
     """The output's new rows, now that a line has grown which the last output was made from."""
     if (count := output.old_rows()) is not None:
         return output.rows_from(count)

@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping
 from itertools import islice, takewhile
 from typing import Any
 
-from holdover.datasets.inputs import Input
-from holdover.datasets.modes import Rule
+from holdover.datasets.inputs import Input, Rule
 from holdover.model import jsontext, wording
 from holdover.model.errors import InputError
 from holdover.ops.datasets import loading, viewing

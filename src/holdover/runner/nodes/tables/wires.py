@@ -4,8 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from holdover.datasets import inputs
-from holdover.datasets.inputs import Input
-from holdover.datasets.modes import Rule
+from holdover.datasets.inputs import Input, Rule
 from holdover.model import wording
 from holdover.model.errors import InputError
 from holdover.model.read_options import ReadOptions
