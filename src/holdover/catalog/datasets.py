@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
-from holdover.db import schema
 from holdover.db.driver import Transaction
 from holdover.model.records import Branch
 
@@ -116,8 +115,7 @@ def taken_unplaced(tx: Transaction, loads: Span) -> frozenset[str]:
 
 
 def taken(tx: Transaction, dataset_id: int) -> list[InputRow]:
-    rest = "family, path, extent" if schema.stored_format(tx) > 1 else "NULL, NULL, NULL"
-    sql = f"SELECT digest, serial, {rest} FROM dataset_inputs WHERE dataset_id = ?"
+    sql = "SELECT digest, serial, family, path, extent FROM dataset_inputs WHERE dataset_id = ?"
     return tx.rows(sql, dataset_id)
 
 

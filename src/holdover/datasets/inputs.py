@@ -26,6 +26,7 @@ from holdover.model.tabular import MODES
 THE_INPUT = wording.Description("The input")
 
 _EDITION = "2:"  # starts a fingerprint, unless format 1 recorded it
+_KEEPING_ROWS = {"types", "date_order", "decimal_mark", "sheet"}  # options that change no row
 
 
 class Rule(NamedTuple):
@@ -185,7 +186,7 @@ def origin(inputs: Sequence[Input]) -> str:
 
 
 def not_yet_taken(
-    inputs: Sequence[Input], rule: Rule, was_taken: Callable[[str], bool]
+    inputs: Sequence[Input], rule: Rule, was_taken: Callable[[str], bool] = lambda _digest: False
 ) -> tuple[list[Input], list[str]]:
     """Append takes a file once, under whatever name. Also gives a notice for each left out."""
     fresh, notices = [], []
@@ -196,7 +197,7 @@ def not_yet_taken(
             fresh.append(given)
         elif was_taken(given.digest):
             notices.append(f"Skipped {name}: its content has been appended before.")
-            if _changes_rows(given.options):
+            if given.options.to_json().keys() - _KEEPING_ROWS:
                 notices[-1] += " To read it another way, undo that load first."
         elif twin := first_names.get(given.digest):
             notices.append(f"Skipped {name}: it has the same content as {twin}.")
@@ -217,10 +218,6 @@ def retyping(skipped: Sequence[Input], stored: Sequence[Column]) -> list[Input]:
         return any(types.get(find(name, types) or name) != to for name, to in options.types.items())
 
     return [Input([], one.label, one.options, None) for one in skipped if may_convert(one.options)]
-
-
-def _changes_rows(options: ReadOptions) -> bool:
-    return bool(options.to_json().keys() - {"types", "date_order", "decimal_mark", "sheet"})
 
 
 def _of_file(path: files.StrPath, options: ReadOptions, label: str) -> Input:

@@ -15,7 +15,7 @@ from holdover.datasets.storage import dtypes, parts
 from holdover.datasets.storage.folder import Folder
 from holdover.datasets.storage.manifest import Manifest
 from holdover.datasets.storage.parts import POSITION
-from holdover.datasets.typing.incoming import Incoming, Stored, read
+from holdover.datasets.typing.incoming import Incoming, read
 from holdover.model import wording
 from holdover.model.errors import InputError
 
@@ -39,23 +39,19 @@ class Merged(NamedTuple):
 
 
 def admit(
-    given: Sequence[Input],
-    rule: Rule,
-    folder: Folder | None = None,
-    manifest: Manifest | None = None,
+    given: Sequence[Input], rule: Rule, folder: Folder | None = None, stored: Manifest | None = None
 ) -> Admitted:
     """Read the inputs, guided by what is stored, and refuse rows that the mode cannot take."""
     forks.require_threads()
-    stored = None
-    if folder and manifest and manifest.columns:
-        stored = Stored(manifest.columns, partial(parts.scan, folder, manifest))
+    columns = stored.columns if stored else ()
+    rows = partial(parts.scan, folder, stored) if folder and stored and columns else None
     found: list[grown_files.Found] = []
 
     def look(source: Input, table: RawTable) -> None:
         if rule.mode == "append":
             found.append(grown_files.Found(source, table))
 
-    incoming = read(given, stored, rule.keys, replace=rule.mode == "replace", look=look)
+    incoming = read(given, rule, columns, rows, look)
     for one in given:
         one.require_unchanged()
     origin = inputs.origin(given)
@@ -70,11 +66,6 @@ def admit(
 
 
 def merge(admitted: Admitted, folder: Folder, stored: Manifest) -> Merged:
-    with parts.reading(folder.address):
-        return _merge(admitted, folder, stored)
-
-
-def _merge(admitted: Admitted, folder: Folder, stored: Manifest) -> Merged:
     incoming, rule, found = admitted
     manifest = stored._replace(columns=tuple(incoming.columns))
     if rule.mode == "replace":

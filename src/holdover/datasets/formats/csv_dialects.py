@@ -102,12 +102,9 @@ def _fit(
     agreeing = sum(width >= named > 0 and extent <= len(header) for width, extent in shapes)
     stray_quotes = any('"' in cell for cell in header)
     share = agreeing / max(len(shapes), 1) - stray_quotes / 2
+    weight = len(header) // 3 if dialect.separator == "," else len(header) - 1
     # Rows that a separator leaves above its header count against it, a little.
-    return (round(share - index / len(rows) / 2, 1), _weight(dialect, header)), header
-
-
-def _weight(dialect: Dialect, header: list[str]) -> int:
-    return len(header) // 3 if dialect.separator == "," else len(header) - 1
+    return (round(share - index / len(rows) / 2, 1), weight), header
 
 
 def _lone_separator(sample: list[str], named: str | None) -> str:

@@ -101,7 +101,7 @@ def _heads_a_table(row: _Shape, above: list[_Shape], below: _Shape | None, after
         return False
     if all(len(shape.cells) != len(row.cells) for shape in titles):
         return after_gap or len(titles) == 1 or not titles[0].stands_over_values(titles[1])
-    return widest <= (row.filled + 1) // 2 and all(_has_gaps(shape, row) for shape in titles)
+    return widest <= (row.filled + 1) // 2 and widest <= row.filled - 2
 
 
 def _is_comment(shape: _Shape, header: _Shape) -> bool:
@@ -110,10 +110,6 @@ def _is_comment(shape: _Shape, header: _Shape) -> bool:
         is_label = shape.cells[0].endswith(":") and shape.filled <= 2
         return is_label or shape.cells[0].startswith("#")
     return shape.cells[0].startswith("#") and len(shape.cells) > len(header.cells)
-
-
-def _has_gaps(shape: _Shape, header: _Shape) -> bool:
-    return shape.filled <= header.filled - 2
 
 
 def choose_header(

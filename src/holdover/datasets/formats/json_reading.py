@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from itertools import chain, islice
+from itertools import chain
 from numbers import Integral, Real
 from pathlib import PurePath
 from types import NoneType
@@ -148,7 +148,7 @@ def _under(document: Any, path: str, label: str) -> Any:
     return document
 
 
-def read_objects(objects: Iterable[Any], label: str) -> RawTable:
+def read_objects(objects: list[Any], label: str) -> RawTable:
     table = _gather(_batches(objects), label, "row")
     table.is_file = False
     return table
@@ -188,11 +188,10 @@ def _lines(data: bytes, label: str, skipped: Sequence[int]) -> Iterator[_Batch]:
         number += len(lines)
 
 
-def _batches(objects: Iterable[Any]) -> Iterator[_Batch]:
-    remaining, number = iter(objects), 1
-    while batch := list(islice(remaining, _BATCH_ROWS)):
-        yield _Batch(raw_tables.counted(len(batch), number), batch)
-        number += len(batch)
+def _batches(objects: list[Any]) -> Iterator[_Batch]:
+    for start in range(0, len(objects), _BATCH_ROWS):
+        batch = objects[start : start + _BATCH_ROWS]
+        yield _Batch(raw_tables.counted(len(batch), start + 1), batch)
 
 
 def _gather(batches: Iterable[_Batch], label: str, unit: str) -> RawTable:

@@ -40,24 +40,21 @@ def open_table(
     data: Any, label: str, options: ReadOptions, known: Collection[str] = ()
 ) -> RawTable:
     """`known` has the names of the dataset's columns, folded."""
-    table = _open(data, label, options, known)
+    if isinstance(data, str | os.PathLike | bytes):
+        table = _file(data, label, options, known)
+    elif isinstance(data, pl.DataFrame):
+        table = frames.read(data, label)
+    elif isinstance(data, list):
+        table = json_reading.read_objects(data, label)
+    else:
+        raise InputError(
+            f"{label} is of type {type(data).__name__}, which holds no rows.",
+            "Give a path, a polars frame, an Arrow table or a list of dicts.",
+        )
     if table.separator:
         totals.settle(table, options)
     table.name_fields()
     return table
-
-
-def _open(data: Any, label: str, options: ReadOptions, known: Collection[str]) -> RawTable:
-    if isinstance(data, str | os.PathLike | bytes):
-        return _file(data, label, options, known)
-    if isinstance(data, pl.DataFrame):
-        return frames.read(data, label)
-    if isinstance(data, list):
-        return json_reading.read_objects(data, label)
-    raise InputError(
-        f"{label} is of type {type(data).__name__}, which holds no rows.",
-        "Give a path, a polars frame, an Arrow table or a list of dicts.",
-    )
 
 
 def _file(

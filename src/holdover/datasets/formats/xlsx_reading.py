@@ -32,7 +32,9 @@ def read(data: bytes, label: str, options: ReadOptions) -> RawTable:
     except fastexcel.FastExcelError:
         raise xlsx_xml.damaged(label) from None
 
-    grid = _without_footer(grid, options.footer_rows or 0)
+    if footer := options.footer_rows:
+        filled = (~headers.empty_rows(grid)).arg_true()
+        grid = grid.head(filled[-footer] if footer <= len(filled) else 0)
     head = grid.head((options.header_row or 0) + headers.SEARCHED_ROWS).rows()
     number, about_header = headers.choose_header(head, label, options)
     header = head[number - 1] if number else headers.numbered_names(grid.width)
@@ -123,13 +125,6 @@ def _named(wanted: str, names: Sequence[str], label: str) -> str:
     if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
         return names[int(wanted) - 1]
     raise InputError(f'{label} has no sheet "{wanted}".', f"It has {wording.listed(names, 50)}.")
-
-
-def _without_footer(grid: pl.DataFrame, count: int) -> pl.DataFrame:
-    if not count:
-        return grid
-    filled = (~headers.empty_rows(grid)).arg_true()
-    return grid.head(filled[-count] if count <= len(filled) else 0)
 
 
 def _without_midnight(text: pl.Series) -> pl.Series:

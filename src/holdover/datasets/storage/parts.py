@@ -46,35 +46,35 @@ def scan(folder: Folder, manifest: Manifest, head: int | None = None) -> pl.Lazy
     The frame outlives its files' deletion only where the folder `keeps_open_files`.
     """
     if not manifest.patches:
-        rows = chained(folder, manifest.segments, manifest.columns)
+        rows = _chained(folder, manifest.segments, manifest.columns)
         return rows if head is None else rows.head(head)
     return positioned(folder, manifest, head).drop(POSITION)
 
 
 def positioned(folder: Folder, manifest: Manifest, head: int | None = None) -> pl.LazyFrame:
     """As `scan`, with each row's position."""
-    rows = chained(folder, manifest.segments, manifest.columns)
+    rows = _chained(folder, manifest.segments, manifest.columns)
     rows = (rows if head is None else rows.head(head)).with_row_index(POSITION)
     if not manifest.patches:
         return rows
-    patch = overlaid(folder, manifest.patches, manifest.columns)
+    patch = _overlaid(folder, manifest.patches, manifest.columns)
     return _overlay(rows, patch if head is None else patch.filter(pl.col(POSITION) < head))
 
 
-def chained(folder: Folder, segments: Sequence[Part], columns: Sequence[Column]) -> pl.LazyFrame:
+def _chained(folder: Folder, segments: Sequence[Part], columns: Sequence[Column]) -> pl.LazyFrame:
     """Segments end to end, with no patch applied."""
     if not segments:
         return pl.LazyFrame(schema=dtypes.schema(columns))
     return pl.concat(_scan_file(folder, part, columns) for part in segments)
 
 
-def overlaid(folder: Folder, patches: Sequence[Part], columns: Sequence[Column]) -> pl.LazyFrame:
+def _overlaid(folder: Folder, patches: Sequence[Part], columns: Sequence[Column]) -> pl.LazyFrame:
     """Patches as one, in order of position."""
     if len(patches) == 1:
         rows = _scan_file(folder, patches[0], columns)
         return rows.select(pl.col(POSITION).cast(pl.get_index_type()), pl.exclude(POSITION))
     half = len(patches) // 2
-    older, newer = (overlaid(folder, some, columns) for some in (patches[:half], patches[half:]))
+    older, newer = (_overlaid(folder, some, columns) for some in (patches[:half], patches[half:]))
     return _overlay(older, newer)
 
 
@@ -90,12 +90,12 @@ def compact(folder: Folder, manifest: Manifest) -> Manifest:
         return manifest.without_rows()._replace(segments=segments)
     if len(manifest.segments) > MAX_SEGMENTS:
         kept, tail = _split(manifest.segments)
-        rows = chained(folder, tail, manifest.columns)
+        rows = _chained(folder, tail, manifest.columns)
         count = sum(part.rows for part in tail)
         manifest = manifest._replace(segments=kept + write(folder, rows, count))
     if len(manifest.patches) > MAX_PATCHES:
         kept, tail = _split(manifest.patches)
-        rows = overlaid(folder, tail, manifest.columns)
+        rows = _overlaid(folder, tail, manifest.columns)
         count = rows.select(pl.len()).collect().item()
         manifest = manifest._replace(patches=kept + write(folder, rows, count))
     return manifest

@@ -61,17 +61,14 @@ class Cells:
             self.table.proven = set().union(*proofs)
         return self.table.proven
 
-    def _without_nulls(self, text: pl.Series) -> pl.Series:
-        if not self.options.nulls:
-            return text
-        unwanted = [word.strip() for word in self.options.nulls]
-        return text.set(text.str.strip_chars().is_in(unwanted), None)
-
     @cached_property
     def written(self) -> pl.Series:
         """The values as text, as the input has them."""
         values = self.field.values
-        return self._without_nulls(values) if self.is_text else dtypes.spelled(values, values.dtype)
+        if not self.is_text:
+            return dtypes.spelled(values, values.dtype)
+        nulls = [word.strip() for word in self.options.nulls or ()]
+        return values.set(values.str.strip_chars().is_in(nulls), None) if nulls else values
 
     @cached_property
     def bare(self) -> pl.Series:

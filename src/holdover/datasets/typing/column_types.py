@@ -107,8 +107,13 @@ class ColumnReader:
             return
         name, kind, is_undecided = self.column.name, stayed.type, stayed.why == "undecided"
         if is_undecided or kind == "date":
-            lacks_option = is_undecided and not self._has_option(kind)
-            way = _settling_option(kind) if lacks_option else type_option(name, kind)
+            if not is_undecided or self._has_option(kind):
+                way = type_option(name, kind)
+            elif kind == "date":
+                way = either("date_order", DATE_ORDERS)
+            else:
+                marks = either("decimal_mark", DECIMAL_MARKS)
+                way = f"{marks} (to the earlier file first, if its mark differs)"
             _refuse_respelled_keys(name, kind, sources(), way)
 
     def _convert(self, kind: ColumnType, filled: list[Cells], *, expected: bool = True) -> None:
@@ -216,7 +221,9 @@ class ColumnReader:
         if kind == "number" and parts:
             yield from _number_types(parts, stored, [cells.field for cells in values])
         elif kind == "timestamp" or (kind == "date" and has_times):
-            yield from _timestamp_types(parts)
+            zones = (part.dtype.time_zone for part in parts if isinstance(part.dtype, pl.Datetime))
+            zone = next(zones, None)
+            yield from (pl.Datetime("us", zone), pl.Datetime("ns", zone))
         else:
             yield dtypes.dtype(Column("", kind, "integer"))
 
@@ -244,20 +251,12 @@ def _number_types(
     if types == {pl.Float64()}:
         return [pl.Float64()]
     scale = max(map(numbers.scale_of, parts))
-    exact: list[pl.DataType] = [pl.Int64()] if not scale else []
-    if scale <= dtypes.MAX_DIGITS:
-        exact.append(pl.Decimal(dtypes.MAX_DIGITS, scale))
+    exact = numbers.exact_types(scale)
     # Money that is stored exactly stays so. Measurements stay floats, which multiply freely.
     has_floats = any(field.has_floats for field in fields) and not isinstance(stored, pl.Decimal)
     if (has_floats or scale > dtypes.USUAL_SCALE) and not any(each.has_decimals for each in fields):
         return [pl.Float64(), *exact]
     return [*exact, pl.Float64()]
-
-
-def _timestamp_types(parts: Sequence[pl.Series]) -> list[pl.DataType]:
-    zones = [part.dtype.time_zone for part in parts if isinstance(part.dtype, pl.Datetime)]
-    zone = zones[0] if zones else None
-    return [pl.Datetime("us", zone), pl.Datetime("ns", zone)]
 
 
 def _cast(cells: Cells, kind: ColumnType, values: pl.Series, dtype: pl.DataType) -> pl.Series:
@@ -282,13 +281,6 @@ def _cast(cells: Cells, kind: ColumnType, values: pl.Series, dtype: pl.DataType)
 
 def _has_zone(dtype: pl.DataType) -> bool:
     return isinstance(dtype, pl.Datetime) and dtype.time_zone is not None
-
-
-def _settling_option(kind: ColumnType) -> str:
-    if kind == "date":
-        return either("date_order", DATE_ORDERS)
-    marks = either("decimal_mark", DECIMAL_MARKS)
-    return f"{marks} (to the earlier file first, if its mark differs)"
 
 
 def _refuse_respelled_keys(name: str, kind: ColumnType, sources: Sequence[Cells], way: str) -> None:

@@ -6,14 +6,13 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import polars as pl
 
 from holdover.datasets.formats import raw_tables
 from holdover.datasets.formats.raw_tables import Doubt, RawTable
 from holdover.datasets.formats.reading import open_table
-from holdover.datasets.inputs import Input
+from holdover.datasets.inputs import Input, Rule
 from holdover.datasets.storage import dtypes
 from holdover.datasets.storage.columns import Column, find, folded
 from holdover.datasets.typing.cells import Cells
@@ -29,12 +28,6 @@ _MOST_THREADS = 4  # each holds copies of its column
 _ROWS_ABOVE_NAMES = 10
 
 
-class Stored(NamedTuple):
-    columns: Sequence[Column]
-    rows: Callable[[], pl.LazyFrame]
-    """Called only when a column has to change how it is held."""
-
-
 @dataclass(frozen=True)
 class Incoming:
     rows: pl.LazyFrame
@@ -46,8 +39,8 @@ class Incoming:
     notices: list[str]
     converted: pl.LazyFrame | None
     """The stored rows, if a column changed type. Other changes are left to `dtypes.conform`."""
-    inputs: Sequence[RawTable] = field(default=(), repr=False)
-    has_doubts: bool = False
+    inputs: Sequence[RawTable] = field(repr=False)
+    has_doubts: bool
     """Whether a notice says that the inputs might be read another way."""
 
     def place(self, index: int) -> str:
@@ -61,19 +54,22 @@ class Incoming:
 
 def read(
     sources: Sequence[Input],
-    stored: Stored | None,
-    keys: Sequence[str],
-    *,
-    replace: bool,
-    look: Callable[[Input, RawTable], object] = lambda _source, _table: None,
+    rule: Rule,
+    stored: Sequence[Column],
+    stored_rows: Callable[[], pl.LazyFrame] | None,
+    look: Callable[[Input, RawTable], object],
 ) -> Incoming:
-    """`look` is shown each input as it was found, before its cells have types."""
+    """`look` is shown each input as it was found, before its cells have types.
+
+    `stored_rows` is called only when a column has to change how it is held.
+    """
+    replace = rule.mode == "replace"
     options = sources[0].options if sources else ReadOptions()
-    earlier = {column.name: column for column in stored.columns} if stored else {}
+    earlier = {column.name: column for column in stored}
     spellings = frozenset().union(*(column.spellings for column in earlier.values()))
 
     def reader(column: Column) -> ColumnReader:
-        return ColumnReader(column, options, stored.rows if stored else None, spellings)
+        return ColumnReader(column, options, stored_rows, spellings)
 
     readers = {} if replace else {name: reader(column) for name, column in earlier.items()}
     inputs, kept = [], list(readers)
@@ -94,11 +90,11 @@ def read(
         former = _by_folded(earlier)
         for name, each in readers.items():
             each.replaced = earlier.get(find(name, former[folded(name)]) or "")
-    key_names = {find(key, readers) for key in keys}
+    key_names = {find(key, readers) for key in rule.keys}
     for name, each in readers.items():
         each.is_key = name in key_names
     _run_all(readers.values(), sum(map(len, inputs)))
-    return _consolidated(inputs, list(readers.values()), stored)
+    return _consolidated(inputs, list(readers.values()), stored_rows)
 
 
 def _run_all(readers: Collection[ColumnReader], rows: int) -> None:
@@ -196,7 +192,7 @@ def _known(name: str, known: Collection[str]) -> str:
 
 
 def _consolidated(
-    inputs: list[RawTable], readers: list[ColumnReader], stored: Stored | None
+    inputs: list[RawTable], readers: list[ColumnReader], stored: Callable[[], pl.LazyFrame] | None
 ) -> Incoming:
     columns = [each.column for each in readers]
     rows = {each.column.name: _joined(each, inputs) for each in readers}
@@ -207,7 +203,7 @@ def _consolidated(
     changed = {each.column.name: each.converted for each in readers if each.converted is not None}
     converted = None
     if stored and changed:
-        kept = stored.rows().collect().to_dict()
+        kept = stored().collect().to_dict()
         converted = dtypes.conform(pl.DataFrame(kept | changed).lazy(), columns)
     for table in inputs:
         table.fields = []  # their text is no longer needed

@@ -242,16 +242,18 @@ def scale_of(values: pl.Series) -> int:
     return _scale(values.cast(pl.String).str.strip_suffix(".0"), exponents=True)
 
 
+def exact_types(scale: int) -> list[pl.DataType]:
+    decimal = [pl.Decimal(dtypes.MAX_DIGITS, scale)] if scale <= dtypes.MAX_DIGITS else []
+    return [*decimal] if scale else [pl.Int64(), *decimal]
+
+
 def _exact(text: pl.Series, scale: int, hints: Hints) -> pl.Series:
     """Plainly written numbers, in a type that holds them all."""
     if (hints.source.has_floats or scale > dtypes.USUAL_SCALE) and not hints.source.has_decimals:
         floats = text.cast(pl.Float64)
         if (floats.cast(pl.String) == text).all():
             return floats
-    exact_types: list[pl.DataType] = [] if scale else [pl.Int64()]
-    if scale <= dtypes.MAX_DIGITS:
-        exact_types.append(pl.Decimal(dtypes.MAX_DIGITS, scale))
-    for dtype in exact_types:
+    for dtype in exact_types(scale):
         values = text.cast(dtype, strict=False)
         if values.null_count() == text.null_count():
             return values

@@ -92,7 +92,7 @@ def _read_ahead(request: LoadRequest) -> LoadRequest:
 
     fresh = request.inputs
     if not request.force:
-        fresh, _ = inputs.not_yet_taken(fresh, request.rule, lambda _digest: False)
+        fresh, _ = inputs.not_yet_taken(fresh, request.rule)
     admitted = merging.admit(fresh, request.rule)
     rule = request.rule._replace(keys=admitted.rule.keys or request.rule.keys)
     return request._replace(rule=rule, admitted=admitted)
@@ -133,23 +133,19 @@ def undo(
     def change(tx: Transaction, state: State) -> tuple[State, str | None]:
         manifest, other = state.manifest, state.other
         if other is None or redo != (other.serial > manifest.serial):
-            raise _nothing_to_undo(state, redo)
+            flag = option("redo", True)
+            if redo:
+                raise NotFoundError(
+                    f"{state.address} has no undo to take back.", f"Leave out {flag}."
+                )
+            remedy = "Only the last load or clear is kept."
+            remedy += f" That has been taken back already; {flag} restores it." if other else ""
+            raise NotFoundError(f"{state.address} has no load or clear to take back.", remedy)
         if other.parts:
             state.folder(folders.find_space(session, tx)).require(other.parts)
         return states.put(tx, state, other, manifest), (other if redo else manifest).action
 
     return _change(session, address, change, dry_run=dry_run, wait=wait)
-
-
-def _nothing_to_undo(state: State, redo: bool) -> NotFoundError:
-    if redo:
-        return NotFoundError(
-            f"{state.address} has no undo to take back.", f"Leave out {option('redo', True)}."
-        )
-    remedy = "Only the last load or clear is kept."
-    if state.other:
-        remedy += f" That has been taken back already; {option('redo', True)} restores it."
-    return NotFoundError(f"{state.address} has no load or clear to take back.", remedy)
 
 
 def _change(

@@ -53,17 +53,17 @@ def space_to_write(session: Session) -> Space:
         space = find_space(session, tx)
     if space is None:
         made = Space(folder_for_new_space(session), new_space_name())
-        meta = make_space(session, made)
+        make(made)
 
         def claim(tx: Transaction) -> bool:
             if is_first := schema.claim_meta(tx, SPACE_KEY, made.name) == made.name:
-                schema.write_meta(tx, FOLDER_KEY, meta.get(FOLDER_KEY))
+                schema.write_meta(tx, FOLDER_KEY, to_record(session, made.root))
             return is_first
 
         if not transactions.write(session, claim):
             made.io.delete_all()
         return space_to_write(session)
-    _make(space)
+    make(space)
     return space
 
 
@@ -71,11 +71,9 @@ def new_space_name() -> str:
     return os.urandom(8).hex()
 
 
-def make_space(session: Session, space: Space) -> dict[str, str]:
-    """Returns the `meta` entries that would record it."""
-    _make(space)
-    recorded = {} if space.root == _own(session) else {FOLDER_KEY: str(space.root)}
-    return {SPACE_KEY: space.name, **recorded}
+def to_record(session: Session, folder: FileIO) -> str | None:
+    """A store's own folder is not recorded, so that it can move with the store."""
+    return None if folder == _own(session) else str(folder)
 
 
 def folder_for_new_space(session: Session, folder: StrPath | None = None) -> FileIO:
@@ -114,8 +112,8 @@ def _record(session: Session, folder: FileIO) -> None:
                 f"{folder} does not hold this store's datasets.",
                 f"Move their folder, {space.name}, into it first.",
             )
-        _make(space)
-        schema.write_meta(tx, FOLDER_KEY, None if folder == _own(session) else str(folder))
+        make(space)
+        schema.write_meta(tx, FOLDER_KEY, to_record(session, folder))
 
     transactions.write(session, work, create=True)
 
@@ -137,6 +135,6 @@ def _existing(given: StrPath) -> FileIO:
     return folder
 
 
-def _make(space: Space) -> None:
+def make(space: Space) -> None:
     with writing_in(space.root):
         space.io.make()

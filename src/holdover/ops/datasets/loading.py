@@ -1,7 +1,6 @@
 """A task stores rows in a dataset: it skips or merges them, commits, and tidies up."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypedDict
 
@@ -101,7 +100,7 @@ def not_yet_taken(task: ActiveTask, node: str, files: Sequence[Input]) -> list[I
     with task.session.db.read() as tx:
         state = _state(tx, task, node)
         if state.record is None:
-            return inputs.not_yet_taken(files, Rule(), lambda _digest: False)[0]
+            return inputs.not_yet_taken(files, Rule())[0]
         return _not_yet_taken(tx, state, files, Rule())[0]
 
 
@@ -183,25 +182,38 @@ class _Load:
         request, stored = self.request, self.state.manifest
         request.progress("Reading")
         from holdover.datasets import merging
+        from holdover.datasets.storage import parts
 
         admitted = request.admitted
         if admitted is None or stored.columns:
-            with self._guarding_stored_values():
+            try:
                 admitted = self._admit(fresh)
+            except InputError:
+                if self._may_quote_secret():
+                    raise InputError(
+                        f"The rows, with the types given, do not fit {self.state.address}.",
+                        "The reason may quote stored data, so it takes the store's key to see.",
+                    ) from None
+                raise
         if self.only_converts and tuple(admitted.incoming.columns) == stored.columns:
             return
         request.progress(f"Storing {admitted.incoming.count:,} rows")
-        merged = merging.merge(admitted, self.folder, stored)
+        with parts.reading(self.folder.address):
+            merged = merging.merge(admitted, self.folder, stored)
         manifest, self.inserted, self.updated, self.repeated, taken, notices = merged
         manifest = manifest._replace(
-            action=request.rule.mode,
-            task=self.task.id,
-            fingerprint=self.fingerprint,
+            action=request.rule.mode, task=self.task.id, fingerprint=self.fingerprint
         )
         self.folder.sync()
 
         def advance(tx: Transaction) -> State:
-            self._require_active(tx)
+            try:
+                self.task.require_active(tx)
+            except TaskOverError:
+                raise TaskOverError(
+                    f"Task {self.task.id} was stopped, so its rows were not stored.",
+                    "Load them again.",
+                ) from None
             return states.advance(tx, self.state, manifest, [*taken, *self.credited])
 
         self.state = transactions.write(self.task.session, advance)
@@ -232,6 +244,13 @@ class _Load:
         ]
         return merging.admit([cut or one for cut, one in zip(cuts, fresh, strict=True)], *place)
 
+    def _may_quote_secret(self) -> bool:
+        """A refused conversion quotes a stored value, which only the store's key can scrub."""
+        if not (self.state.manifest.rows and any(one.options.types for one in self.request.inputs)):
+            return False
+        with self.task.session.db.read() as tx:
+            return masking.lacks_key(tx, self.task.branch)
+
     def compact(self) -> None:
         """A commit of its own, so that the load stands even if the disk has no room for this."""
         from holdover.datasets.storage import parts
@@ -261,26 +280,3 @@ class _Load:
             "skipped": skipped,
             "notices": [self.task.scrubber.text(notice) for notice in self.notices],
         }
-
-    @contextmanager
-    def _guarding_stored_values(self) -> Iterator[None]:
-        """A refused conversion quotes a stored value, which only the store's key can scrub."""
-        try:
-            yield
-        except InputError:
-            if self.state.manifest.rows and any(one.options.types for one in self.request.inputs):
-                with self.task.session.db.read() as tx:
-                    if masking.lacks_key(tx, self.task.branch):
-                        raise InputError(
-                            f"The rows, with the types given, do not fit {self.state.address}.",
-                            "The reason may quote stored data, so it takes the store's key to see.",
-                        ) from None
-            raise
-
-    def _require_active(self, tx: Transaction) -> None:
-        try:
-            self.task.require_active(tx)
-        except TaskOverError:
-            raise TaskOverError(
-                f"Task {self.task.id} was stopped, so its rows were not stored.", "Load them again."
-            ) from None

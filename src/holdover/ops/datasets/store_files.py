@@ -10,7 +10,6 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from holdover.catalog import datasets
 from holdover.datasets.storage.file_io import FileIO
@@ -32,14 +31,9 @@ from holdover.ops.session import Session
 _SPACE = "[0-9a-f]" * 16
 
 
-class FileDamage(NamedTuple):
-    address: str
-    problem: str
-
-
-def verify(session: Session, tx: Transaction) -> list[FileDamage]:
-    """Compare every file with its manifest. Begin `tx` inside `kept`."""
-    found: list[FileDamage] = []
+def verify(session: Session, tx: Transaction) -> list[tuple[str, str]]:
+    """The address and problem of each file unlike its manifest. Begin `tx` inside `kept`."""
+    found: list[tuple[str, str]] = []
 
     @contextmanager
     def noting(address: str) -> Iterator[None]:
@@ -50,7 +44,7 @@ def verify(session: Session, tx: Transaction) -> list[FileDamage]:
         except StoreError as error:
             if shortages.behind(error):
                 raise
-            found.append(FileDamage(address, error.message))
+            found.append((address, error.message))
 
     for record in datasets.every(tx):
         address = states.address_of(tx, record)
@@ -120,14 +114,15 @@ def copied(
         with writing_in(space.io):
             note = f"{_notes_of(target)}-{space.name}-{replaced}"
             stack.enter_context(root.hold(note, create=True))
-            meta = folders.make_space(target, space)
+            folders.make(space)
             for state in originals:
                 for part in state.parts:
                     state.folder(old_space).copy(part, state.folder(space))
                 state.folder(space).sync()
-        if not folder and FOLDER_KEY in present:
-            meta[FOLDER_KEY] = present[FOLDER_KEY]  # this machine may mount it elsewhere
-        yield meta
+        recorded = folders.to_record(target, root)
+        if not folder:
+            recorded = present.get(FOLDER_KEY, recorded)  # this machine may mount it elsewhere
+        yield {SPACE_KEY: space.name} | ({FOLDER_KEY: recorded} if recorded else {})
 
 
 @contextmanager

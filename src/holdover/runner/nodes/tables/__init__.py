@@ -19,18 +19,15 @@ _BLOCKING: dict[str, Callable[[Node], Callable[[Context], object]]] = {
 
 def build(node: Node) -> Body:
     """What the node says of an option, it says of its key in the template."""
+    body: Body
     with options.spelled(options.as_key):
-        body = _body(node)
+        if (kind := node.definition["kind"]) == DATA_STORAGE:
+            body = storage.Storage(node).activate
+        else:
+            body = partial(node.in_thread, _BLOCKING[kind](node))
 
     async def activate(context: Context) -> object:
         with options.spelled(options.as_key):
             return await body(context)
 
     return activate
-
-
-def _body(node: Node) -> Body:
-    kind = node.definition["kind"]
-    if kind == DATA_STORAGE:
-        return storage.Storage(node).activate
-    return partial(node.in_thread, _BLOCKING[kind](node))

@@ -146,7 +146,7 @@ def passed_on(node: Node, table: wires.Unread) -> wires.Table:
     if not again.keys() >= set(news.unfinished):
         raise _stale_row_error(node, wire, news.unfinished[0])
     node.run.shared(_fed_to_code)[wire] = news, fed
-    rows = table.sliced([slice(start, None) for start in starts.values()]).rows()
+    rows = wires.Sliced(table, [slice(start, None) for start in starts.values()]).rows()
     return wires.Table(table.label, lambda: rows, is_message=False)
 
 
@@ -162,7 +162,8 @@ def new_inputs(
         new = _after_grown_line(node, output, wire, news.unfinished[0]) if news.unfinished else None
         return _standing_for([new or output.rows_from(0)], news.files)
     if recipe := table.recipe:
-        is_made = recipe.has_files and not isinstance(table, wires.Unread)
+        has_files = any(given.is_file for source in recipe.sources for given in source.inputs())
+        is_made = has_files and not isinstance(table, wires.Unread)
         return _added_by_sql(node, table, recipe, wire) if is_made else None
     read = node.run.shared(_file_tables)
     if is_new or node.run.streaming or not (read and node.definition.get("inputs")):
@@ -183,7 +184,9 @@ def _added_by_sql(
     output = _Output(node, wire.sender, table.inputs()[0])
     whole = rows = output.given.data
     if any(any(each.old_rows) for each in news.values()):
-        old = {one: one.sliced(list(map(slice, each.old_rows))) for one, each in news.items()}
+        old: dict[wires.Unread, wires.Table] = {
+            one: wires.Sliced(one, list(map(slice, each.old_rows))) for one, each in news.items()
+        }
         old |= {one: one for one in _rewritten_lookups(node, news, wire)}
         rows = whole[_new_indices(whole.lazy(), recipe.make(old).rows())]
     if unfinished := [label for each in news.values() for label in each.unfinished]:

@@ -29,10 +29,6 @@ class Recipe(NamedTuple):
     make: Callable[[Mapping["Unread", "Table"]], "Table"]
     """Makes it again, from other tables in place of those."""
 
-    @property
-    def has_files(self) -> bool:
-        return any(given.is_file for source in self.sources for given in source.inputs())
-
 
 class Table(Opaque):
     """Rows that have their types."""
@@ -69,7 +65,7 @@ class Unread(Table):
     """Files or objects. A dataset takes them as they are, so that its own types can guide it."""
 
     def __init__(self, node: Node, label: str, given: Sequence[Input], *, is_message: bool) -> None:
-        super().__init__(label, self._read, is_message=is_message)
+        super().__init__(label, lambda: self._admit().incoming.rows, is_message=is_message)
         self._node, self._given = node, given
         self._admitted: Admitted | None = None
         if not is_message:
@@ -85,20 +81,15 @@ class Unread(Table):
     def found(self) -> Sequence["Found"]:
         return self._admit().found
 
-    def sliced(self, parts: Sequence[slice]) -> Table:
-        """Those rows of each input, with the types that all of them have together."""
-        return _Sliced(self, parts)
-
-    def _read(self) -> "pl.LazyFrame":
-        return self._admit().incoming.rows
-
     def _admit(self) -> "Admitted":
         if self._admitted is None:
             self._admitted = _admitted(self._node, self._given)
         return self._admitted
 
 
-class _Sliced(Table):
+class Sliced(Table):
+    """Some rows of each input, with the types that all of them have together."""
+
     def __init__(self, whole: Unread, parts: Sequence[slice]) -> None:
         super().__init__(
             whole.label, lambda: _rows(whole._admit(), parts), is_message=whole.is_message
@@ -157,9 +148,9 @@ def consolidated(node: Node, tables: Sequence[Table]) -> "pl.LazyFrame":
     given: list[Input] = []
     parts: list[slice] = []
     for table in tables:
-        whole = (table.whole if isinstance(table, _Sliced) else table).inputs()
+        whole = (table.whole if isinstance(table, Sliced) else table).inputs()
         given += whole
-        parts += table.parts if isinstance(table, _Sliced) else [slice(None)] * len(whole)
+        parts += table.parts if isinstance(table, Sliced) else [slice(None)] * len(whole)
     return _rows(_admitted(node, given), parts)
 
 
