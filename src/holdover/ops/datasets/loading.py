@@ -1,13 +1,14 @@
-"""A task stores rows in a dataset: it skips or merges them, commits, and tidies up."""
+"""A task stores rows in datasets: it prepares each load, commits them as one, and tidies up."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypedDict
 
 from holdover.catalog import branches, datasets
 from holdover.datasets import inputs
 from holdover.datasets.inputs import Input, Rule
 from holdover.datasets.skipping.taken_files import Past, Taken, stored_path
+from holdover.datasets.storage.manifest import Manifest
 from holdover.db.driver import Transaction
 from holdover.model import wording
 from holdover.model.errors import (
@@ -74,25 +75,62 @@ class LoadRequest(NamedTuple):
 
 
 def load(task: ActiveTask, node: str, request: LoadRequest) -> Loaded:
+    return load_together(task, [(node, request)])[0]
+
+
+def load_together(
+    task: ActiveTask,
+    requests: Sequence[tuple[str, LoadRequest]],
+    beside: transactions.Work[None] | None = None,
+) -> list[Loaded]:
+    """Make the loads, in order, and do the work `beside` them, in one commit or not at all."""
+    session = task.session
+    with ExitStack() as leases:
+        drafts = _lease(task, requests, leases)
+        loads = [_Load(drafts[node], request) for node, request in requests]
+
+        def commit(tx: Transaction) -> list[State]:
+            try:
+                task.require_active(tx)
+            except TaskOverError:
+                if not drafts:
+                    raise
+                raise TaskOverError(
+                    f"Task {task.id} was stopped, so its rows were not stored.", "Load them again."
+                ) from None
+            if beside:
+                beside(tx)
+            return [draft.commit(tx) for draft in drafts.values()]
+
+        try:
+            for one in loads:
+                one.prepare()
+            if beside or any(draft.is_changed or draft.taken for draft in drafts.values()):
+                committed = transactions.write(session, commit)
+                for draft, state in zip(drafts.values(), committed, strict=True):
+                    draft.compact(state)
+        finally:
+            for draft in drafts.values():
+                if draft.may_have_garbage:
+                    garbage.collect(session, draft.space, draft.before)
+    return [one.report() for one in loads]
+
+
+def _lease(
+    task: ActiveTask, requests: Sequence[tuple[str, LoadRequest]], leases: ExitStack
+) -> dict[str, "_Draft"]:
+    """In order of id, so that no two commits wait for each other."""
+    if not requests:
+        return {}
     session = task.session
     space = folders.space_to_write(session)
-    dataset_id = _dataset_id(task, node)
-    request.progress("Waiting for another load")
-    with garbage.leased(session, dataset_id):
-        with session.db.read() as tx:
-            work = _Load(task, space, _state(tx, task, node), request)
-            fresh = work.select(tx)
-        before = work.state
-        work.folder.require(before.manifest.parts)
-        if fresh is not None:
-            try:
-                work.store(fresh)
-                work.compact()
-            finally:
-                garbage.collect(session, space, before)
-        elif work.credited:
-            transactions.write(session, lambda tx: states.remember(tx, before, work.credited))
-    return work.report(skipped=work.state is before)
+    ids = {node: _dataset_id(task, node) for node in dict(requests)}
+    nodes = sorted(ids, key=ids.__getitem__)
+    requests[0][1].progress("Waiting for another load")
+    for node in nodes:
+        leases.enter_context(garbage.leased(session, ids[node]))
+    with session.db.read() as tx:
+        return {node: _Draft(task, space, _state(tx, task, node)) for node in nodes}
 
 
 def not_yet_taken(task: ActiveTask, node: str, files: Sequence[Input]) -> list[Input]:
@@ -101,23 +139,33 @@ def not_yet_taken(task: ActiveTask, node: str, files: Sequence[Input]) -> list[I
         state = _state(tx, task, node)
         if state.record is None:
             return inputs.not_yet_taken(files, Rule())[0]
-        return _not_yet_taken(tx, state, files, Rule())[0]
+        return _not_yet_taken(tx, state.loads, files, Rule())[0]
 
 
 def _not_yet_taken(
-    tx: Transaction, state: State, given: Sequence[Input], rule: Rule
+    tx: Transaction,
+    loads: datasets.Span,
+    given: Sequence[Input],
+    rule: Rule,
+    uncommitted: Sequence[Taken] = (),
 ) -> tuple[list[Input], list[str]]:
-    fresh, notices = inputs.not_yet_taken(given, rule, partial(datasets.has_taken, tx, state.loads))
+    def was_taken(digest: str) -> bool:
+        is_uncommitted = any(file.digest == digest for file in uncommitted)
+        return is_uncommitted or datasets.has_taken(tx, loads, digest)
+
+    fresh, notices = inputs.not_yet_taken(given, rule, was_taken)
     if rule.mode != "append" or not any(one.path for one in fresh):
         return fresh, notices
-    unplaced = datasets.taken_unplaced(tx, state.loads)
+    unplaced = datasets.taken_unplaced(tx, loads)
 
     def with_past(one: Input) -> Input:
         if not (one.path and one.digest):
             return one
         family = Taken(one.digest, one.path).family
-        rows = datasets.taken_near(tx, state.loads, family, stored_path(one.path))
-        return one._replace(past=Past(tuple(Taken.from_row(*row) for row in rows), unplaced))
+        rows = datasets.taken_near(tx, loads, family, stored_path(one.path))
+        near = [file for file in reversed(uncommitted) if file.family == family]
+        near += [Taken.from_row(*row) for row in rows]
+        return one._replace(past=Past(tuple(near), unplaced))
 
     return list(map(with_past, fresh)), notices
 
@@ -146,44 +194,115 @@ def _state(tx: Transaction, task: ActiveTask, node: str, *, lock: bool = False) 
     return states.locate(tx, task.branch, node)
 
 
-class _Load:
-    """The work on one leased dataset."""
+class _Draft:
+    """A leased dataset as its prepared loads leave it: their files are written, not in force."""
 
-    def __init__(self, task: ActiveTask, space: Space, state: State, request: LoadRequest) -> None:
-        self.task, self.state, self.request = task, state, request
+    def __init__(self, task: ActiveTask, space: Space, state: State) -> None:
+        self.task, self.space, self.before = task, space, state
         self.folder = state.folder(space)
+        self.folder.require(state.manifest.parts)
+        self.manifest = state.manifest
+        self.taken: list[Taken] = []
+        self.loads: list[_Load] = []
+        """Those that have changed it."""
+        self.is_replaced = self.may_have_garbage = False
+
+    @property
+    def is_changed(self) -> bool:
+        return bool(self.loads)
+
+    @property
+    def kept_loads(self) -> datasets.Span:
+        """The committed loads whose rows it still has."""
+        span = self.before.loads
+        return span._replace(first=span.last + 1) if self.is_replaced else span
+
+    def add(self, load: "_Load", manifest: Manifest, taken: Sequence[Taken]) -> None:
+        mode = load.request.rule.mode
+        if mode == "replace":
+            self.is_replaced, self.taken = True, []
+        action = "replace" if self.is_replaced else mode
+        self.manifest = manifest._replace(action=action, task=self.task.id)
+        self.taken += taken
+        self.loads.append(load)
+
+    def commit(self, tx: Transaction) -> State:
+        if self.is_changed:
+            return states.advance(tx, self.before, self.manifest, self.taken)
+        states.remember(tx, self.before, self.taken)
+        return self.before
+
+    def compact(self, state: State) -> None:
+        """A commit of its own, so that the loads stand even if the disk has no room for this."""
+        if not self.is_changed:
+            return
+        from holdover.datasets.storage import parts
+
+        if not parts.needs_compaction(state.manifest):
+            return
+        last = self.loads[-1]
+        last.request.progress("Compacting")
+        try:
+            with parts.reading(self.folder.address):
+                manifest = parts.compact(self.folder, state.manifest)
+            self.folder.sync()
+            transactions.write(
+                self.task.session, lambda tx: states.put(tx, state, manifest, state.other)
+            )
+        except HoldoverError as error:
+            last.notices.append(f"The rows are stored, but were not compacted. {error.message}")
+
+
+class _Load:
+    """One request's work on a draft."""
+
+    def __init__(self, draft: _Draft, request: LoadRequest) -> None:
+        self.task, self.draft, self.request = draft.task, draft, request
+        self.address = draft.before.address
         self.fingerprint = inputs.fingerprint(request.inputs, request.rule)
         self.credited = [file for one in request.inputs for file in one.stands_for]
         self.notices: list[str] = []
         self.only_converts = False
-        self.inserted = self.updated = self.repeated = 0
+        self.is_skipped = True
+        self.rows = self.inserted = self.updated = self.repeated = 0
 
-    def select(self, tx: Transaction) -> Sequence[Input] | None:
+    def prepare(self) -> None:
+        with self.task.session.db.read() as tx:
+            fresh = self._select(tx)
+        if fresh is None:
+            self.draft.taken += self.credited
+        else:
+            self._store(fresh)
+        self.rows = self.draft.manifest.rows
+
+    def _select(self, tx: Transaction) -> Sequence[Input] | None:
         """The inputs to read, or None to skip the load."""
-        given, rule, stored = self.request.inputs, self.request.rule, self.state.manifest
+        given, rule, stored = self.request.inputs, self.request.rule, self.draft.manifest
         if self.request.force:
             return given
         if not given:
             return given if rule.mode == "replace" else None
-        if any(datasets.has_taken(tx, self.state.loads, file.digest) for file in self.credited):
+        loads = self.draft.kept_loads
+        if any(datasets.has_taken(tx, loads, file.digest) for file in self.credited):
             raise BlockedError(
-                f"Another task has appended the same files to {self.state.address} meanwhile, "
+                f"Another task has appended the same files to {self.address} meanwhile, "
                 "so nothing was stored.",
                 "Run it again.",
             )
         if inputs.is_unchanged(given, rule, stored.fingerprint):
             self.notices = [f"Skipped {inputs.origin(given)}: unchanged since the last load."]
             return None
-        fresh, self.notices = _not_yet_taken(tx, self.state, given, rule)
+        fresh, self.notices = _not_yet_taken(tx, loads, given, rule, self.draft.taken)
         self.only_converts = not fresh
         return fresh or inputs.retyping(given, stored.columns) or None
 
-    def store(self, fresh: Sequence[Input]) -> None:
-        request, stored = self.request, self.state.manifest
+    def _store(self, fresh: Sequence[Input]) -> None:
+        request, draft, stored = self.request, self.draft, self.draft.manifest
         request.progress("Reading")
         from holdover.datasets import merging
         from holdover.datasets.storage import parts
 
+        draft.may_have_garbage = True
         admitted = request.admitted
         if admitted is None or stored.columns:
             try:
@@ -191,35 +310,22 @@ class _Load:
             except InputError:
                 if self._may_quote_secret():
                     raise InputError(
-                        f"The rows, with the types given, do not fit {self.state.address}.",
+                        f"The rows, with the types given, do not fit {self.address}.",
                         "The reason may quote stored data, so it takes the store's key to see.",
                     ) from None
                 raise
         if self.only_converts and tuple(admitted.incoming.columns) == stored.columns:
             return
         request.progress(f"Storing {admitted.incoming.count:,} rows")
-        with parts.reading(self.folder.address):
-            merged = merging.merge(admitted, self.folder, stored)
+        with parts.reading(draft.folder.address):
+            merged = merging.merge(admitted, draft.folder, stored)
         manifest, self.inserted, self.updated, self.repeated, taken, notices = merged
-        manifest = manifest._replace(
-            action=request.rule.mode, task=self.task.id, fingerprint=self.fingerprint
-        )
-        self.folder.sync()
-
-        def advance(tx: Transaction) -> State:
-            try:
-                self.task.require_active(tx)
-            except TaskOverError:
-                raise TaskOverError(
-                    f"Task {self.task.id} was stopped, so its rows were not stored.",
-                    "Load them again.",
-                ) from None
-            return states.advance(tx, self.state, manifest, [*taken, *self.credited])
-
-        self.state = transactions.write(self.task.session, advance)
+        draft.folder.sync()
+        draft.add(self, manifest._replace(fingerprint=self.fingerprint), [*taken, *self.credited])
+        self.is_skipped = False
         self.notices += [*notices, *admitted.incoming.notices]
         if admitted.incoming.has_doubts and request.rule.mode != "replace":
-            undo = f"holdover dataset undo {self.state.address}"
+            undo = f"holdover dataset undo {self.address}"
             self.notices.append(f"To read it another way, first run `{undo}`.")
 
     def _admit(self, fresh: Sequence[Input]) -> "Admitted":
@@ -227,7 +333,7 @@ class _Load:
         from holdover.datasets import merging
         from holdover.datasets.skipping import grown_files
 
-        place = self.request.rule, self.folder, self.state.manifest
+        place = self.request.rule, self.draft.folder, self.draft.manifest
         try:
             return merging.admit(fresh, *place)
         except InputError:
@@ -246,37 +352,20 @@ class _Load:
 
     def _may_quote_secret(self) -> bool:
         """A refused conversion quotes a stored value, which only the store's key can scrub."""
-        if not (self.state.manifest.rows and any(one.options.types for one in self.request.inputs)):
+        if not (self.draft.manifest.rows and any(one.options.types for one in self.request.inputs)):
             return False
         with self.task.session.db.read() as tx:
             return masking.lacks_key(tx, self.task.branch)
 
-    def compact(self) -> None:
-        """A commit of its own, so that the load stands even if the disk has no room for this."""
-        from holdover.datasets.storage import parts
-
-        if not parts.needs_compaction(self.state.manifest):
-            return
-        self.request.progress("Compacting")
-        try:
-            with parts.reading(self.folder.address):
-                manifest = parts.compact(self.folder, self.state.manifest)
-            self.folder.sync()
-            transactions.write(
-                self.task.session, lambda tx: states.put(tx, self.state, manifest, self.state.other)
-            )
-        except HoldoverError as error:
-            self.notices.append(f"The rows are stored, but were not compacted. {error.message}")
-
-    def report(self, *, skipped: bool) -> Loaded:
+    def report(self) -> Loaded:
         return {
-            "address": str(self.state.address),
+            "address": str(self.address),
             "task": self.task.id,
             "mode": self.request.rule.mode,
-            "rows": self.state.manifest.rows,
+            "rows": self.rows,
             "inserted": self.inserted,
             "updated": self.updated,
             "repeated": self.repeated,
-            "skipped": skipped,
+            "skipped": self.is_skipped,
             "notices": [self.task.scrubber.text(notice) for notice in self.notices],
         }
