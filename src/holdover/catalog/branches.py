@@ -1,5 +1,8 @@
 """Templates and their branches."""
 
+from collections.abc import Iterable
+from contextlib import suppress
+
 from holdover.db.driver import Row, Transaction
 from holdover.model import jsontext
 from holdover.model.addresses import MAIN, Address
@@ -93,7 +96,28 @@ def lock_or_create(tx: Transaction, address: Address) -> tuple[Branch, bool]:
 def every(tx: Transaction, template: str | None = None) -> list[Branch]:
     """The branches of one template or of all, by name, with main first."""
     rows = tx.rows(_SELECT + "WHERE t.name = ?", template) if template else tx.rows(_SELECT)
-    return sorted(map(_branch, rows), key=lambda b: (b.template, b.name != MAIN, b.name))
+    return _in_order(map(_branch, rows))
+
+
+def matching(tx: Transaction, address: Address) -> list[Branch]:
+    """The branch at an address, or by name all that a pattern's templates have."""
+    if "*" not in address.template:
+        return [get(tx, address)]
+    sql = _SELECT + "WHERE t.name {matches} AND b.name = ?"
+    return _in_order(map(_branch, tx.rows(sql, address.template, address.branch)))
+
+
+def lock_all(tx: Transaction, wanted: Iterable[Branch]) -> list[Branch]:
+    """Lock branches in one order for everybody. One that is deleted meanwhile is left out."""
+    locked = []
+    for branch in _in_order(wanted):
+        with suppress(NotFoundError):
+            locked.append(lock(tx, branch))
+    return locked
+
+
+def _in_order(found: Iterable[Branch]) -> list[Branch]:
+    return sorted(found, key=lambda b: (b.template, b.name != MAIN, b.name))
 
 
 def create(tx: Transaction, address: Address, parent: Branch | None = None) -> bool:

@@ -7,11 +7,13 @@ differently:
 - `{for_update}`, `{for_share}`, `{skip_locked}`: row locks, held until the transaction ends.
 - `{task_is_held}`: for a task's writes. False for a row of `tasks` whose process lost its lease.
 - `{task_is_quiet}`: true once that row's writes in flight have landed. Later ones wait.
+- `{matches}`: after an id, compares it with a parameter in which `*` stands for any text.
 - `{id}`, `{bytes}`: column types, for migrations.
 
 SQLite admits one writer at a time. PostgreSQL admits many, so every transaction locks in one order:
 a template, its branches, their tasks, a box, a slot, the store's key. Whatever changes a branch or
-the state of its tasks holds that branch. A task's own writes start at the task.
+the state of its tasks holds that branch. A task's own writes start at the task. Several branches
+are locked by name, as `catalog.branches` lists them, and before anything is done to any of them.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence

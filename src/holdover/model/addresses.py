@@ -1,6 +1,7 @@
 """Addresses: how people name a branch, a node, a box or a task."""
 
 import re
+from fnmatch import fnmatchcase
 from typing import Literal, NamedTuple, TypeAlias
 
 from holdover.model.errors import InputError
@@ -14,14 +15,18 @@ MAX_ID_LENGTH = 128
 
 ID_PATTERN = rf"[A-Za-z0-9_-]{{1,{MAX_ID_LENGTH}}}"
 _NUMBER = "[0-9]{1,18}"
+_ID_OR_STARS = rf"[*A-Za-z0-9_-]{{1,{MAX_ID_LENGTH}}}"
 _ADDRESS = re.compile(
-    rf"(?:task:(?P<task>{_NUMBER})|(?P<template>{ID_PATTERN})(?:@(?P<branch>{ID_PATTERN}))?)"
-    rf"(?:/(?P<node>{ID_PATTERN})(?P<config>:config)?)?"
+    rf"(?:task:(?P<task>{_NUMBER})|(?P<template>{_ID_OR_STARS})(?:@(?P<branch>{ID_PATTERN}))?)"
+    rf"(?:/(?P<node>{_ID_OR_STARS})(?P<config>:config)?)?"
 )
 
 
 class Address(NamedTuple):
-    """A branch or a task, narrowed by `node`, which may be `shared`, and then by `config`."""
+    """A branch or a task, narrowed by `node`, which may be `shared`, and then by `config`.
+
+    In a pattern, `*` stands for any part of the template's or the node's id.
+    """
 
     template: str = ""
     branch: str = MAIN
@@ -40,6 +45,10 @@ class Address(NamedTuple):
     def owner(self) -> "Address":
         """The branch or task alone."""
         return self._replace(node=None, config=False)
+
+    @property
+    def is_pattern(self) -> bool:
+        return "*" in self.template or "*" in (self.node or "")
 
     @property
     def node_id(self) -> str:
@@ -62,11 +71,15 @@ class Address(NamedTuple):
 
     def covers(self, node: str, scope: Scope) -> bool:
         """Whether a listing of this address includes that box."""
-        return self.node in (None, node) and (scope == "config" or not self.config)
+        return self.covers_node(node) and (scope == "config" or not self.config)
+
+    def covers_node(self, node: str) -> bool:
+        """The shared box is no node's, so a `*` never stands for it."""
+        return self.node in (None, node) or (node != SHARED and fnmatchcase(node, self.node_id))
 
 
-def parse(text: str) -> Address:
-    """Any address."""
+def parse(text: str, *, pattern: bool = False) -> Address:
+    """Any address, which with `pattern` may be one."""
     match = _ADDRESS.fullmatch(text)
     if not match or (match["node"] == SHARED and match["config"]):
         raise InputError(
@@ -74,13 +87,20 @@ def parse(text: str) -> Address:
             "Write it like mail, mail@dev, mail/receiver, mail/receiver:config, mail/shared "
             "or task:17. Ids are letters, digits, _ and -.",
         )
-    return Address(
+    address = Address(
         template=match["template"] or "",
         branch=match["branch"] or MAIN,
         node=match["node"],
         config=bool(match["config"]),
         task=int(match["task"]) if match["task"] else None,
     )
+    if address.is_pattern and not (pattern and address.task is None):
+        raise InputError(
+            f"{address} is a pattern, and this takes one address.",
+            "A * stands for ids of templates and their nodes in `store ls`, `store log`, "
+            "`store clear` and `template bump`.",
+        )
+    return address
 
 
 def parse_box(text: str) -> Address:
@@ -91,9 +111,9 @@ def parse_box(text: str) -> Address:
     return address
 
 
-def parse_node(text: str) -> Address:
+def parse_node(text: str, *, pattern: bool = False) -> Address:
     """The address of a template's node."""
-    address = parse(text)
+    address = parse(text, pattern=pattern)
     if address.task is not None or address.node is None or address.scope != "private":
         raise InputError(f"{address} is not a node.", "Write it like mail/receiver.")
     return address

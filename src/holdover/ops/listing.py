@@ -5,7 +5,7 @@ from collections import defaultdict
 from holdover.catalog import branches, datasets, nodes, tasks
 from holdover.db.driver import Transaction
 from holdover.model import addresses
-from holdover.model.addresses import SHARED
+from holdover.model.addresses import SHARED, Address
 from holdover.model.records import Branch
 from holdover.ops import locating, views
 from holdover.ops.secrets import masking
@@ -46,23 +46,19 @@ def list_branches(session: Session, template: str | None = None) -> list[BranchV
 
 
 def ls(session: Session, address: str) -> Listing:
-    """The boxes and datasets at an address, scrubbed."""
-    target = addresses.parse(address)
+    """The boxes and datasets at an address or pattern, scrubbed."""
+    target = addresses.parse(address, pattern=True)
+    listing: Listing = {"address": str(target), "boxes": [], "datasets": [], "active_tasks": []}
     with locking.viewing(session) as tx:
-        place = locating.locate(tx, target)
-        scrubber = masking.scrubber_for(tx, place.branch)
-        listing: Listing = {
-            "address": str(target),
-            "boxes": box_views(tx, place, scrubber),
-            "datasets": [],
-            "active_tasks": [],
-        }
-        if place.task:
-            listing["template_data_at"] = str(place.branch.address)
-        else:
-            listing["active_tasks"] = [task.id for task in tasks.active(tx, place.branch)]
-            listing["datasets"] = dataset_cards(tx, place.branch, scrubber, target.node)
-        return listing
+        for place in locating.every(tx, target):
+            scrubber = masking.scrubber_for(tx, place.branch)
+            listing["boxes"] += box_views(tx, place, scrubber)
+            if place.task:
+                listing["template_data_at"] = str(place.branch.address)
+            else:
+                listing["active_tasks"] += [task.id for task in tasks.active(tx, place.branch)]
+                listing["datasets"] += dataset_cards(tx, place.branch, scrubber, target.node)
+    return listing
 
 
 def box_views(tx: Transaction, place: locating.Place, scrubber: Scrubber) -> list[BoxView]:
@@ -110,5 +106,5 @@ def dataset_cards(
             "updated_at": views.optional_timestamp(totals.updated_at),
         }
         for name, node in nodes.of(tx, branch).items()
-        if node.kind == DATA_STORAGE and only in (None, name)
+        if node.kind == DATA_STORAGE and Address(node=only).covers_node(name)
     ]

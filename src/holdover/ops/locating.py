@@ -1,11 +1,12 @@
 """From an address to the branch, task and boxes that it names."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from holdover.catalog import branches, nodes, tasks
 from holdover.db.driver import Transaction
 from holdover.model.addresses import SHARED, Address
-from holdover.model.errors import InputError
+from holdover.model.errors import InputError, NotFoundError
 from holdover.model.records import Box, Branch, Task
 from holdover.slots import boxes
 
@@ -35,10 +36,46 @@ def locate(tx: Transaction, address: Address) -> Place:
 
 
 def in_branch(tx: Transaction, branch: Branch, address: Address) -> Place:
-    found = [b for b in boxes.current(tx, branch, address.node) if address.covers(b.node, b.scope)]
-    if address.node and not found:
-        raise nodes.missing(tx, branch, address.node)
-    return Place(address, branch, None, found)
+    return _among(tx, [branch], address)[0]
+
+
+def every(tx: Transaction, address: Address) -> list[Place]:
+    """A place for each branch in which a pattern matches. A plain address has one."""
+    if address.task is not None:
+        return [locate(tx, address)]
+    return _among(tx, branches.matching(tx, address), address)
+
+
+def every_locked(
+    tx: Transaction, address: Address, also: Callable[[Branch], object] = lambda _: False
+) -> list[Place]:
+    """As `every`, for a change from outside. A branch for which `also` holds needs no such node."""
+    matched = _among(tx, branches.matching(tx, writable(address)), address, also)
+    # Found again under lock, since a save may have given them other boxes.
+    return _among(tx, branches.lock_all(tx, (place.branch for place in matched)), address, also)
+
+
+def _among(
+    tx: Transaction,
+    candidates: list[Branch],
+    address: Address,
+    also: Callable[[Branch], object] = lambda _: False,
+) -> list[Place]:
+    only = None if "*" in (address.node or "") else address.node
+    places = []
+    for branch in candidates:
+        found = [b for b in boxes.current(tx, branch, only) if address.covers(b.node, b.scope)]
+        if found or not address.node or also(branch):
+            places.append(Place(address._replace(template=branch.template), branch, None, found))
+    if not places:
+        raise no_match(tx, address)
+    return places
+
+
+def no_match(tx: Transaction, address: Address) -> NotFoundError:
+    if address.is_pattern:
+        return NotFoundError(f"Nothing matches {address}.", "See `holdover store ls`.")
+    return nodes.missing(tx, branches.get(tx, address), address.node or SHARED)
 
 
 def writable(address: Address) -> Address:

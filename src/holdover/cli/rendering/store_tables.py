@@ -39,9 +39,17 @@ def branches(found: list[BranchView]) -> Iterator[RenderableType]:
 
 def listing(found: Listing) -> Iterator[RenderableType]:
     boxes = found["boxes"]
-    is_one_node = bool(addresses.parse(found["address"]).node)
+    target = addresses.parse(found["address"], pattern=True)
+    is_one_node = bool(target.node) and not target.is_pattern
     if is_one_node:
         boxes = [box for box in boxes if box["slots"]] or boxes[: 0 if found["datasets"] else 1]
+    elif target.is_pattern:  # where an empty box is only noise, and a node's id is not enough
+        wanted = "config" if target.config else "private"
+        boxes = [
+            {**box, "node": box["address"].removesuffix(":config")}
+            for box in boxes
+            if box["slots"] or box["scope"] == wanted
+        ]
     yield Text(found["address"], "bold")
     if boxes:
         yield _index(boxes)

@@ -21,6 +21,7 @@ _WORDS = {
     "skip_locked": "",
     "task_is_held": "1",
     "task_is_quiet": "1",
+    "matches": "GLOB ?",
     "id": "INTEGER PRIMARY KEY AUTOINCREMENT",
     "bytes": "BLOB",
 }
