@@ -9,7 +9,8 @@ import holdover
 
 
 def moves(changes):
-    return [[(e["name"], e["before"], e["after"]) for e in change["edits"]] for change in changes]
+    edited = [change["edits"] for change in changes if change["edits"] or not change["nodes"]]
+    return [[(e["name"], e["before"], e["after"]) for e in edits] for edits in edited]
 
 
 def test_the_log_is_newest_first_and_of_its_address_alone(hold, main, versioned_mail):

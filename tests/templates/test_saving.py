@@ -115,7 +115,7 @@ def test_deleting_a_template_deletes_its_branches_data_tasks_and_history(
     main("template", "rm", "mail", "--yes")
     assert (hold.list_branches(), hold.list_tasks()) == ([], [])
     save()
-    assert (held("mail"), hold.log("mail")) == ({}, [])
+    assert (held("mail"), [change["action"] for change in hold.log("mail")]) == ({}, ["save"])
 
 
 def test_first_use_makes_the_template_and_node_and_says_so_once(remember, held, caplog):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
-from holdover.api.calls import from_python, open_session
+from holdover.api.calls import Changing, changing, from_python, open_session
 from holdover.api.dataset import Dataset
 from holdover.model.files import StrPath
 from holdover.ops import config, listing
@@ -35,6 +35,10 @@ def _method(
     return method
 
 
+def _change(operation: Callable[Concatenate[Session, P], R], verb: str) -> Changing[P, R]:
+    return changing(verb)(_method(operation))
+
+
 class Holdover:
     """A store, seen from outside. Results have the shapes that `--json` prints."""
 
@@ -61,17 +65,17 @@ class Holdover:
     ls = _method(listing.ls)
     get = _method(reading.get)
     peek = _method(reading.peek)
-    set = _method(editing.set_slot)
-    rm = _method(editing.remove_slots)
-    clear = _method(editing.clear)
+    set = _change(editing.set_slot, "store set")
+    rm = _change(editing.remove_slots, "store rm")
+    clear = _change(editing.clear, "store clear")
     export_slots = _method(exporting.export_slots)
-    import_slots = _method(importing.import_slots)
+    import_slots = _change(importing.import_slots, "store import")
     diff = _method(comparing.diff)
     log = _method(undoing.log)
-    undo = _method(undoing.undo)
+    undo = _change(undoing.undo, "store undo")
 
-    save_template = _method(templates.save_template)
-    bump = _method(templates.bump)
+    save_template = _change(templates.save_template, "template save")
+    bump = _change(templates.bump, "template bump")
     show_template = _method(templates.show_template)
     export_template = _method(templates.export_template)
     duplicate_template = _method(templates.duplicate_template)
@@ -82,10 +86,10 @@ class Holdover:
 
     list_branches = _method(listing.list_branches)
     create_branch = _method(branching.create_branch)
-    merge_branch = _method(branching.merge_branch)
+    merge_branch = _change(branching.merge_branch, "branch merge")
     discard_branch = _method(branching.discard_branch)
 
-    start_task = _method(tasks.start_task)
+    start_task = _change(tasks.start_task, "task start")
     list_tasks = _method(tasks.list_tasks)
     show_task = _method(tasks.show_task)
     stop_task = _method(tasks.stop_task)
@@ -93,8 +97,8 @@ class Holdover:
     delete_task = _method(tasks.delete_task)
     prune_tasks = _method(retention.prune_tasks)
     resume_task = _method(running.resume_task)
-    run = _method(running.run)
-    exec = _method(exec_program)
+    run = _change(running.run, "run")
+    exec = _change(exec_program, "exec")
 
     list_datasets = _method(viewing.list_datasets)
     dataset_folder = _method(folders.dataset_folder)
@@ -106,8 +110,8 @@ class Holdover:
     list_secrets = _method(secrets.list_secrets)
     forget_secrets = _method(secrets.forget_secrets)
 
-    create_storage_node = _method(storage_nodes.create_storage_node)
-    update_storage_node = _method(storage_nodes.update_storage_node)
+    create_storage_node = _change(storage_nodes.create_storage_node, "template save")
+    update_storage_node = _change(storage_nodes.update_storage_node, "template save")
     show_storage_node = _method(storage_nodes.show_storage_node)
 
     create_token = _method(tokens.create_token)

@@ -4,7 +4,7 @@ from typing import Any
 
 from holdover.catalog import messages
 from holdover.db.driver import Transaction
-from holdover.model import jsontext
+from holdover.model import authors, jsontext
 from holdover.model.errors import NotFoundError
 from holdover.model.records import Branch, Status, Task
 from holdover.template.definition import Definition
@@ -32,8 +32,8 @@ def create(
     [row] = tx.rows(
         """
         INSERT INTO tasks (branch_id, revision, status, origin, is_temporary, is_exclusive,
-            has_process, started_at, signature_digest, definition)
-        VALUES (?, ?, ?, ?, ?, ?, ?, {now}, ?, ?) RETURNING
+            has_process, started_at, signature_digest, definition, actor, command, reason)
+        VALUES (?, ?, ?, ?, ?, ?, ?, {now}, ?, ?, ?, ?, ?) RETURNING
         """
         + ", ".join(Task._fields),
         branch.id,
@@ -45,6 +45,7 @@ def create(
         int(has_process),
         signature_digest,
         None if definition is None else jsontext.dumps(definition),
+        *authors.current(),
     )
     return Task(*row)
 

@@ -30,7 +30,7 @@ def root() -> parser.Group:
         {name: partial(_load, name) for name in _MODULES},
         name="holdover",
         help="Remembers where a job stopped.",
-        params=list(parser.global_options().values()),
+        params=[parser.global_options()[name] for name in ("store", "version")],
         context_settings={"help_option_names": ["-h", "--help"]},
         epilog=_EXAMPLES,
     )

@@ -11,6 +11,7 @@ from typer.main import get_command
 
 from holdover.cli import failures, invocation, rendering, slips
 from holdover.cli.terminal import output
+from holdover.model import authors
 from holdover.model.version import VERSION
 
 Function = TypeVar("Function", bound=Callable[..., None])
@@ -31,7 +32,16 @@ class Command(TyperCommand):
     def invoke(self, ctx: Any) -> None:
         gc.freeze()  # start-up, during which `__main__` keeps the collector off, ends here
         gc.enable()
-        super().invoke(ctx)
+        verb = ctx.command_path.partition(" ")[2]
+        with authors.acting(verb, reason=ctx.params.pop("reason", None)):
+            super().invoke(ctx)
+
+
+class Changing(Command):
+    """A command that records a change or a task, and so takes a reason."""
+
+    def __init__(self, name: str, *, params: list[Any], **settings: Any) -> None:
+        super().__init__(name, params=[*params, global_options()["reason"]], **settings)
 
 
 class Group(TyperGroup):
@@ -107,6 +117,9 @@ def global_options() -> dict[str, Any]:
                 callback=invocation.choose_store,
                 expose_value=False,
             ),
+        ] = None,
+        reason: Annotated[
+            str | None, typer.Option(metavar="TEXT", help="Why, for the log to show.")
         ] = None,
         version: Annotated[
             bool,

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from holdover.model.addresses import Address, Scope
 
 Status: TypeAlias = Literal["pending", "running", "successful", "failed", "stopped"]
+Action: TypeAlias = Literal["new", "kept", "cold start", "carried", "migrated", "removed"]
 
 
 class Branch(NamedTuple):
@@ -42,6 +43,9 @@ class Task(NamedTuple):
     started_at: int
     ended_at: int | None
     signature_digest: str
+    actor: str | None
+    command: str | None
+    reason: str | None
 
 
 class Box(NamedTuple):
@@ -73,6 +77,20 @@ class Change(NamedTuple):
     task_id: int | None
     made_at: int
     action: str
+    actor: str | None
+    command: str | None
+    reason: str | None
+
+
+class NodeChange(NamedTuple):
+    """What a save did to a node, or why a task started it cold."""
+
+    node: str
+    action: Action
+    old_version: str | None
+    new_version: str | None
+    why: str | None
+    cause: int | None = None
 
 
 class SealedSecret(NamedTuple):

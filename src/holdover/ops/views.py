@@ -1,16 +1,14 @@
 """What people and agents are shown. These are the `--json` shapes, and are scrubbed by type."""
 
 import time
-from typing import TYPE_CHECKING, Literal, NotRequired, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Literal, NotRequired, TypedDict
 
 from holdover.model.addresses import Address, Scope
-from holdover.model.records import Edit, Slot, Status
+from holdover.model.records import Action, Change, Edit, NodeChange, Slot, Status, Task
 from holdover.scrub.scrubber import SafeJSON, SafeText, Scrubber
 
 if TYPE_CHECKING:
     from holdover.ops.runs.run_reports import ReportView
-
-Action: TypeAlias = Literal["new", "kept", "cold start", "carried", "migrated", "removed"]
 
 
 class ValueView(TypedDict):
@@ -112,11 +110,31 @@ class Deletion(TypedDict):
     blocked_by: list[int]
 
 
-class ChangeView(TypedDict):
+class AuthorView(TypedDict):
+    """All None in what release 0.1 stored."""
+
+    actor: SafeText | None
+    command: SafeText | None
+    reason: SafeText | None
+
+
+class NodeChangeView(TypedDict):
+    """What a save did to a node, or why a task started it cold."""
+
+    address: str
+    action: Action
+    version_before: SafeText | None
+    version_after: SafeText | None
+    why: SafeText | None
+    cause: int | None  # the change that made a task start cold
+
+
+class ChangeView(AuthorView):
     id: int
     action: SafeText
     task: int | None
     made_at: str
+    nodes: list[NodeChangeView]
     edits: list[EditView]
 
 
@@ -201,3 +219,25 @@ def of_edits(owner: Address, edits: list[Edit], scrubber: Scrubber) -> list[Edit
             }
         )
     return shown
+
+
+def of_author(made: Change | Task, scrubber: Scrubber) -> AuthorView:
+    return {
+        "actor": scrubber.optional(made.actor),
+        "command": scrubber.optional(made.command),
+        "reason": scrubber.optional(made.reason),
+    }
+
+
+def of_nodes(owner: Address, found: list[NodeChange], scrubber: Scrubber) -> list[NodeChangeView]:
+    return [
+        {
+            "address": str(owner._replace(node=node.node)),
+            "action": node.action,
+            "version_before": scrubber.optional(node.old_version),
+            "version_after": scrubber.optional(node.new_version),
+            "why": scrubber.optional(node.why),
+            "cause": node.cause,
+        }
+        for node in found
+    ]

@@ -1,49 +1,82 @@
-"""History: one change per command, save or task, with each name's value before and after it."""
+"""History: one change per command, save or task, with each name's value before and after it.
 
-from collections.abc import Iterable
+A change lasts, and is in the log of an address, while a table in `_DETAILS` has a row of it there.
+"""
+
+from collections.abc import Iterable, Sequence
 
 from holdover.db.driver import Transaction
+from holdover.model import authors
 from holdover.model.addresses import Address
 from holdover.model.errors import NotFoundError
-from holdover.model.records import Box, Branch, Change, Edit, Slot, Task
+from holdover.model.records import Box, Branch, Change, Edit, NodeChange, Slot, Task
 
 _SELECT = f"SELECT {', '.join(Change._fields)} FROM changes "
 _OF_BRANCH = "change_id IN (SELECT id FROM changes WHERE branch_id = ?)"
-_HAS_ROWS = "EXISTS (SELECT 1 FROM history WHERE change_id = changes.id"
+_DETAILS = ("history", "node_changes")  # each has a `change_id` and a `node`
 
 
-def record(tx: Transaction, branch: Branch, action: str, edits: list[Edit]) -> int | None:
-    """Record an outside change, and return its id. Changing nothing is no change."""
-    if not edits:
-        return None
+def _has_details(narrowed: str = "", tables: Iterable[str] = _DETAILS) -> str:
+    tests = (f"EXISTS (SELECT 1 FROM {t} WHERE change_id = changes.id{narrowed})" for t in tables)
+    return f"({' OR '.join(tests)})"
+
+
+def open_change(tx: Transaction, branch: Branch, action: str) -> int:
+    """A new outside change, to which the caller adds details."""
     [(change_id,)] = tx.rows(
-        "INSERT INTO changes (branch_id, made_at, action) VALUES (?, {now}, ?) RETURNING id",
+        "INSERT INTO changes (branch_id, made_at, action, actor, command, reason)"
+        " VALUES (?, {now}, ?, ?, ?, ?) RETURNING id",
         branch.id,
         action,
+        *authors.current(),
     )
-    _add(tx, change_id, edits)
     return int(change_id)
+
+
+def open_for_task(tx: Transaction, task: Task) -> int:
+    """The task's one change, made if need be."""
+    if (change := of_task(tx, task.id)) is None:
+        tx.run(
+            "INSERT INTO changes (branch_id, task_id, made_at, action, actor, command, reason)"
+            " VALUES (?, ?, {now}, 'task', ?, ?, ?) ON CONFLICT DO NOTHING",
+            task.branch_id,
+            task.id,
+            task.actor,
+            task.command,
+            task.reason,
+        )
+        change = of_task(tx, task.id)
+    assert change is not None
+    return change.id
+
+
+def record(
+    tx: Transaction,
+    branch: Branch,
+    action: str,
+    edits: list[Edit],
+    saved: Sequence[NodeChange] = (),
+) -> int | None:
+    """Record an outside change, and return its id. Changing nothing is no change."""
+    if not (edits or saved):
+        return None
+    change_id = open_change(tx, branch, action)
+    _add(tx, change_id, edits)
+    add_nodes(tx, change_id, saved)
+    return change_id
 
 
 def record_for_task(tx: Transaction, task: Task, edits: list[Edit]) -> None:
     """Add to the task's one change. A name's first `before` is the one that stays."""
     if not edits:
         return
-    if (change := of_task(tx, task.id)) is None:
-        tx.run(
-            "INSERT INTO changes (branch_id, task_id, made_at, action) VALUES (?, ?, {now}, 'task')"
-            " ON CONFLICT DO NOTHING",
-            task.branch_id,
-            task.id,
-        )
-        change = of_task(tx, task.id)
-    assert change is not None
-    _add(tx, change.id, edits)
+    change_id = open_for_task(tx, task)
+    _add(tx, change_id, edits)
     # A name that came and went leaves no row, so a loop over computed names cannot grow history.
     tx.run_many(
         "DELETE FROM history WHERE change_id = ? AND node = ? AND scope = ? AND name = ?"
         " AND old_value IS NULL",
-        [(change.id, e.node, e.scope, e.name.encode()) for e in edits if e.after is None],
+        [(change_id, e.node, e.scope, e.name.encode()) for e in edits if e.after is None],
     )
 
 
@@ -56,6 +89,22 @@ def _add(tx: Transaction, change_id: int, edits: list[Edit]) -> None:
         """,
         [(change_id, e.node, e.scope, e.name.encode(), e.before, e.after) for e in edits],
     )
+
+
+def add_nodes(tx: Transaction, change_id: int, found: Iterable[NodeChange]) -> None:
+    tx.run_many(
+        f"INSERT INTO node_changes (change_id, {', '.join(NodeChange._fields)})"
+        " VALUES (?, ?, ?, ?, ?, ?, ?)",
+        [(change_id, *node) for node in found],
+    )
+
+
+def nodes(tx: Transaction, change: Change, address: Address | None = None) -> list[NodeChange]:
+    """What a save did to the nodes, or which a task started cold, everywhere or at an address."""
+    sql = f"SELECT {', '.join(NodeChange._fields)} FROM node_changes WHERE change_id = ?"
+    found = (NodeChange(*row) for row in tx.rows(sql, change.id))
+    wanted = address.node if address else None
+    return sorted((n for n in found if wanted in (None, n.node)), key=lambda n: n[:2])
 
 
 # Rewrites skip history, so while a task lasts its newest values are only in the slots.
@@ -91,7 +140,7 @@ def close_task(tx: Transaction, task_id: int) -> None:
     tx.run(f"UPDATE history SET new_value = {_TASKS_LAST_VALUE} WHERE change_id = ?", change.id)
     tx.run("DELETE FROM history WHERE change_id = ? AND old_value = new_value", change.id)
     tx.run("UPDATE changes SET made_at = {now} WHERE id = ?", change.id)
-    tx.run(f"DELETE FROM changes WHERE id = ? AND NOT {_HAS_ROWS})", change.id)
+    tx.run(f"DELETE FROM changes WHERE id = ? AND NOT {_has_details()}", change.id)
 
 
 def of_task(tx: Transaction, task_id: int) -> Change | None:
@@ -126,10 +175,12 @@ def edits(tx: Transaction, change: Change, address: Address | None = None) -> li
 def newest(tx: Transaction, branch: Branch, address: Address, limit: int) -> list[Change]:
     """The changes that touched anything at the address."""
     narrowed, at_node = _narrowed_to(address)
+    tables = ["history"] if address.config else _DETAILS
     rows = tx.rows(
-        _SELECT + f"WHERE branch_id = ? AND {_HAS_ROWS}{narrowed}) ORDER BY id DESC LIMIT ?",
+        _SELECT
+        + f"WHERE branch_id = ? AND {_has_details(narrowed, tables)} ORDER BY id DESC LIMIT ?",
         branch.id,
-        *at_node,
+        *at_node * len(tables),
         limit,
     )
     return [Change(*row) for row in rows]
@@ -147,8 +198,9 @@ def _narrowed_to(address: Address) -> tuple[str, list[str]]:
 
 def follow_rename(tx: Transaction, branch: Branch, old: str, new: str) -> None:
     """Make a node's past the past of its new id."""
-    tx.run(f"DELETE FROM history WHERE node = ? AND {_OF_BRANCH}", new, branch.id)
-    tx.run(f"UPDATE history SET node = ? WHERE node = ? AND {_OF_BRANCH}", new, old, branch.id)
+    for table in _DETAILS:
+        tx.run(f"DELETE FROM {table} WHERE node = ? AND {_OF_BRANCH}", new, branch.id)
+        tx.run(f"UPDATE {table} SET node = ? WHERE node = ? AND {_OF_BRANCH}", new, old, branch.id)
     _drop_empty(tx, branch)
 
 
@@ -168,7 +220,7 @@ def purge_names(tx: Transaction, branch: Branch, box: Box, names: Iterable[str])
 
 
 def _drop_empty(tx: Transaction, branch: Branch) -> None:
-    tx.run(f"DELETE FROM changes WHERE branch_id = ? AND NOT {_HAS_ROWS})", branch.id)
+    tx.run(f"DELETE FROM changes WHERE branch_id = ? AND NOT {_has_details()}", branch.id)
 
 
 def prune(tx: Transaction, age_ms: int, limit: int) -> int:

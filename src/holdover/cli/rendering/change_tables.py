@@ -9,7 +9,7 @@ from rich.text import Text
 
 from holdover.cli.rendering import edit_lines, tables
 from holdover.model import wording
-from holdover.ops.views import ChangeView, EditView, Step
+from holdover.ops.views import AuthorView, ChangeView, EditView, NodeChangeView, Step
 
 _EDITS_PER_LOGGED_CHANGE = 10
 _ACTION_STYLES = {"cold start": "red", "removed": "red", "kept": "dim", "new": "green"}
@@ -52,6 +52,37 @@ def _plan(steps: list[Step], *, landed: bool) -> Iterator[RenderableType]:
             yield Text(f"{flag} {verb} the data of {step['node']}.", "yellow")
 
 
+def author(made: AuthorView) -> Iterator[RenderableType]:
+    if made["actor"]:
+        yield _folded(
+            f"by {made['actor']}" + (f", with {made['command']}" if made["command"] else "")
+        )
+    if made["reason"]:
+        yield _folded(f"reason: {made['reason']}")
+
+
+def nodes(found: list[NodeChangeView]) -> Iterator[RenderableType]:
+    """Those that were kept as they were are only counted."""
+    moved = [node for node in found if node["action"] != "kept" or node["why"]]
+    for node in moved[:_EDITS_PER_LOGGED_CHANGE]:
+        why = node["why"] or (node["version_after"] and f"version {node['version_after']}")
+        yield Text.assemble(
+            (node["address"], "cyan"),
+            (f"  {node['action']}", _ACTION_STYLES.get(node["action"], "yellow")),
+            _folded(f": {why}" if why else ""),
+            f" (change {node['cause']})" if node["cause"] else "",
+            overflow="fold",
+        )
+    if (more := len(moved) - _EDITS_PER_LOGGED_CHANGE) > 0:
+        yield Text(f"and {wording.count(more, 'more node')}, which --json lists", "dim")
+    if kept := len(found) - len(moved):
+        yield Text(f"{wording.count(kept, 'node')} kept", "dim")
+
+
+def _folded(words: str) -> Text:
+    return Text(wording.literal(words), overflow="fold")
+
+
 def log(changes: list[ChangeView]) -> Iterator[RenderableType]:
     if not changes:
         yield Text("No changes.", "dim")
@@ -62,6 +93,8 @@ def log(changes: list[ChangeView]) -> Iterator[RenderableType]:
             tables.text(f"task {change['task']}" if change["task"] else change["action"]),
             (f"  {tables.ago(change['made_at'])}, {change['made_at'][:19]}Z", "dim"),
         )
+        yield from author(change)
+        yield from nodes(change["nodes"])
         yield from edits(change["edits"][:_EDITS_PER_LOGGED_CHANGE])
         if (more := len(change["edits"]) - _EDITS_PER_LOGGED_CHANGE) > 0:
             yield Text(f"  and {wording.count(more, 'more name')}, which --json lists", "dim")

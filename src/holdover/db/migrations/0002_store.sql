@@ -28,3 +28,30 @@ ALTER TABLE dataset_inputs ADD COLUMN family TEXT;  -- null for a file that form
 ALTER TABLE dataset_inputs ADD COLUMN path TEXT;
 ALTER TABLE dataset_inputs ADD COLUMN extent TEXT;
 CREATE INDEX dataset_inputs_by_family ON dataset_inputs (dataset_id, family, serial);
+
+-- Who, with which command, and why.
+ALTER TABLE changes ADD COLUMN actor TEXT;
+ALTER TABLE changes ADD COLUMN command TEXT;
+ALTER TABLE changes ADD COLUMN reason TEXT;
+ALTER TABLE tasks ADD COLUMN actor TEXT;
+ALTER TABLE tasks ADD COLUMN command TEXT;
+ALTER TABLE tasks ADD COLUMN reason TEXT;
+
+-- What a save did to each node. In a task's change, the nodes that it started cold.
+CREATE TABLE node_changes (
+    change_id BIGINT NOT NULL REFERENCES changes ON DELETE CASCADE,
+    node TEXT NOT NULL,
+    action TEXT NOT NULL,
+    old_version TEXT,
+    new_version TEXT,
+    why TEXT,
+    cause BIGINT,              -- the change that emptied it, which may since have been pruned
+    PRIMARY KEY (change_id, node, action)
+);
+
+-- Why a box was emptied from outside, and by which change, until a task has run well on it.
+ALTER TABLE boxes ADD COLUMN emptied_why TEXT;
+ALTER TABLE boxes ADD COLUMN emptied_by BIGINT;
+
+-- When the value last became a different one. Null stands for `updated_at`.
+ALTER TABLE slots ADD COLUMN changed_at BIGINT;

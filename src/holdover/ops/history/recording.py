@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from holdover.db.driver import Transaction
+from holdover.model import authors, jsontext
 from holdover.model.addresses import Address
 from holdover.model.errors import ConfirmationError, SecretError
-from holdover.model.records import Branch, Edit
+from holdover.model.records import Branch, Edit, NodeChange
 from holdover.ops import views
-from holdover.ops.secrets import masking
+from holdover.ops.secrets import masking, secrets
 from holdover.ops.views import Outcome
 from holdover.slots import history
 
@@ -38,6 +39,7 @@ def conclude(
     action: str | None,
     question: str | None = None,
     also_secret: Sequence[tuple[str, str]] = (),
+    saved: Sequence[NodeChange] = (),
 ) -> Outcome:
     """Record edits under `action`, if any. A dry run previews them, and so does a `question`."""
     if outcome["dry_run"] or question:
@@ -46,10 +48,17 @@ def conclude(
             scrubber = masking.scrubber_for(tx, branch).including(also_secret)
             outcome["edits"] = views.of_edits(branch.address, edits, scrubber)
     elif action:
-        outcome["change"] = history.record(tx, branch, action, edits)
+        outcome["change"] = history.record(tx, branch, action, edits, saved)
+        guard_reason(tx, branch)
     if question and not outcome["dry_run"]:
         raise ask(question, outcome)
     return outcome
+
+
+def guard_reason(tx: Transaction, branch: Branch) -> None:
+    """A declared secret in the reason must stay masked in other environments."""
+    if reason := authors.current().reason:
+        secrets.record_those_in(tx, branch, [jsontext.dumps(reason)])
 
 
 def ask(question: str, preview: object = None) -> ConfirmationError:

@@ -24,17 +24,23 @@ def log(session: Session, address: str, *, limit: int = 50) -> list[ChangeView]:
     with session.db.read() as tx:
         branch, changes = _changes_at(tx, target, values.check_limit(limit))
         scrubber = masking.scrubber_for(tx, branch)
-        return [
+        logged: list[ChangeView] = [
             {
                 "id": change.id,
                 "action": scrubber.text(change.action),
                 "task": change.task_id,
                 "made_at": views.timestamp(change.made_at),
-                "edits": views.of_edits(branch.address, edits, scrubber),
+                **views.of_author(change, scrubber),
+                "nodes": views.of_nodes(
+                    branch.address, history.nodes(tx, change, target), scrubber
+                ),
+                "edits": views.of_edits(
+                    branch.address, history.edits(tx, change, target), scrubber
+                ),
             }
             for change in changes
-            if (edits := history.edits(tx, change, target))
         ]
+    return [change for change in logged if change["edits"] or change["nodes"]]
 
 
 def _changes_at(tx: Transaction, address: Address, limit: int) -> tuple[Branch, list[Change]]:

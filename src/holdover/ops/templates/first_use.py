@@ -32,7 +32,7 @@ def ensure_nodes(
 
     definition = branches.definition(tx, branch)
     definition["nodes"] |= {name: {"kind": "service", **node} for name, node in lacking.items()}
-    saving.apply(tx, branch, definition, None)
+    saving.apply(tx, branch, definition, None, action=None)
     made = [f"template {address}"] if is_new else []
     if lacking:
         made.append(f"node {wording.listed(address._replace(node=name) for name in lacking)}")
@@ -56,7 +56,7 @@ def ensure_version(
         return []
     plan = saving.change_version(tx, branch, name, version)
     notice = f"{branch.address}/{name} starts cold: version {node.version or 'none'} → {version}."
-    if plan["change"]:
+    if plan["change"] and plan["removed"]:
         notice += f"\nTo get its data back: {session.undo_command(plan['change'])}"
     return [masking.scrubber_for_input(tx, branch).text(notice)]
 

@@ -8,13 +8,13 @@ from holdover.model import jsontext, values, wording
 from holdover.model.addresses import SHARED
 from holdover.model.errors import InputError
 from holdover.model.options import option
-from holdover.model.records import Branch, Edit, NodeRecord
+from holdover.model.records import Action, Branch, Edit, NodeChange, NodeRecord
 from holdover.ops.history import recording
 from holdover.ops.secrets import masking, secrets
 from holdover.ops.tasks import locking
 from holdover.ops.templates import carrying
 from holdover.ops.templates.carrying import NOTHING_CARRIED, Carry
-from holdover.ops.views import Action, Plan, Step
+from holdover.ops.views import Plan, Step
 from holdover.slots import boxes, contents, history
 from holdover.template import agent_edits
 from holdover.template.definition import DATA_STORAGE, Definition, nodes_of, program_change
@@ -43,6 +43,11 @@ class _Move(NamedTuple):
         return self.action in ("carried", "migrated")
 
     @property
+    def logged(self) -> NodeChange:
+        old, new = (node.version if node else None for node in (self.old, self.new))
+        return NodeChange(self.name, self.action, old, new, self.reason)
+
+    @property
     def keeps_dataset(self) -> bool:
         return bool(self.old and self.new and self.old.kind == self.new.kind == DATA_STORAGE)
 
@@ -53,12 +58,15 @@ def apply(
     definition: Definition,
     source: str | None,
     *,
-    action: str = "save",
+    action: str | None = "save",
     carry: Carry = NOTHING_CARRIED,
     dry_run: bool = False,
     yes: bool = False,
 ) -> Plan:
-    """Save onto a locked branch. A dry run does it all too, and its caller rolls back."""
+    """Save onto a locked branch. A dry run does it all too, and its caller rolls back.
+
+    It is a change whatever it does to the data, unless it has no `action` or repeats what is saved.
+    """
     new_nodes = nodes_of(definition)
     saved = branches.definition(tx, branch)
     old_nodes = nodes.of(tx, branch)
@@ -74,6 +82,7 @@ def apply(
             tasks.hold(tx, task.id)  # so that history gets the values that it wrote last
     steps = _describe(tx, branch, moves, saved, carry)
     affected = [move for move in moves if move.action != "kept"]
+    is_repeat = not affected and (definition, source) == (saved, branch.source)
     fresh = [move for move in affected if not move.carries]  # a carried node keeps its boxes
     leaving = [move.old.name for move in fresh if move.old]
     left_behind = (box for name in leaving for box in boxes.current(tx, branch, name))
@@ -96,7 +105,8 @@ def apply(
     outcome = recording.counted(branch.address, edits, dry_run=dry_run, blocked_by=blocked_by)
     plan: Plan = {**outcome, "nodes": steps}
     question = None if yes else _question(branch, lost, undone)
-    recording.conclude(tx, branch, plan, edits, action, question)
+    logged = [] if is_repeat else [move.logged for move in moves]
+    recording.conclude(tx, branch, plan, edits, action, question, saved=logged)
     if carry.migration and not dry_run:
         written = [text for e in edits if e.after for text in (jsontext.dumps(e.name), e.after)]
         secrets.record_those_in(tx, branch, written)

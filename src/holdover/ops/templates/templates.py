@@ -164,5 +164,5 @@ def duplicate_template(session: Session, address: str, name: str) -> str:
 def start_like(tx: Transaction, address: Address, original: Branch) -> Branch:
     """Give a branch that was just created another's definition."""
     branch = branches.get(tx, address)
-    saving.apply(tx, branch, branches.definition(tx, original), original.source)
+    saving.apply(tx, branch, branches.definition(tx, original), original.source, action=None)
     return branch
