@@ -36,6 +36,7 @@ from holdover.ops.views import Deletion as Deletion
 from holdover.ops.views import EditView as EditView
 from holdover.ops.views import Listing as Listing
 from holdover.ops.views import MessageView as MessageView
+from holdover.ops.views import NodeChangeView as NodeChangeView
 from holdover.ops.views import Outcome as Outcome
 from holdover.ops.views import Plan as Plan
 from holdover.ops.views import SlotView as SlotView

@@ -53,7 +53,7 @@ def test_a_url_cannot_change_a_value_or_a_name_on_the_way(server, hold, edit):
     route = "PUT /v1/slots?address=mail/receiver"
     assert server.call(f"{route}&name=a&value=5", edit).status == 400
     assert server.call(f"{route}&name=caf%E9", edit, {"value": 5}).status == 400
-    assert hold.log("mail") == []
+    assert [change["action"] for change in hold.log("mail")] == ["save"]
 
 
 def test_a_task_started_over_http_holds_the_lock_until_stopped(server, hold, edit, capability):

@@ -159,7 +159,9 @@ def test_a_copy_is_sound_while_a_task_of_an_old_version_runs(hold, remember, des
 @pytest.mark.sqlite_only
 def test_a_backup_with_slots_of_a_deleted_box_can_be_restored(hold, sql, destination, copied):
     hold.set("job/node", "cursor", 1, create=True)
-    sql("INSERT INTO slots VALUES (99, CAST('cursor' AS BLOB), 0, NULL, '0')")
+    sql(
+        "INSERT INTO slots (box_id, name, updated_at, value) VALUES (99, CAST('c' AS BLOB), 0, '0')"
+    )
     hold.copy(destination)
     assert copied.check()["damage"] == []
     assert copied.get("job/node", "cursor") == 1
