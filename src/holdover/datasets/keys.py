@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from holdover.datasets.storage import columns, dtypes
+from holdover.datasets.formats import raw_tables
+from holdover.datasets.storage import columns
 from holdover.datasets.storage.columns import RESERVED_PREFIX
-from holdover.datasets.storage.parts import POSITION
+from holdover.datasets.storage.parts import POSITION, numbered
 from holdover.datasets.typing.incoming import Incoming
 from holdover.model import wording
 from holdover.model.errors import InputError, suggestion
@@ -20,23 +21,13 @@ def required(incoming: Incoming, keys: Sequence[str], origin: str) -> tuple[str,
     if not keys:
         return ()
     names = tuple(dict.fromkeys(_column(key, incoming, origin) for key in keys))
-    schema = dtypes.schema(incoming.columns)
-    firsts = incoming.rows.select(
-        _is_empty(key, schema[name]).arg_true().first()
-        for name, key in zip(names, numbered(names), strict=True)
-    ).collect()
-    empty = zip(firsts.row(0), names, strict=True)
+    empty = [(raw_tables.first(_is_empty(incoming.frame.get_column(name))), name) for name in names]
     if found := min(((index, name) for index, name in empty if index is not None), default=None):
         raise InputError(
             f"{incoming.place(found[0])} has no value for the key {found[1]}.",
             "An upsert needs every key in every row: fill it in, or remove the row.",
         )
     return names
-
-
-def numbered(names: Sequence[str]) -> list[pl.Expr]:
-    """Key columns under names that polars cannot take for patterns."""
-    return [dtypes.named(name).alias(str(number)) for number, name in enumerate(names)]
 
 
 def distinct(incoming: Incoming, names: Sequence[str]) -> pl.DataFrame:
@@ -91,7 +82,8 @@ def _column(key: str, incoming: Incoming, origin: str) -> str:
     )
 
 
-def _is_empty(key: pl.Expr, dtype: pl.DataType) -> pl.Expr:
-    if dtype == pl.String:
-        return (key.str.strip_chars() == "").fill_null(True)
-    return key.is_nan().fill_null(True) if dtype.is_float() else key.is_null()
+def _is_empty(key: pl.Series) -> pl.Series:
+    key = key.alias("")  # or polars may see a pattern
+    if key.dtype == pl.String:
+        return key.is_null() | (key.str.strip_chars() == "")
+    return key.is_null() | key.is_nan() if key.dtype.is_float() else key.is_null()

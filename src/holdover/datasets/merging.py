@@ -9,13 +9,14 @@ import polars as pl
 from holdover.datasets import forks, inputs, keys
 from holdover.datasets.formats.raw_tables import RawTable
 from holdover.datasets.inputs import Input, Rule
+from holdover.datasets.paging import Pager
 from holdover.datasets.skipping import grown_files
 from holdover.datasets.skipping.taken_files import Taken
 from holdover.datasets.storage import dtypes, parts
 from holdover.datasets.storage.folder import Folder
 from holdover.datasets.storage.manifest import Manifest
 from holdover.datasets.storage.parts import POSITION
-from holdover.datasets.typing.incoming import Incoming, read
+from holdover.datasets.typing.incoming import Incoming, read, read_plain
 from holdover.model import wording
 from holdover.model.errors import InputError
 
@@ -51,7 +52,7 @@ def admit(
         if rule.mode == "append":
             found.append(grown_files.Found(source, table))
 
-    incoming = read(given, rule, columns, rows, look)
+    incoming = read_plain(given, rule, columns) or read(given, rule, columns, rows, look)
     for one in given:
         one.require_unchanged()
     origin = inputs.origin(given)
@@ -65,8 +66,17 @@ def admit(
     return Admitted(incoming, Rule(rule.mode, keys.required(incoming, wanted, origin)), found)
 
 
-def merge(admitted: Admitted, folder: Folder, stored: Manifest) -> Merged:
+def merge(
+    admitted: Admitted, folder: Folder, stored: Manifest, pager: Pager | None = None
+) -> Merged:
+    """With a `pager`, a small load that changes no column may need no file."""
     incoming, rule, found = admitted
+    has_files = any(each.source.is_file or each.source.stands_for for each in found)
+    is_page = rule.mode != "replace" and not has_files and tuple(incoming.columns) == stored.columns
+    if pager and is_page and (paged := pager.add(folder, stored, incoming.frame, rule.keys)):
+        manifest, distinct = paged
+        inserted = manifest.rows - stored.rows
+        return Merged(manifest, inserted, distinct - inserted, incoming.count - distinct)
     manifest = stored._replace(columns=tuple(incoming.columns))
     if rule.mode == "replace":
         manifest = manifest.without_rows()
@@ -74,9 +84,10 @@ def merge(admitted: Admitted, folder: Folder, stored: Manifest) -> Merged:
         converted = dtypes.conform(incoming.converted, incoming.columns)
         segments = parts.write(folder, converted, stored.rows)
         manifest = manifest.without_rows()._replace(segments=segments)
+    manifest = parts.without_pages(folder, manifest)
     if rule.keys:
         return _upsert(folder, manifest, incoming, rule.keys)
-    if any(each.source.is_file or each.source.stands_for for each in found):
+    if has_files:
         return _append_files(folder, manifest, incoming.rows, found)
     return _append(folder, manifest, incoming.rows, incoming.count)
 
@@ -125,25 +136,16 @@ def _upsert(
     folder: Folder, manifest: Manifest, incoming: Incoming, key_names: Sequence[str]
 ) -> Merged:
     distinct = keys.distinct(incoming, key_names)
-    matches = keys.matches(_stored_keys(folder, manifest, key_names), distinct, incoming, key_names)
+    matches = keys.matches(parts.keyed(folder, manifest, key_names), distinct, incoming, key_names)
     repeated = incoming.count - distinct.height
     if matches.is_empty() and not repeated:
         return _append(folder, manifest, incoming.rows, incoming.count)
 
-    rows = incoming.rows.collect()
+    rows = incoming.frame
     fresh = distinct[keys.INDEX].filter(~distinct[keys.INDEX].is_in(matches[keys.INDEX].implode()))
     if matches.height:
         patch = rows[matches[keys.INDEX]].with_columns(matches[POSITION])
-        unchanged = manifest.patch_keys if manifest.patches else key_names
-        manifest = manifest._replace(
-            patches=manifest.patches + parts.write(folder, patch.lazy(), patch.height),
-            patch_keys=tuple(name for name in key_names if name in unchanged),
-        )
+        patches = manifest.patches + parts.write(folder, patch.lazy(), patch.height)
+        manifest = manifest.patched_by(key_names)._replace(patches=patches)
     merged = _append(folder, manifest, rows[fresh].lazy(), len(fresh))
     return merged._replace(updated=matches.height, repeated=repeated)
-
-
-def _stored_keys(folder: Folder, manifest: Manifest, key_names: Sequence[str]) -> pl.LazyFrame:
-    if set(key_names) <= set(manifest.patch_keys):
-        manifest = manifest._replace(patches=())
-    return parts.positioned(folder, manifest).select(POSITION, *keys.numbered(key_names))

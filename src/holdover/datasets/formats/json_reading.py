@@ -244,12 +244,12 @@ def _keys(objects: list[Any], table: RawTable, before: int) -> dict[str, Any]:
     return keys
 
 
-def _json(value: Any) -> str:
+def as_json(value: Any) -> str:
     """Compact JSON in which numbers keep their digits."""
     if isinstance(value, Mapping):
-        return "{" + ",".join(f"{_json(str(k))}:{_json(v)}" for k, v in value.items()) + "}"
+        return "{" + ",".join(f"{as_json(str(k))}:{as_json(v)}" for k, v in value.items()) + "}"
     if isinstance(value, list | tuple):
-        return "[" + ",".join(map(_json, value)) + "]"
+        return "[" + ",".join(map(as_json, value)) + "]"
     if value is None:
         return "null"
     kind, spell = _kind(type(value))
@@ -266,7 +266,7 @@ _KINDS: list[tuple[Any, ColumnType, Callable[[Any], str]]] = [
     (datetime, "timestamp", lambda value: value.isoformat()),
     (date, "date", date.isoformat),
     (time | timedelta | UUID | PurePath, "text", str),
-    (Mapping | list | tuple, "text", _json),
+    (Mapping | list | tuple, "text", as_json),
 ]
 
 
@@ -298,7 +298,7 @@ def as_field(name: str, values: Sequence[Any], table: RawTable, before: int = 0)
         field.has_numerals |= kind == "number"
         field.has_floats |= issubclass(python_type, float)
         field.has_decimals |= issubclass(python_type, Decimal)
-        field.has_nested |= spell is _json
+        field.has_nested |= spell is as_json
     field.declared = dict(sorted(field.declared.items(), key=lambda first: first[1]))
     return field
 
@@ -321,7 +321,7 @@ def _refusal(name: str, values: Sequence[Any], table: RawTable, before: int) -> 
     problem, place = "cannot be stored", table.label
     for index, value in enumerate(values, before):
         try:
-            _json(value).encode()
+            as_json(value).encode()
             continue
         except TypeError as error:
             problem = str(error)

@@ -2,15 +2,20 @@
 
 A row keeps its position for life. *Segments* hold the rows in order, each carrying on where the
 last ends. *Patches* hold whole rows that replace those at some positions; the newest wins.
+*Pages* are small loads that wait in the manifest itself. They are newer than every file, and their
+rows replace others or follow the last segment.
 """
 
+import base64
+import zlib
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from holdover.datasets.storage.columns import Column
 from holdover.model import jsontext
 from holdover.model.errors import StoreError
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Part(NamedTuple):
@@ -20,6 +25,27 @@ class Part(NamedTuple):
     rows: int
     bytes: int
     checksum: int
+
+
+class Page(NamedTuple):
+    """Rows with their positions, as an Arrow stream. All of a manifest's have the same columns."""
+
+    added: int
+    """How many of them are new."""
+    packed: str
+
+    @classmethod
+    def of(cls, added: int, stream: bytes) -> "Page":
+        return cls(added, base64.b64encode(zlib.compress(stream, 1)).decode())
+
+    def unpacked(self) -> bytes:
+        """zlib's checksum shows any damage."""
+        try:
+            return zlib.decompress(base64.b64decode(self.packed))
+        except (zlib.error, TypeError, ValueError):
+            raise StoreError(
+                "A dataset's newest rows are damaged.", "Restore the store from a backup."
+            ) from None
 
 
 class Manifest(NamedTuple):
@@ -37,6 +63,7 @@ class Manifest(NamedTuple):
     task: int | None = None
     fingerprint: str | None = None
     """Of the last load's content, mode and keys."""
+    pages: tuple[Page, ...] = ()
 
     @property
     def parts(self) -> tuple[Part, ...]:
@@ -44,14 +71,27 @@ class Manifest(NamedTuple):
 
     @property
     def rows(self) -> int:
+        return self.filed_rows + sum(page.added for page in self.pages)
+
+    @property
+    def filed_rows(self) -> int:
         return sum(part.rows for part in self.segments)
 
     @property
     def bytes(self) -> int:
-        return sum(part.bytes for part in self.parts)
+        return sum(part.bytes for part in self.parts) + self.waiting_bytes
+
+    @property
+    def waiting_bytes(self) -> int:
+        return sum(len(page.packed) for page in self.pages)
 
     def without_rows(self) -> "Manifest":
-        return self._replace(segments=(), patches=(), patch_keys=())
+        return self._replace(segments=(), patches=(), patch_keys=(), pages=())
+
+    def patched_by(self, keys: Sequence[str]) -> "Manifest":
+        """Ready for a patch or a page that was matched on these keys."""
+        unchanged = self.patch_keys if self.patches or self.pages else keys
+        return self._replace(patch_keys=tuple(name for name in keys if name in unchanged))
 
     def dumps(self) -> str:
         return jsontext.dumps(
@@ -76,6 +116,7 @@ class Manifest(NamedTuple):
             fields["patch_keys"] = tuple(fields["patch_keys"])
             for kind in ("segments", "patches"):
                 fields[kind] = tuple(Part(**part) for part in fields[kind])
+            fields["pages"] = tuple(Page(*page) for page in fields.get("pages", ()))
             return cls(**fields)
         except (KeyError, TypeError, ValueError):
             raise StoreError(

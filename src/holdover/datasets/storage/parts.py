@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
 from typing import IO
 
 import polars as pl
@@ -11,7 +12,7 @@ import polars as pl
 from holdover.datasets.storage import dtypes
 from holdover.datasets.storage.columns import RESERVED_PREFIX, Column
 from holdover.datasets.storage.folder import Folder, writing_in
-from holdover.datasets.storage.manifest import FORMAT, Manifest, Part, require_format
+from holdover.datasets.storage.manifest import FORMAT, Manifest, Page, Part, require_format
 from holdover.model import shortages
 from holdover.model.errors import DamagedError, InputError, StoreError
 
@@ -40,12 +41,32 @@ def write(folder: Folder, rows: pl.LazyFrame, count: int) -> tuple[Part, ...]:
         return (folder.add(f"{os.urandom(8).hex()}.parquet", count, fill),) if count else ()
 
 
+def as_page(rows: pl.DataFrame, added: int) -> Page:
+    """The last column has each row's position."""
+    stream = rows.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest())
+    return Page.of(added, stream.getvalue())
+
+
+def without_pages(folder: Folder, manifest: Manifest) -> Manifest:
+    """The same rows, all in files. This comes before any other file is added."""
+    if not manifest.pages:
+        return manifest
+    rows = _paged(manifest.pages)
+    start = rows[POSITION].search_sorted(manifest.filed_rows)
+    patch, segment = rows[:start], rows[start:].drop(POSITION)
+    return manifest._replace(
+        segments=manifest.segments + write(folder, segment.lazy(), segment.height),
+        patches=manifest.patches + write(folder, patch.lazy(), patch.height),
+        pages=(),
+    )
+
+
 def scan(folder: Folder, manifest: Manifest, head: int | None = None) -> pl.LazyFrame:
     """The dataset in order, or its first rows.
 
     The frame outlives its files' deletion only where the folder `keeps_open_files`.
     """
-    if not manifest.patches:
+    if not (manifest.patches or manifest.pages):
         rows = _chained(folder, manifest.segments, manifest.columns)
         return rows if head is None else rows.head(head)
     return positioned(folder, manifest, head).drop(POSITION)
@@ -55,10 +76,37 @@ def positioned(folder: Folder, manifest: Manifest, head: int | None = None) -> p
     """As `scan`, with each row's position."""
     rows = _chained(folder, manifest.segments, manifest.columns)
     rows = (rows if head is None else rows.head(head)).with_row_index(POSITION)
-    if not manifest.patches:
+    newer = [_overlaid(folder, manifest.patches, manifest.columns)] if manifest.patches else []
+    if manifest.pages:
+        newer.append(
+            _position_first(dtypes.conform(_paged(manifest.pages).lazy(), manifest.columns))
+        )
+    if not newer:
         return rows
-    patch = _overlaid(folder, manifest.patches, manifest.columns)
+    patch = reduce(_overlay, newer)
     return _overlay(rows, patch if head is None else patch.filter(pl.col(POSITION) < head))
+
+
+def keyed(folder: Folder, manifest: Manifest, names: Sequence[str]) -> pl.LazyFrame:
+    """Each row's position and keys, under names that polars cannot take for patterns."""
+    if set(names) <= set(manifest.patch_keys):
+        manifest = manifest._replace(patches=())
+    return positioned(folder, manifest).select(POSITION, *numbered(names))
+
+
+def numbered(names: Sequence[str]) -> list[pl.Expr]:
+    return [dtypes.named(name).alias(str(number)) for number, name in enumerate(names)]
+
+
+def _paged(pages: Sequence[Page]) -> pl.DataFrame:
+    """Pages as one, in order of position."""
+    rows = pl.concat(pl.read_ipc_stream(page.unpacked()) for page in pages)
+    last = {position: index for index, position in enumerate(rows[POSITION].to_list())}
+    return rows[[last[position] for position in sorted(last)]]
+
+
+def _position_first(rows: pl.LazyFrame) -> pl.LazyFrame:
+    return rows.select(pl.col(POSITION).cast(pl.get_index_type()), pl.exclude(POSITION))
 
 
 def _chained(folder: Folder, segments: Sequence[Part], columns: Sequence[Column]) -> pl.LazyFrame:
@@ -71,8 +119,7 @@ def _chained(folder: Folder, segments: Sequence[Part], columns: Sequence[Column]
 def _overlaid(folder: Folder, patches: Sequence[Part], columns: Sequence[Column]) -> pl.LazyFrame:
     """Patches as one, in order of position."""
     if len(patches) == 1:
-        rows = _scan_file(folder, patches[0], columns)
-        return rows.select(pl.col(POSITION).cast(pl.get_index_type()), pl.exclude(POSITION))
+        return _position_first(_scan_file(folder, patches[0], columns))
     half = len(patches) // 2
     older, newer = (_overlaid(folder, some, columns) for some in (patches[:half], patches[half:]))
     return _overlay(older, newer)

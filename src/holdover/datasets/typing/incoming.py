@@ -15,6 +15,7 @@ from holdover.datasets.formats.reading import open_table
 from holdover.datasets.inputs import Input, Rule
 from holdover.datasets.storage import dtypes
 from holdover.datasets.storage.columns import Column, find, folded
+from holdover.datasets.typing import plain_dicts
 from holdover.datasets.typing.cells import Cells
 from holdover.datasets.typing.column_types import ColumnReader
 from holdover.datasets.typing.hints import Notice
@@ -30,7 +31,7 @@ _ROWS_ABOVE_NAMES = 10
 
 @dataclass(frozen=True)
 class Incoming:
-    rows: pl.LazyFrame
+    frame: pl.DataFrame
     count: int
     columns: list[Column]
     """The dataset's columns after this load."""
@@ -43,6 +44,10 @@ class Incoming:
     has_doubts: bool
     """Whether a notice says that the inputs might be read another way."""
 
+    @property
+    def rows(self) -> pl.LazyFrame:
+        return self.frame.lazy()
+
     def place(self, index: int) -> str:
         """The input and row that the row at this index came from."""
         for table in self.inputs:
@@ -50,6 +55,20 @@ class Incoming:
                 return table.place(index)
             index -= len(table)
         raise IndexError(index)
+
+
+def read_plain(sources: Sequence[Input], rule: Rule, stored: Sequence[Column]) -> Incoming | None:
+    """What `read` would give, if the input is dicts that plainly fit the stored columns."""
+    if len(sources) != 1 or rule.mode == "replace":
+        return None
+    [source] = sources
+    if not isinstance(source.data, list) or source.options != ReadOptions() or source.stands_for:
+        return None
+    if not (plain := plain_dicts.read(source.data, stored)):
+        return None
+    frame, given = plain
+    table = RawTable(source.label, [], pl.Series(range(1, frame.height + 1)), is_file=False)
+    return Incoming(frame, frame.height, list(stored), given, [], None, [table], has_doubts=False)
 
 
 def read(
@@ -208,7 +227,7 @@ def _consolidated(
     for table in inputs:
         table.fields = []  # their text is no longer needed
     return Incoming(
-        pl.DataFrame(rows).lazy(),
+        pl.DataFrame(rows),
         sum(map(len, inputs)),
         columns,
         [each.column.name for each in readers if each.inputs],

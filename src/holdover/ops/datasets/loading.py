@@ -200,7 +200,10 @@ class _Draft:
     def __init__(self, task: ActiveTask, space: Space, state: State) -> None:
         self.task, self.space, self.before = task, space, state
         self.folder = state.folder(space)
-        self.folder.require(state.manifest.parts)
+        self.pager = task.pagers.get(state.id)
+        """None for a task's first load, which is likely to be its only one."""
+        if not (self.pager and state.manifest.pages):
+            self.folder.require(state.manifest.parts)
         self.manifest = state.manifest
         self.taken: list[Taken] = []
         self.loads: list[_Load] = []
@@ -222,6 +225,8 @@ class _Draft:
         if mode == "replace":
             self.is_replaced, self.taken = True, []
         action = "replace" if self.is_replaced else mode
+        if manifest.parts != self.manifest.parts:
+            self.folder.sync()
         self.manifest = manifest._replace(action=action, task=self.task.id)
         self.taken += taken
         self.loads.append(load)
@@ -242,6 +247,7 @@ class _Draft:
             return
         last = self.loads[-1]
         last.request.progress("Compacting")
+        self.may_have_garbage = True
         try:
             with parts.reading(self.folder.address):
                 manifest = parts.compact(self.folder, state.manifest)
@@ -249,6 +255,8 @@ class _Draft:
             transactions.write(
                 self.task.session, lambda tx: states.put(tx, state, manifest, state.other)
             )
+            if self.pager:
+                self.pager.follow(state.manifest, manifest)
         except HoldoverError as error:
             last.notices.append(f"The rows are stored, but were not compacted. {error.message}")
 
@@ -300,9 +308,10 @@ class _Load:
         request, draft, stored = self.request, self.draft, self.draft.manifest
         request.progress("Reading")
         from holdover.datasets import merging
+        from holdover.datasets.paging import Pager
         from holdover.datasets.storage import parts
 
-        draft.may_have_garbage = True
+        had_garbage, draft.may_have_garbage = draft.may_have_garbage, True
         admitted = request.admitted
         if admitted is None or stored.columns:
             try:
@@ -318,9 +327,10 @@ class _Load:
             return
         request.progress(f"Storing {admitted.incoming.count:,} rows")
         with parts.reading(draft.folder.address):
-            merged = merging.merge(admitted, draft.folder, stored)
+            merged = merging.merge(admitted, draft.folder, stored, draft.pager)
         manifest, self.inserted, self.updated, self.repeated, taken, notices = merged
-        draft.folder.sync()
+        draft.may_have_garbage = had_garbage or not manifest.pages
+        self.task.pagers.setdefault(draft.before.id, Pager())
         draft.add(self, manifest._replace(fingerprint=self.fingerprint), [*taken, *self.credited])
         self.is_skipped = False
         self.notices += [*notices, *admitted.incoming.notices]

@@ -52,6 +52,8 @@ def verify(session: Session, tx: Transaction) -> list[tuple[str, str]]:
             state = State.of(address, record)
             if record.row_count != state.manifest.rows:
                 raise StoreError(f"The row count of {address} is not that of its files.")
+            for page in state.manifest.pages:
+                page.unpacked()
             folder = state.folder(folders.find_space(session, tx) if state.parts else None)
             for part in sorted(state.parts):
                 with noting(str(address)):

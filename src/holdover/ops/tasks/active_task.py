@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from holdover.catalog import nodes, tasks
 from holdover.db.driver import Lease, Parameters, Transaction
@@ -21,6 +21,9 @@ from holdover.ops.tasks import locking
 from holdover.scrub.scrubber import Scrubber
 from holdover.slots import boxes, contents, history
 from holdover.slots.rereading import WORTH_KEEPING, Rereader
+
+if TYPE_CHECKING:
+    from holdover.datasets.paging import Pager
 
 
 class ActiveTask:
@@ -51,6 +54,8 @@ class ActiveTask:
             self.require_active,
         )
         self.closed = False
+        self.pagers: dict[int, Pager] = {}
+        """For each dataset that it has loaded, by id."""
         self._lease = lease
         self._process = os.getpid()
         self._boxes: dict[tuple[str, Scope, Binding], TaskBox] = {}

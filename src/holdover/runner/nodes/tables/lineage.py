@@ -339,14 +339,14 @@ def _new_indices(rows: "pl.LazyFrame", old: "pl.LazyFrame") -> "pl.Series":
     """The indices of the rows that are new. Each old row cancels one equal row."""
     import polars as pl
 
-    from holdover.datasets import keys
+    from holdover.datasets.storage import parts
 
     names, row, nth = rows.collect_schema().names(), f"{RESERVED_PREFIX}_row", RESERVED_PREFIX
     if not names or old.collect_schema() != rows.collect_schema():
         return rows.select(pl.int_range(pl.len())).collect().to_series()
 
     def counted(frame: pl.LazyFrame) -> pl.LazyFrame:
-        whole = frame.with_columns(pl.struct(keys.numbered(names)).alias(row))
+        whole = frame.with_columns(pl.struct(parts.numbered(names)).alias(row))
         return whole.with_columns(pl.int_range(pl.len()).over(row).alias(nth))
 
     new = (

@@ -1,0 +1,120 @@
+"""A run of small loads by one task. Each is a page in the manifest until they are worth a file.
+
+This is a shortcut for `merging`, and leaves the same rows in the same order.
+"""
+
+from collections.abc import Sequence
+from itertools import count
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from holdover.datasets.storage import parts
+from holdover.datasets.storage.folder import Folder
+from holdover.datasets.storage.manifest import Manifest
+from holdover.datasets.storage.parts import POSITION
+
+MAX_PAGE_ROWS = 2_000
+MAX_WAITING_BYTES = 64 << 10  # every commit writes them again
+MAX_INDEXED_ROWS = 5_000_000
+MAX_ADDED_KEYS = 250_000
+
+_Key: TypeAlias = tuple[Any, ...]
+
+
+class KeyIndex:
+    """The position of each stored key, so that a page need not read the dataset."""
+
+    def __init__(self, folder: Folder, manifest: Manifest, names: Sequence[str]) -> None:
+        stored = parts.keyed(folder, manifest, names).collect()
+        hashes = _physical(stored, stored.columns[1:]).hash_rows()
+        order = hashes.arg_sort()
+        self._hashes = hashes.gather(order).set_sorted()
+        self._stored = _physical(stored, stored.columns)[order]
+        self._added: dict[_Key, int] = {}
+        self.is_exact = self._hashes.n_unique() == stored.height
+        """False if two rows share a hash, as when a key is stored twice."""
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._added) > MAX_ADDED_KEYS
+
+    def place(self, keys: pl.DataFrame, end: int) -> dict[int, int]:
+        """For each position, the index of its last row. New keys go from `end` on, and are kept."""
+        known: dict[_Key, int] = {}
+        if self._stored.height:
+            near = self._hashes.search_sorted(keys.hash_rows()).to_list()
+            rows = self._stored[[at for at in near if at < len(self._hashes)]].rows()
+            known = {row[1:]: row[0] for row in rows}
+        new, placed = count(end), {}
+        for index, key in enumerate(keys.rows()):
+            position = known.get(key, self._added.get(key))
+            if position is None:
+                position = self._added[key] = next(new)
+            placed[position] = index
+        return placed
+
+
+class Pager:
+    """What a task remembers of one dataset. Use it only under that dataset's lease."""
+
+    def __init__(self) -> None:
+        self._index: KeyIndex | None = None
+        self._subject: object = None
+        """The files, pages, columns and keys that the index is true of."""
+        self._keys: tuple[str, ...] = ()
+
+    def add(
+        self, folder: Folder, stored: Manifest, rows: pl.DataFrame, keys: tuple[str, ...]
+    ) -> tuple[Manifest, int] | None:
+        """The manifest with these rows, and how many are left once repeated keys are dropped.
+
+        None if they have to be merged in the usual way. They must have the stored columns.
+        """
+        if not 0 < rows.height <= MAX_PAGE_ROWS:
+            return None
+        if not keys:
+            placed = dict(enumerate(range(rows.height), stored.rows))
+        elif index := self._take_index(folder, stored, keys):
+            placed = index.place(_physical(rows, keys), stored.rows)
+        else:
+            return None
+        if len(placed) < rows.height:
+            rows = rows[list(placed.values())]
+        page = rows.hstack([pl.Series(POSITION, list(placed), pl.UInt32)])
+        added = max(max(placed) + 1 - stored.rows, 0)
+        manifest = stored.patched_by(keys) if keys else stored
+        manifest = manifest._replace(pages=(*stored.pages, parts.as_page(page, added)))
+        if manifest.waiting_bytes > MAX_WAITING_BYTES:
+            manifest = parts.without_pages(folder, manifest)
+        if keys:
+            self._subject = _contents(manifest)
+        return manifest, len(placed)
+
+    def follow(self, before: Manifest, after: Manifest) -> None:
+        """The same rows are now in other files."""
+        if self._subject == _contents(before):
+            self._subject = _contents(after)
+
+    def _take_index(
+        self, folder: Folder, stored: Manifest, keys: tuple[str, ...]
+    ) -> KeyIndex | None:
+        is_current, self._subject = self._subject == _contents(stored), None
+        if self._index and keys == self._keys:
+            if not self._index.is_exact:
+                return None  # and it is not worth trying again
+            if is_current and not self._index.is_full:
+                return self._index
+        self._index = None
+        if stored.rows <= MAX_INDEXED_ROWS:
+            self._index, self._keys = KeyIndex(folder, stored, keys), keys
+        return self._index if self._index and self._index.is_exact else None
+
+
+def _contents(manifest: Manifest) -> object:
+    return manifest.parts, manifest.pages, manifest.columns
+
+
+def _physical(rows: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """Python's dates and times could not tell all values apart."""
+    return pl.DataFrame([rows.get_column(name).to_physical() for name in names])
