@@ -39,7 +39,8 @@ def outcome(load, *arguments, **options):
 @pytest.mark.parametrize("seed", range(4))
 def test_pages_leave_what_separate_loads_would(hold, eager_compaction, monkeypatch, seed):
     monkeypatch.setattr(paging, "MAX_WAITING_BYTES", 2500)
-    monkeypatch.setattr(paging, "MAX_ADDED_KEYS", 30)
+    monkeypatch.setattr(paging, "FEW_KEYS", 10)
+    monkeypatch.setattr(paging, "MANY_KEYS", 40)
     chance, keys = random.Random(seed), ["id"]
     paged, plain = hold.dataset("a/rows"), hold.dataset("b/rows")
     paged.load([])

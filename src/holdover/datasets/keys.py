@@ -21,7 +21,7 @@ def required(incoming: Incoming, keys: Sequence[str], origin: str) -> tuple[str,
     if not keys:
         return ()
     names = tuple(dict.fromkeys(_column(key, incoming, origin) for key in keys))
-    empty = [(raw_tables.first(_is_empty(incoming.frame.get_column(name))), name) for name in names]
+    empty = [(_first_empty(incoming.frame.get_column(name)), name) for name in names]
     if found := min(((index, name) for index, name in empty if index is not None), default=None):
         raise InputError(
             f"{incoming.place(found[0])} has no value for the key {found[1]}.",
@@ -82,8 +82,10 @@ def _column(key: str, incoming: Incoming, origin: str) -> str:
     )
 
 
-def _is_empty(key: pl.Series) -> pl.Series:
+def _first_empty(key: pl.Series) -> int | None:
     key = key.alias("")  # or polars may see a pattern
     if key.dtype == pl.String:
-        return key.is_null() | (key.str.strip_chars() == "")
-    return key.is_null() | key.is_nan() if key.dtype.is_float() else key.is_null()
+        key = raw_tables.trimmed(key)
+    elif key.dtype.is_float():
+        key = key.fill_nan(None)
+    return raw_tables.first(key.is_null()) if key.has_nulls() else None

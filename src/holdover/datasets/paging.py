@@ -17,40 +17,44 @@ from holdover.datasets.storage.parts import POSITION
 MAX_PAGE_ROWS = 2_000
 MAX_WAITING_BYTES = 64 << 10  # every commit writes them again
 MAX_INDEXED_ROWS = 5_000_000
-MAX_ADDED_KEYS = 250_000
+FEW_KEYS, MANY_KEYS = 50_000, 300_000
 
 _Key: TypeAlias = tuple[Any, ...]
 
 
 class KeyIndex:
-    """The position of each stored key, so that a page need not read the dataset."""
+    """The position of each stored key, so that a page need not read the dataset.
+
+    The latest keys are in a dict, which is quick to ask. Older ones are sorted by their hash,
+    which is quick to build and takes far less memory.
+    """
 
     def __init__(self, folder: Folder, manifest: Manifest, names: Sequence[str]) -> None:
         stored = parts.keyed(folder, manifest, names).collect()
-        hashes = _physical(stored, stored.columns[1:]).hash_rows()
-        order = hashes.arg_sort()
-        self._hashes = hashes.gather(order).set_sorted()
-        self._stored = _physical(stored, stored.columns)[order]
-        self._added: dict[_Key, int] = {}
-        self.is_exact = self._hashes.n_unique() == stored.height
+        stored = _plain(stored, stored.columns)
+        hashes = stored.drop(POSITION).hash_rows()
+        self.is_exact = hashes.n_unique() == stored.height
         """False if two rows share a hash, as when a key is stored twice."""
+        self._positions = _positions(stored[-FEW_KEYS:])
+        order = hashes[:-FEW_KEYS].arg_sort()
+        self._hashes, self._older = hashes.gather(order).set_sorted(), stored[order]
 
     @property
     def is_full(self) -> bool:
-        return len(self._added) > MAX_ADDED_KEYS
+        return len(self._positions) > MANY_KEYS
 
     def place(self, keys: pl.DataFrame, end: int) -> dict[int, int]:
         """For each position, the index of its last row. New keys go from `end` on, and are kept."""
-        known: dict[_Key, int] = {}
-        if self._stored.height:
+        older = {}
+        if self._older.height:
             near = self._hashes.search_sorted(keys.hash_rows()).to_list()
-            rows = self._stored[[at for at in near if at < len(self._hashes)]].rows()
-            known = {row[1:]: row[0] for row in rows}
+            height = self._older.height
+            older = _positions(self._older[[at for at in near if at < height]])
         new, placed = count(end), {}
         for index, key in enumerate(keys.rows()):
-            position = known.get(key, self._added.get(key))
+            position = self._positions.get(key, older.get(key))
             if position is None:
-                position = self._added[key] = next(new)
+                position = self._positions[key] = next(new)
             placed[position] = index
         return placed
 
@@ -76,7 +80,7 @@ class Pager:
         if not keys:
             placed = dict(enumerate(range(rows.height), stored.rows))
         elif index := self._take_index(folder, stored, keys):
-            placed = index.place(_physical(rows, keys), stored.rows)
+            placed = index.place(_plain(rows, keys), stored.rows)
         else:
             return None
         if len(placed) < rows.height:
@@ -115,6 +119,11 @@ def _contents(manifest: Manifest) -> object:
     return manifest.parts, manifest.pages, manifest.columns
 
 
-def _physical(rows: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
-    """Python's dates and times could not tell all values apart."""
-    return pl.DataFrame([rows.get_column(name).to_physical() for name in names])
+def _positions(keyed: pl.DataFrame) -> dict[_Key, int]:
+    return {row[1:]: row[0] for row in keyed.rows()}
+
+
+def _plain(rows: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """With dates and times as numbers, as Python's own cannot hold them all."""
+    columns = map(rows.get_column, names)
+    return pl.DataFrame([one.cast(pl.Int64) if one.dtype.is_temporal() else one for one in columns])

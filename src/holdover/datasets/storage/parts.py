@@ -100,7 +100,7 @@ def numbered(names: Sequence[str]) -> list[pl.Expr]:
 
 def _paged(pages: Sequence[Page]) -> pl.DataFrame:
     """Pages as one, in order of position."""
-    rows = pl.concat(pl.read_ipc_stream(page.unpacked()) for page in pages)
+    rows = pl.concat(pl.read_ipc_stream(page.unpacked()) for page in pages).rechunk()
     last = {position: index for index, position in enumerate(rows[POSITION].to_list())}
     return rows[[last[position] for position in sorted(last)]]
 

@@ -67,7 +67,7 @@ def read_plain(sources: Sequence[Input], rule: Rule, stored: Sequence[Column]) -
     if not (plain := plain_dicts.read(source.data, stored)):
         return None
     frame, given = plain
-    table = RawTable(source.label, [], pl.Series(range(1, frame.height + 1)), is_file=False)
+    table = RawTable(source.label, [], pl.Series([*range(1, frame.height + 1)]), is_file=False)
     return Incoming(frame, frame.height, list(stored), given, [], None, [table], has_doubts=False)
 
 

@@ -6,7 +6,7 @@ the same values. Everything else, and so every refusal, is left to that.
 
 import re
 from collections.abc import Callable, Sequence
-from datetime import date, datetime
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from itertools import chain
 from types import NoneType
@@ -22,6 +22,7 @@ MAX_ROWS = 2_000
 """Beyond this, polars is the quicker at checking values."""
 
 _EXACT_AS_FLOAT = 10**15
+_MICROSECOND = timedelta(microseconds=1)
 _DAY = "[2-8][0-9]{3}-[0-9]{2}-[0-9]{2}|19[0-9]{2}-[0-9]{2}-[0-9]{2}"
 _MOMENT = f"(?:{_DAY})[T ](?:[01][0-9]|2[0-3]):[0-9]{{2}}:[0-9]{{2}}(?:[.][0-9]{{1,6}})?"
 _UTC, _OFFSET = "(?:Z|[+]00:00)", "(?:Z|[-+][01][0-9]:[0-5][0-9])"
@@ -75,7 +76,10 @@ def _series(values: list[Any], column: Column) -> pl.Series:
             _require(kinds <= {str, datetime})
             offset = _OFFSET if Trait.UTC_OFFSETS in column.spellings else _UTC
             pattern = _MOMENT + offset if zone == "utc" else _MOMENT
-            values = _each(datetime.fromisoformat, _spelled(values, pattern))
+            epoch = datetime(1970, 1, 1, tzinfo=UTC if zone == "utc" else None)
+            times = _each(datetime.fromisoformat, _spelled(values, pattern))
+            counts = [time and (time - epoch) // _MICROSECOND for time in times]
+            return pl.Series(column.name, counts, pl.Int64).cast(dtype)
         case _:
             _require(not kinds)
     return pl.Series(column.name, values, dtype)

@@ -176,8 +176,8 @@ def _dataset_id(task: ActiveTask, node: str) -> int:
         return datasets.ensure(tx, task.branch, node).id
 
     with task.session.db.read() as tx:
-        state = _state(tx, task, node)
-    return state.id if state.record else transactions.write(task.session, create)
+        record = datasets.find(tx, task.branch, node)
+    return record.id if record else transactions.write(task.session, create)
 
 
 def _state(tx: Transaction, task: ActiveTask, node: str, *, lock: bool = False) -> State:
