@@ -200,8 +200,8 @@ class _Draft:
     def __init__(self, task: ActiveTask, space: Space, state: State) -> None:
         self.task, self.space, self.before = task, space, state
         self.folder = state.folder(space)
-        self.pager = task.pagers.get(state.id)
-        """None for a task's first load, which is likely to be its only one."""
+        self.pager = task.pagers.get(state.id) if state.manifest.task == task.id else None
+        """Only for a run of loads: a single one would not repay the index of keys."""
         if not (self.pager and state.manifest.pages):
             self.folder.require(state.manifest.parts)
         self.manifest = state.manifest
@@ -275,8 +275,11 @@ class _Load:
         self.rows = self.inserted = self.updated = self.repeated = 0
 
     def prepare(self) -> None:
-        with self.task.session.db.read() as tx:
-            fresh = self._select(tx)
+        fresh: Sequence[Input] | None = self.request.inputs
+        is_new = fresh and not (self.credited or any(one.digest for one in fresh))
+        if not (is_new or self.request.force):
+            with self.task.session.db.read() as tx:
+                fresh = self._select(tx)
         if fresh is None:
             self.draft.taken += self.credited
         else:
@@ -286,8 +289,6 @@ class _Load:
     def _select(self, tx: Transaction) -> Sequence[Input] | None:
         """The inputs to read, or None to skip the load."""
         given, rule, stored = self.request.inputs, self.request.rule, self.draft.manifest
-        if self.request.force:
-            return given
         if not given:
             return given if rule.mode == "replace" else None
         loads = self.draft.kept_loads
