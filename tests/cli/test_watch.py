@@ -31,5 +31,5 @@ def test_json_is_a_line_a_change_and_ends_with_its_template(spawn, hold, version
 
 def test_a_table_taller_than_the_screen_says_so(terminal, hold, versioned_mail):
     hold.import_slots("mail/receiver", {f"name{number}": number for number in range(60)})
-    shown = terminal("holdover", "store", "ls", "mail", "--watch").read_until("and more")
+    shown = terminal("holdover", "store", "ls", "mail", "--watch").read_until("more lines")
     assert shown.count("\n") == 49

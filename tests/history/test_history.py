@@ -89,7 +89,7 @@ def test_a_killed_task_can_be_undone(hold, versioned_mail, data, spawn_python):
 def test_a_cold_start_by_first_use_can_be_undone(hold, remember):
     remember("job/step", {"uid": 5}, version="1")
     remember("job/step", {}, version="2")
-    hold.undo(hold.log("job")[0]["id"])
+    hold.undo(hold.log("job")[1]["id"])
     assert hold.get("job/step", "uid") == 5
 
 

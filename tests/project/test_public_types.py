@@ -72,7 +72,7 @@ def test_the_type_of_every_result_can_be_imported():
         for _, method in inspect.getmembers(owner, inspect.isfunction)
         for found in typed_dicts(method.__annotations__["return"])
     }
-    assert returned == {getattr(results, name) for name in results.__all__}
+    assert returned == set(filter(typing.is_typeddict, vars(results).values()))
 
 
 def test_a_datasets_methods_do_not_ask_for_its_address_again(hold):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, MutableMapping
 from contextlib import closing, contextmanager
 
 from holdover.api.calls import from_python, open_session
-from holdover.model import addresses
+from holdover.model import addresses, authors
 from holdover.model.files import StrPath
 from holdover.ops.secrets.secrets import Declared
 from holdover.ops.slots.handles import NodeStore
@@ -37,15 +37,16 @@ def task(
     secrets: Declared = (),
     exclusive: bool = False,
     wait: float = 0,
+    reason: str | None = None,
 ) -> Iterator[TaskContext]:
     """Run a block as the node `template/node`, which is made on first use.
 
     A changed `version` starts the node cold. `secrets` names environment variables, or maps names
     to values, to mask in every view. `exclusive` refuses to run beside another task of the
-    template, after waiting for up to `wait` seconds.
+    template, after waiting for up to `wait` seconds. The log shows the `reason`.
     """
     with closing(open_session(store)) as session:
-        with from_python(session):
+        with from_python(session), authors.acting(authors.in_python("task"), reason=reason):
             target = addresses.parse_node(address)
             active = starting.start(
                 session,
@@ -62,3 +63,5 @@ def task(
         except BaseException as error:
             active.secrets.mask(error)
             raise
+        if active.has_used_own_slots:
+            active.say_if_nothing_kept('give its slot the binding "taskTemplate"')

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
+from holdover.api import calls
 from holdover.api.calls import from_python
 from holdover.model import addresses
 from holdover.model.read_options import ReadOptions
@@ -42,8 +43,10 @@ class Dataset:
     def __repr__(self) -> str:
         return f"<Dataset {self.address}>"
 
+    @calls.changing("dataset load")
     def load(
         self,
+        /,
         *sources: Any,
         mode: str | None = None,
         keys: str | Iterable[str] | None = None,
@@ -80,5 +83,5 @@ class Dataset:
     show = _method(viewing.show)
     query = _method(viewing.query)
     export = _method(viewing.export)
-    clear = _method(changing.clear)
-    undo = _method(changing.undo)
+    clear = calls.changing("dataset clear")(_method(changing.clear))
+    undo = calls.changing("dataset undo")(_method(changing.undo))

@@ -106,6 +106,20 @@ def newest(tx: Transaction, branch: Branch | None, status: Status | None, limit:
     return [Task(*row) for row in rows]
 
 
+def last_failed(tx: Transaction) -> dict[int, int]:
+    """By branch, the newest task that has ended, if it failed. An editor's runs do not count."""
+    rows = tx.rows(
+        """
+        SELECT branch_id, id FROM tasks WHERE status = 'failed' AND id IN (
+            SELECT (
+                SELECT id FROM tasks WHERE branch_id = b.id AND ended_at IS NOT NULL
+                    AND is_temporary = 0 ORDER BY id DESC LIMIT 1)
+            FROM branches b)
+        """
+    )
+    return dict(rows)
+
+
 def details(tx: Transaction, task_id: int) -> tuple[str | None, Any, Definition | None]:
     """The task's error, its run's report, and the definition that it runs."""
     [row] = tx.rows("SELECT error, report, definition FROM tasks WHERE id = ?", task_id)

@@ -13,7 +13,7 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic import ValidationError
 
 from holdover.mcp.tools import Tools
-from holdover.model import jsontext, wording
+from holdover.model import authors, jsontext, wording
 from holdover.model.errors import HoldoverError, InputError, TooLargeError, suggestion
 from holdover.model.version import VERSION
 from holdover.ops.secrets import masking
@@ -69,7 +69,8 @@ class Server(MCPServer):
         """Every error leaves through here, scrubbed."""
         try:
             self._refuse_unknown(name, arguments)
-            return await super().call_tool(name, arguments, context)
+            with authors.acting("mcp", actor=_client(context)):
+                return await super().call_tool(name, arguments, context)
         except (ToolError, InputError) as error:
             raise ToolError(await asyncio.to_thread(self._explain, error)) from None
 
@@ -92,6 +93,12 @@ class Server(MCPServer):
         elif isinstance(error, UnexpectedToolError):
             return f"{error}: {type(cause).__name__}. This is a bug in Holdover."
         return masking.mask_message(str(error), masking.scrubber_for_error(self._session, error))
+
+
+def _client(context: Any) -> str:
+    """The name that the client gives itself."""
+    hello = context and context.session.client_params
+    return str(hello.client_info.name if hello else "") or "an MCP client"
 
 
 def _result(view: object) -> CallToolResult:

@@ -57,6 +57,7 @@ class Box(NamedTuple):
 class Slot(NamedTuple):
     name: str
     updated_at: int
+    changed_at: int
     task_id: int | None
     text: str
 

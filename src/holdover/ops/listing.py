@@ -6,8 +6,10 @@ from holdover.catalog import branches, datasets, nodes, tasks
 from holdover.db.driver import Transaction
 from holdover.model import addresses
 from holdover.model.addresses import SHARED, Address
+from holdover.model.errors import InputError
+from holdover.model.options import option
 from holdover.model.records import Branch
-from holdover.ops import locating, views
+from holdover.ops import config, locating, views
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
 from holdover.ops.tasks import locking
@@ -23,12 +25,13 @@ def list_branches(session: Session, template: str | None = None) -> list[BranchV
         if template is not None:
             template = branches.get(tx, addresses.parse_branch(template)).template
         usage, node_counts = contents.usage(tx, template), nodes.counts(tx)
+        failed = tasks.last_failed(tx)
         active = defaultdict(list)
         for task in tasks.active(tx):
             active[task.branch_id].append(task.id)
         shown: list[BranchView] = []
         for branch in branches.every(tx, template):
-            names, size, updated_at = usage.get(branch.id, (0, 0, None))
+            held = usage.get(branch.id, contents.Usage())
             shown.append(
                 {
                     "address": str(branch.address),
@@ -36,29 +39,64 @@ def list_branches(session: Session, template: str | None = None) -> list[BranchV
                     "branch": branch.name,
                     "parent": branch.parent,
                     "nodes": node_counts.get(branch.id, 0),
-                    "names": names,
-                    "bytes": size,
-                    "updated_at": views.optional_timestamp(updated_at),
+                    "names": held.names,
+                    "bytes": held.bytes,
+                    "updated_at": views.optional_timestamp(held.updated_at),
+                    "changed_at": views.optional_timestamp(held.changed_at),
                     "active_tasks": active[branch.id],
+                    "failed_task": failed.get(branch.id),
                 }
             )
         return shown
 
 
-def ls(session: Session, address: str) -> Listing:
-    """The boxes and datasets at an address or pattern, scrubbed."""
-    target = addresses.parse(address, pattern=True)
-    listing: Listing = {"address": str(target), "boxes": [], "datasets": [], "active_tasks": []}
+def ls(session: Session, address: str | None = None, *, stale: str | None = None) -> Listing:
+    """The boxes and datasets at an address or pattern, or in the whole store, scrubbed.
+
+    `stale`, such as "24h", lists only the boxes that hold data and have not changed for that long.
+    """
+    target = None if address is None else addresses.parse(address, pattern=True)
+    if target is None:
+        session.say_if_missing()
+    listing: Listing = {
+        "address": str(target or "*"),
+        "boxes": [],
+        "datasets": [],
+        "active_tasks": [],
+    }
     with locking.viewing(session) as tx:
-        for place in locating.every(tx, target):
+        places = _everywhere(tx) if target is None else locating.every(tx, target)
+        if stale is not None:
+            return {**listing, "boxes": _stale_among(tx, places, stale), "stale": stale}
+        for place in places:
             scrubber = masking.scrubber_for(tx, place.branch)
             listing["boxes"] += box_views(tx, place, scrubber)
             if place.task:
                 listing["template_data_at"] = str(place.branch.address)
             else:
                 listing["active_tasks"] += [task.id for task in tasks.active(tx, place.branch)]
-                listing["datasets"] += dataset_cards(tx, place.branch, scrubber, target.node)
+                listing["datasets"] += dataset_cards(tx, place.branch, scrubber, place.address.node)
     return listing
+
+
+def _everywhere(tx: Transaction) -> list[locating.Place]:
+    return [locating.in_branch(tx, branch, branch.address) for branch in branches.every(tx, None)]
+
+
+def _stale_among(tx: Transaction, places: list[locating.Place], duration: str) -> list[BoxView]:
+    """The longest unchanged first."""
+    stale = contents.stale_boxes(tx, config.duration_ms(str(duration)))
+    shown: list[BoxView] = []
+    for place in places:
+        if place.task:
+            raise InputError(
+                f"{option('stale')} is for the data that a template keeps between runs.",
+                f"Ask about {place.branch.address}.",
+            )
+        if found := [box for box in place.boxes if box.id in stale]:
+            scrubber = masking.scrubber_for(tx, place.branch)
+            shown += box_views(tx, place._replace(boxes=found), scrubber)
+    return sorted(shown, key=lambda box: max(slot["changed_at"] for slot in box["slots"]))
 
 
 def box_views(tx: Transaction, place: locating.Place, scrubber: Scrubber) -> list[BoxView]:

@@ -20,6 +20,7 @@ class SlotView(ValueView):
     name: SafeText
     bytes: int
     updated_at: str
+    changed_at: str  # rewriting the same value does not move it
     task: int | None
 
 
@@ -48,6 +49,7 @@ class Listing(TypedDict):
     datasets: list[DatasetCard]
     active_tasks: list[int]
     template_data_at: NotRequired[str]
+    stale: NotRequired[str]  # how long each of the boxes has not changed, at least
 
 
 class BranchView(TypedDict):
@@ -59,7 +61,9 @@ class BranchView(TypedDict):
     names: int
     bytes: int
     updated_at: str | None
+    changed_at: str | None
     active_tasks: list[int]
+    failed_task: int | None  # its last task, if that failed
 
 
 class EditView(TypedDict):
@@ -156,10 +160,11 @@ class MessageView(ValueView):
     note: SafeText  # what was given to `defer`
 
 
-class TaskDetails(TaskView):
+class TaskDetails(TaskView, AuthorView):
     error: SafeText | None
     report: "ReportView | None"
     change: int | None
+    cold_starts: list[NodeChangeView]
     edits: list[EditView]
     boxes: list[BoxView]
     messages: list[MessageView]  # the oldest 1,000
@@ -190,6 +195,7 @@ def of_slots(slots: list[Slot], scrubber: Scrubber) -> list[SlotView]:
                 "masked": masked or name != slot.name,
                 "bytes": len(slot.text.encode()),
                 "updated_at": timestamp(slot.updated_at),
+                "changed_at": timestamp(slot.changed_at),
                 "task": slot.task_id,
             }
         )

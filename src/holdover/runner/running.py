@@ -60,14 +60,21 @@ def run(
         with sandboxes.opened(session, target) as copy:
             supervisor = Supervisor(copy.started, watcher, limits, copy.folder)
             outcome = copy.conclude(supervisor.see_through(feed))
+            _say_if_nothing_kept(copy.started, outcome)
     else:
         started = launching.start(session, target, exclusive=exclusive, wait=wait)
         with launching.failing_on_error(started.task):
             supervisor = Supervisor(started, watcher, limits)
         outcome = supervisor.see_through(feed)
+        _say_if_nothing_kept(started, outcome)
     if supervisor.signal:
         watcher.interrupted(supervisor.signal)
     return outcome
+
+
+def _say_if_nothing_kept(started: launching.Started, outcome: RunOutcome) -> None:
+    if outcome["status"] == "successful":
+        started.task.say_if_nothing_kept('give its slot the binding "taskTemplate"')
 
 
 def resume_task(

@@ -1,7 +1,7 @@
 """The names and values in a box."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from holdover.db.driver import Transaction
 from holdover.model.addresses import Scope
@@ -19,15 +19,24 @@ READ_AS_TASK = """
 """
 # A name that this task wrote last already has its place in the budget and its history row.
 REWRITE_AS_TASK = """
-    UPDATE slots SET value = ?, updated_at = {now} WHERE box_id = ? AND name = ? AND task_id = ?
-    AND EXISTS (
+    UPDATE slots SET value = ?, updated_at = {now},
+        changed_at = CASE WHEN value = ? THEN coalesce(changed_at, updated_at) END
+    WHERE box_id = ? AND name = ? AND task_id = ? AND EXISTS (
         SELECT 1 FROM tasks WHERE id = slots.task_id AND ended_at IS NULL AND {task_is_held}
         {for_share})
 """
 
 _IN_TEMPLATE = """AND b.branch_id IN (
     SELECT id FROM branches WHERE template_id = (SELECT id FROM templates WHERE name = ?))"""
-_SELECT = "SELECT name, updated_at, task_id, value FROM slots WHERE box_id = ?"
+_CHANGED_AT = "coalesce(changed_at, updated_at)"
+_SELECT = f"SELECT name, updated_at, {_CHANGED_AT}, task_id, value FROM slots WHERE box_id = ?"
+
+
+class Usage(NamedTuple):
+    names: int = 0
+    bytes: int = 0
+    updated_at: int | None = None
+    changed_at: int | None = None
 
 
 def read(tx: Transaction, box: Box) -> list[Slot]:
@@ -76,7 +85,9 @@ def write(
         """
         INSERT INTO slots (box_id, name, updated_at, task_id, value) VALUES (?, ?, {now}, ?, ?)
         ON CONFLICT (box_id, name) DO UPDATE
-        SET updated_at = excluded.updated_at, task_id = excluded.task_id, value = excluded.value
+        SET updated_at = excluded.updated_at, task_id = excluded.task_id, value = excluded.value,
+            changed_at = CASE WHEN slots.value = excluded.value
+                THEN coalesce(slots.changed_at, slots.updated_at) END
         """,
         [(box.id, e.name.encode(), task_id, e.after) for e in edits if e.after is not None],
     )
@@ -101,18 +112,32 @@ def check_budget(shared: bool, wanted_names: Collection[str]) -> None:
     )
 
 
-def usage(tx: Transaction, template: str | None) -> dict[int, tuple[int, int, int]]:
-    """For each branch with data, of one template or all: its names, bytes and last write."""
+def usage(tx: Transaction, template: str | None) -> dict[int, Usage]:
+    """For each branch with data, of one template or all: what it holds."""
     rows = tx.rows(
         f"""
-        SELECT b.branch_id, count(*), sum(octet_length(s.value)), max(s.updated_at)
+        SELECT b.branch_id, count(*), sum(octet_length(s.value)), max(s.updated_at),
+            max({_CHANGED_AT})
         FROM boxes b JOIN slots s ON s.box_id = b.id
         WHERE b.task_id IS NULL AND b.retired IS NULL {_IN_TEMPLATE if template else ""}
         GROUP BY b.branch_id
         """,
         *([template] if template else []),
     )
-    return {branch_id: (count, size, last) for branch_id, count, size, last in rows}
+    return {branch_id: Usage(*rest) for branch_id, *rest in rows}
+
+
+def stale_boxes(tx: Transaction, age_ms: int) -> set[int]:
+    """The ids of the templates' boxes that hold data, none of which has changed for that long."""
+    rows = tx.rows(
+        f"""
+        SELECT b.id FROM boxes b JOIN slots s ON s.box_id = b.id
+        WHERE b.task_id IS NULL AND b.retired IS NULL
+        GROUP BY b.id HAVING max({_CHANGED_AT}) <= {{now}} - ?
+        """,
+        age_ms,
+    )
+    return {box_id for (box_id,) in rows}
 
 
 def any_written_by(tx: Transaction, task: Task) -> bool:
@@ -150,4 +175,4 @@ def differences(before: Texts, after: Texts) -> list[Edit]:
 
 def rewrite(tx: Transaction, box: Box, slot: Slot, text: str) -> bool:
     """Replace a value, if the task that wrote it last is still active."""
-    return bool(tx.run(REWRITE_AS_TASK, text, box.id, slot.name.encode(), slot.task_id))
+    return bool(tx.run(REWRITE_AS_TASK, text, text, box.id, slot.name.encode(), slot.task_id))

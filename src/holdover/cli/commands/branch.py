@@ -36,7 +36,7 @@ def ls(template: o.AnyTemplate = None, as_json: o.AsJson = False) -> None:
     reporting.result({"branches": found}, as_json, lambda: rendering.store_tables.branches(found))
 
 
-@app.command("merge")
+@app.command("merge", cls=parser.Changing)
 def merge(
     branch: Branch,
     carry: o.Carry = None,

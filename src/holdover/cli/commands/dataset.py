@@ -28,7 +28,7 @@ QUERY_ROWS = 100
 Address = Annotated[str, typer.Argument(metavar="ADDRESS", help="Such as trades/ledger.")]
 
 
-@app.command("load")
+@app.command("load", cls=parser.Changing)
 @read_flags.spread
 def load(
     address: Address,
@@ -163,7 +163,7 @@ def export(
         output.notice(f"Exported {wording.count(exported['rows'], 'row')}.")
 
 
-@app.command("clear")
+@app.command("clear", cls=parser.Changing)
 def clear(
     address: Address,
     purge: Annotated[
@@ -183,7 +183,7 @@ def clear(
     _report(change, did if change["action"] else "already empty", undo, as_json=as_json)
 
 
-@app.command("undo")
+@app.command("undo", cls=parser.Changing)
 def undo(
     address: Address,
     redo: Annotated[bool, typer.Option("--redo", help="Take back the last undo.")] = False,

@@ -11,7 +11,7 @@ from holdover.cli.invocation import session
 app = parser.Commands()
 
 
-class _OptionsEndAtProgram(parser.Command):
+class _OptionsEndAtProgram(parser.Changing):
     """With the `--` left out, a program's own `--version 2` must not start the node cold."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:

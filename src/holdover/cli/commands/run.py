@@ -21,7 +21,7 @@ def _number(help_text: str) -> object:
     return typer.Option(metavar="N", help=help_text)
 
 
-@app.command("run", epilog=_EXAMPLES)
+@app.command("run", cls=parser.Changing, epilog=_EXAMPLES)
 def run(
     template: Annotated[
         str, typer.Argument(metavar="TEMPLATE|FILE.toml", help="Such as mail or mail.toml.")

@@ -30,6 +30,7 @@ _DELETED = (
 _LS_EXAMPLES = """
     holdover store ls mail                    # every node of a template
     holdover store ls mail/receiver --watch   # one node, live
+    holdover store ls --stale 24h             # cursors that are stuck
 """
 _GET_EXAMPLES = """
     holdover store get mail/receiver uid
@@ -59,13 +60,22 @@ def ls(
     address: Annotated[
         str | None, typer.Argument(metavar="[ADDRESS]", help="By default, every template.")
     ] = None,
+    stale: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DURATION", help="Only boxes unchanged for this long. Exits with 1 if any."
+        ),
+    ] = None,
     watch: Annotated[bool, typer.Option("--watch", help="Keep it up to date.")] = False,
     as_json: o.AsJson = False,
 ) -> None:
     """List templates, or what the nodes at an address remember."""
     from holdover.cli.terminal import store_listing
 
-    (store_listing.watch if watch else store_listing.show)(address, as_json=as_json)
+    if watch:
+        store_listing.watch(address, stale, as_json=as_json)
+    else:
+        store_listing.show(address, stale, as_json=as_json)
 
 
 @app.command("get", epilog=_GET_EXAMPLES)
@@ -91,7 +101,9 @@ def get(
         raise typer.Exit(failures.MASKED)
 
 
-@app.command("set", epilog=_SET_EXAMPLES, context_settings=o.ALLOWS_NEGATIVE_NUMBERS)
+@app.command(
+    "set", cls=parser.Changing, epilog=_SET_EXAMPLES, context_settings=o.ALLOWS_NEGATIVE_NUMBERS
+)
 def set_(
     address: o.BoxAddress,
     name: o.Name,
@@ -109,7 +121,7 @@ def set_(
     reporting.report(outcome, as_json=as_json, quiet=True)
 
 
-@app.command("rm")
+@app.command("rm", cls=parser.Changing)
 def rm(
     address: o.BoxAddress,
     names: o.Names,
@@ -128,7 +140,7 @@ def rm(
         output.notice(_ERASED if session().db.overwrites_deleted else _DELETED)
 
 
-@app.command("clear", epilog=_CLEAR_EXAMPLES)
+@app.command("clear", cls=parser.Changing, epilog=_CLEAR_EXAMPLES)
 def clear(
     address: o.Address,
     purge: Purge = False,
@@ -177,7 +189,7 @@ def export(
     output.notice(f"Exported {wording.count(names, 'name')} from {document['address']}.")
 
 
-@app.command("import", epilog=_IMPORT_EXAMPLES)
+@app.command("import", cls=parser.Changing, epilog=_IMPORT_EXAMPLES)
 def import_(
     address: o.Address,
     file: Annotated[
@@ -253,7 +265,7 @@ def log(address: o.Address, limit: o.Limit = 50, as_json: o.AsJson = False) -> N
     reporting.mention_limit(len(changes), limit)
 
 
-@app.command("undo", epilog=_UNDO_EXAMPLES)
+@app.command("undo", cls=parser.Changing, epilog=_UNDO_EXAMPLES)
 def undo(
     change: Annotated[
         str, typer.Argument(metavar="CHANGE", help="A change's id, or task:17 for a whole task.")

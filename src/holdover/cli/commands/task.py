@@ -19,7 +19,7 @@ OneMessage = Annotated[
 ]
 
 
-@app.command("start")
+@app.command("start", cls=parser.Changing)
 def start(
     template: o.Template,
     pending: Annotated[bool, typer.Option("--pending", help="Start it as pending.")] = False,

@@ -32,6 +32,7 @@ def init(
 
 @app.command(
     "save",
+    cls=parser.Changing,
     epilog="""
         holdover template save mail.toml --dry-run
         holdover template save mail.toml --carry receiver
@@ -66,7 +67,7 @@ def save(
     reporting.report_save(plan, as_json=as_json)
 
 
-@app.command("bump")
+@app.command("bump", cls=parser.Changing)
 def bump(
     address: o.NodeAddress,
     version: Annotated[str, typer.Argument(metavar="VERSION", help="The new version.")],

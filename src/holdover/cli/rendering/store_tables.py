@@ -13,32 +13,119 @@ from holdover.model.values import MAX_NAMES
 from holdover.ops.views import BoxView, BranchView, DatasetCard, Listing
 
 _NAME_COLUMN = 32
+_AT_A_GLANCE = 20  # rows
+_DAY_SECONDS = 86_400
 
 
-def branches(found: list[BranchView]) -> Iterator[RenderableType]:
+def branches(found: list[BranchView], most: int | None = None) -> Iterator[RenderableType]:
+    """Those that need a look come first. Any beyond the `most` that fit are counted."""
     if not found:
         yield Text("No templates yet. `holdover template init` writes one to start from.", "dim")
         return
     table = tables.table(
         tables.addresses("Address"),
         *map(tables.figures, ("Nodes", "Names", "Size")),
-        "Last write",
-        "Active",
+        Column("Changed", no_wrap=True),
+        "Tasks",
     )
-    for branch in found:
+    in_order = sorted(found, key=_urgency)
+    for branch in in_order[:most]:
         table.add_row(
             Text(branch["address"], "cyan"),
             f"{branch['nodes']:,}",
             f"{branch['names']:,}",
             wording.size(branch["bytes"]),
-            Text(tables.ago(branch["updated_at"]), "dim"),
-            wording.listed((f"task {task}" for task in branch["active_tasks"]), most=2),
+            _changed(branch["changed_at"]),
+            _tasks(branch),
         )
     yield table
+    if rest := in_order[table.row_count :]:
+        yield Text(f"… and {len(rest):,} more{_tally(rest)}", "dim")
+    elif len(found) > _AT_A_GLANCE:  # the top has scrolled away
+        yield Text(f"\n{len(found):,} in all{_tally(found, named=True)}")
 
 
-def listing(found: Listing) -> Iterator[RenderableType]:
-    boxes = found["boxes"]
+def _states(branch: BranchView) -> dict[str, bool]:
+    """The most urgent first."""
+    return {
+        "failed": branch["failed_task"] is not None,
+        "active": bool(branch["active_tasks"]),
+        "unchanged for over a day": _is_old(branch["changed_at"]),
+    }
+
+
+def _urgency(branch: BranchView) -> tuple[list[bool], tuple[bool, str]]:
+    return [not is_so for is_so in _states(branch).values()], _oldest_first(branch["changed_at"])
+
+
+def _oldest_first(changed_at: str | None) -> tuple[bool, str]:
+    """A key that leaves all that changed within the day in the order that it came in."""
+    return (False, changed_at) if changed_at and _is_old(changed_at) else (True, "")
+
+
+def _tally(found: list[BranchView], *, named: bool = False) -> str:
+    states = {branch["address"]: _states(branch) for branch in sorted(found, key=_urgency)}
+    parts = []
+    for state in _states(found[0]):
+        if these := [address for address, its in states.items() if its[state]]:
+            names = f": {wording.listed(these, most=3)}" if named else ""
+            parts.append(f"{len(these):,} {state}{names}")
+    if named:
+        return "".join(f"\n  {part}" for part in parts)
+    return f": {', '.join(parts)}" if parts else ""
+
+
+def _tasks(branch: BranchView) -> Text:
+    failed, active = branch["failed_task"], branch["active_tasks"]
+    parts = [Text(f"task {failed} failed", "red")] if failed else []
+    if active:
+        who = f"task {active[0]}" if len(active) == 1 else f"{len(active):,} tasks"
+        parts.append(Text(f"{who} active", "cyan"))
+    return Text(", ").join(parts)
+
+
+def _is_old(changed_at: str | None) -> bool:
+    return changed_at is not None and tables.age(changed_at) >= _DAY_SECONDS
+
+
+def _changed(changed_at: str | None) -> Text:
+    return Text(tables.ago(changed_at), "yellow" if _is_old(changed_at) else "dim")
+
+
+def _changed_at(box: BoxView) -> str | None:
+    return max((slot["changed_at"] for slot in box["slots"]), default=None)
+
+
+def stale(found: Listing, most: int | None = None) -> Iterator[RenderableType]:
+    boxes, duration = found["boxes"], wording.literal(found["stale"])
+    if not boxes:
+        yield Text(f"No box has gone unchanged for {duration}.", "dim")
+        return
+    table = tables.table(tables.addresses("Box"), tables.figures("Names"), "Changed", "Last write")
+    for box in boxes[:most]:
+        table.add_row(
+            Text(box["address"], "cyan"),
+            str(len(box["slots"])),
+            Text(tables.ago(_changed_at(box)), "yellow"),
+            _last_write(box),
+        )
+    yield table
+    yield from _more(len(boxes) - table.row_count)
+    yield Text(f"{_boxes(len(boxes))} unchanged for {duration}.")
+
+
+def _boxes(number: int) -> str:
+    return "1 box" if number == 1 else f"{number:,} boxes"
+
+
+def _more(number: int) -> Iterator[RenderableType]:
+    if number:
+        yield Text(f"… and {_boxes(number)} more", "dim")
+
+
+def listing(found: Listing, most: int | None = None) -> Iterator[RenderableType]:
+    """Of a pattern's boxes, the `most` that fit are shown, the longest unchanged first."""
+    boxes, left_out = found["boxes"], 0
     target = addresses.parse(found["address"], pattern=True)
     is_one_node = bool(target.node) and not target.is_pattern
     if is_one_node:
@@ -50,9 +137,12 @@ def listing(found: Listing) -> Iterator[RenderableType]:
             for box in boxes
             if box["slots"] or box["scope"] == wanted
         ]
+        boxes.sort(key=lambda box: _oldest_first(_changed_at(box)))
+        boxes, left_out = boxes[:most], len(boxes) - len(boxes[:most])
     yield Text(found["address"], "bold")
     if boxes:
         yield _index(boxes)
+        yield from _more(left_out)
     elif not found["datasets"]:
         yield Text("Nothing stored.", "dim")
     yield from contents(boxes, in_full=is_one_node)
@@ -71,7 +161,11 @@ def template_half(address: str) -> Text:
 
 def _index(boxes: list[BoxView]) -> RenderableType:
     table = tables.table(
-        tables.addresses("Node"), "Kind", *map(tables.figures, ("Names", "Size")), "Last write"
+        tables.addresses("Node"),
+        "Kind",
+        *map(tables.figures, ("Names", "Size")),
+        "Changed",
+        "Last write",
     )
     for box in boxes:
         slots = box["slots"]
@@ -82,6 +176,7 @@ def _index(boxes: list[BoxView]) -> RenderableType:
             _kind(box),
             Text(f"{len(slots)}/{MAX_NAMES}", "red" if len(slots) == MAX_NAMES else ""),
             wording.size(sum(slot["bytes"] for slot in slots)) if slots else "",
+            _changed(_changed_at(box)),
             _last_write(box),
             style="" if slots else "dim",
         )

@@ -1,9 +1,8 @@
 """The pieces that every table is made of. Stored text only ever enters as plain `Text`."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
-from itertools import islice
 
 from rich import box
 from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
@@ -14,7 +13,7 @@ from rich.text import Text
 
 from holdover.cli.terminal import output
 from holdover.model import jsontext
-from holdover.model.wording import literal
+from holdover.model.wording import count, literal
 from holdover.ops.views import DatasetCard
 
 # More than any terminal shows of one cell, and far less than a value can be.
@@ -72,14 +71,18 @@ def show(parts: Iterable[RenderableType], *, stderr: bool = False) -> None:
     )
 
 
-def cropped(screen: Console, parts: Iterable[RenderableType], more: str) -> Group:
-    """As much as fits on the screen, and the words `more` if that is not all."""
-    whole = Group(*parts)
-    lines = list(islice(Segment.split_lines(screen.render(whole)), screen.height + 1))
-    if len(lines) <= screen.height:
-        return whole
-    fitting = SegmentLines(lines[: screen.height - 1], new_lines=True)
-    return Group(fitting, Text(more, "dim", no_wrap=True))
+def fitted(screen: Console, draw: Callable[[int], Iterable[RenderableType]]) -> Group:
+    """What `draw` makes of as many rows as fit on the screen. Any lines still over are counted."""
+    rows = screen.height
+    while True:
+        lines = list(Segment.split_lines(screen.render(Group(*draw(rows)))))
+        if len(lines) <= screen.height:
+            return Group(SegmentLines(lines, new_lines=True))
+        if rows == 1:
+            shown = lines[: screen.height - 1]
+            more = f"… and {count(len(lines) - len(shown), 'more line')}. Watch one node to see it."
+            return Group(SegmentLines(shown, new_lines=True), Text(more, "dim", no_wrap=True))
+        rows = max(1, min(rows - 1, rows * screen.height // len(lines)))
 
 
 def table(*columns: str | Column) -> Table:
@@ -134,10 +137,15 @@ def mode(card: DatasetCard) -> str:
     return f"upsert on {', '.join(card['keys'])}" if card["mode"] == "upsert" else card["mode"]
 
 
+def age(timestamp: str) -> float:
+    """In seconds."""
+    return (datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds()
+
+
 def ago(timestamp: str | None) -> str:
     if timestamp is None:
         return ""
-    seconds = (datetime.now(UTC) - datetime.fromisoformat(timestamp)).total_seconds()
+    seconds = age(timestamp)
     ages = (f"{seconds // span:.0f} {unit} ago" for span, unit in _AGES if seconds >= span)
     return next(ages, "just now")
 

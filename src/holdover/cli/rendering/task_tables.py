@@ -7,6 +7,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from holdover.cli.rendering import change_tables, run_tables, store_tables, tables
+from holdover.model.wording import literal
 from holdover.ops.views import TaskDetails, TaskView
 
 _MOST_MESSAGES = 50
@@ -38,11 +39,16 @@ def details(task: TaskDetails) -> Iterator[RenderableType]:
     yield tables.fields(
         [
             ("origin", _origin(task)),
+            ("actor", task["actor"] and literal(task["actor"])),
+            ("command", task["command"] and literal(task["command"])),
+            ("reason", task["reason"] and literal(task["reason"])),
             ("started", f"{task['started_at'][:19]}Z, {tables.ago(task['started_at'])}"),
             ("took", _duration(task)),
             ("error", task["error"]),
         ]
     )
+    if task["cold_starts"]:
+        yield from ("", *change_tables.nodes(task["cold_starts"]))
     if task["report"]:
         yield from ("", *run_tables.report(task["report"]))
     if task["edits"]:

@@ -3,22 +3,26 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
-from holdover.cli import rendering
+import typer
+
+from holdover.cli import failures, rendering
 from holdover.cli.invocation import session
 from holdover.cli.terminal import output, reporting
 from holdover.ops import listing
 
 _REFRESH_SECONDS = 0.5
-_MORE = "… and more. Watch one node, or use a taller window."
 
 
-def show(address: str | None, *, as_json: bool) -> None:
-    _print(_view(address), as_json)
+def show(address: str | None, stale: str | None = None, *, as_json: bool) -> None:
+    _print(view := _view(address, stale), as_json)
+    if stale is not None and view["boxes"]:
+        raise typer.Exit(failures.FAILED)
 
 
-def watch(address: str | None, *, as_json: bool) -> None:
+def watch(address: str | None, stale: str | None, *, as_json: bool) -> None:
     """Redraw on a terminal; elsewhere, print again at each change. Ends at Ctrl-C."""
     from rich.live import Live
 
@@ -27,27 +31,27 @@ def watch(address: str | None, *, as_json: bool) -> None:
         if console.is_interactive and not as_json:
             # A screen of its own, because a table redrawn in place is garbled by a resize.
             with Live(console=console, auto_refresh=False, screen=True) as live:
-                for view in _views(address):
+                for view in _views(address, stale):
                     live.update(
-                        rendering.tables.cropped(console, _tables(view), _MORE), refresh=True
+                        rendering.tables.fitted(console, partial(_tables, view)), refresh=True
                     )
         last = None
-        for view in _views(address):
+        for view in _views(address, stale):
             if view != last:
                 _print(last := view, as_json)
             if output.reader_has_gone():
                 return
 
 
-def _view(address: str | None) -> Any:
-    if address is None:
+def _view(address: str | None, stale: str | None) -> Any:
+    if address is None and stale is None:
         return {"templates": listing.list_branches(session())}
-    return listing.ls(session(), address)
+    return listing.ls(session(), address, stale=stale)
 
 
-def _views(address: str | None) -> Iterator[Any]:
+def _views(address: str | None, stale: str | None) -> Iterator[Any]:
     while True:
-        yield _view(address)
+        yield _view(address, stale)
         time.sleep(_REFRESH_SECONDS)
 
 
@@ -55,7 +59,9 @@ def _print(view: Any, as_json: bool) -> None:
     reporting.result(view, as_json, lambda: _tables(view))
 
 
-def _tables(view: Any) -> Iterator[Any]:
+def _tables(view: Any, most: int | None = None) -> Iterator[Any]:
     if "templates" in view:
-        return rendering.store_tables.branches(view["templates"])
-    return rendering.store_tables.listing(view)
+        return rendering.store_tables.branches(view["templates"], most)
+    if "stale" in view:
+        return rendering.store_tables.stale(view, most)
+    return rendering.store_tables.listing(view, most)

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from holdover.catalog import branches, tokens
 from holdover.catalog import tasks as task_rows
 from holdover.catalog.tokens import Rights, Token
-from holdover.model import addresses
+from holdover.model import addresses, authors
 from holdover.model.addresses import Address
 from holdover.model.errors import (
     ForbiddenError,
@@ -59,7 +59,7 @@ class Bearer:
         if self._token.rights == "edit":
             return details
         # What a task changed in its template is template data.
-        return {**details, "change": None, "edits": []}
+        return {**details, "change": None, "cold_starts": [], "edits": []}
 
     def start_task(self, address: str | None, *, pending: bool) -> StartedTask:
         address = self._token.template if address is None else address
@@ -109,7 +109,8 @@ def bearer(session: Session, token: str) -> Iterator[Bearer]:
             "Get one with `holdover token create`.",
         )
     try:
-        yield Bearer(session, found)
+        with authors.acting("serve", actor=found.label or f"token {found.id}"):
+            yield Bearer(session, found)
     except StoreError:
         raise
     except HoldoverError as error:

@@ -5,14 +5,13 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from holdover.db.driver import Transaction
-from holdover.model import authors, jsontext
 from holdover.model.addresses import Address
 from holdover.model.errors import ConfirmationError, SecretError
 from holdover.model.records import Branch, Edit, NodeChange
 from holdover.ops import views
 from holdover.ops.secrets import masking, secrets
 from holdover.ops.views import Outcome
-from holdover.slots import history
+from holdover.slots import cold_starts, history
 
 
 def counted(
@@ -49,16 +48,13 @@ def conclude(
             outcome["edits"] = views.of_edits(branch.address, edits, scrubber)
     elif action:
         outcome["change"] = history.record(tx, branch, action, edits, saved)
-        guard_reason(tx, branch)
+        if outcome["change"]:
+            secrets.record_those_in_author(tx, branch)
+    if not (outcome["dry_run"] or question):
+        cold_starts.note(tx, branch, outcome["change"], action or "purge", edits, saved)
     if question and not outcome["dry_run"]:
         raise ask(question, outcome)
     return outcome
-
-
-def guard_reason(tx: Transaction, branch: Branch) -> None:
-    """A declared secret in the reason must stay masked in other environments."""
-    if reason := authors.current().reason:
-        secrets.record_those_in(tx, branch, [jsontext.dumps(reason)])
 
 
 def ask(question: str, preview: object = None) -> ConfirmationError:

@@ -7,7 +7,7 @@ from typing import TypeAlias, TypedDict
 from holdover.catalog import branches, secrets
 from holdover.db import schema
 from holdover.db.driver import Transaction
-from holdover.model import addresses, values, wording
+from holdover.model import addresses, authors, jsontext, values, wording
 from holdover.model.errors import ConfirmationError, InputError
 from holdover.model.records import Branch, SealedSecret
 from holdover.ops import config, transactions, views
@@ -79,6 +79,10 @@ def record_those_in(tx: Transaction, branch: Branch, json_texts: list[str]) -> N
     """A declared secret that is written from outside must stay masked in other environments."""
     present = masking.in_environment(tx, branch, secrets.of(tx, branch.template_id))
     record(tx, branch, Scrubber(present).found_in(json_texts))
+
+
+def record_those_in_author(tx: Transaction, branch: Branch) -> None:
+    record_those_in(tx, branch, [jsontext.dumps(text) for text in authors.current() if text])
 
 
 def list_secrets(session: Session, template: str) -> list[SecretView]:

@@ -79,12 +79,21 @@ class ActiveTask:
             task = tasks.find(tx, self.id)
         return task is None or task.ended_at is not None
 
-    def kept_nothing(self) -> bool:
-        """Whether the task wrote slots of its own, and none that the next task will see."""
-        with self.session.db.read() as tx:
-            return bool(boxes.of_task(tx, self.task)) and not (
-                history.of_task(tx, self.id) or contents.any_written_by(tx, self.task)
-            )
+    @property
+    def has_used_own_slots(self) -> bool:
+        """In this process. It costs no query."""
+        return any(binding == "task" for _, _, binding in list(self._boxes))
+
+    def say_if_nothing_kept(self, how: str) -> None:
+        """Speak up if the task wrote slots of its own, and none that the next task will see."""
+        with suppress(StoreError), self.session.db.read() as tx:
+            if not boxes.of_task(tx, self.task) or contents.any_written_by(tx, self.task):
+                return
+            if not ((change := history.of_task(tx, self.id)) and history.edits(tx, change)):
+                self.session.notify(
+                    "This run wrote only task slots, which will be forgotten with it.\n"
+                    f"To keep a value for the next run, {how}."
+                )
 
     def require_open(self) -> None:
         if self.closed:
@@ -192,7 +201,7 @@ class TaskBox:
         if owner.closed:
             raise owner.over()
         box = self._box or self._look_up()
-        if not (box and self._rewrite((text, box.id, key, owner.id))):
+        if not (box and self._rewrite((text, text, box.id, key, owner.id))):
             self._write(name, lambda _: text)
 
     def delete(self, name: str) -> None:

@@ -17,7 +17,7 @@ from holdover.ops.session import Session
 from holdover.ops.tasks import locking, retention
 from holdover.ops.tasks.active_task import ActiveTask
 from holdover.ops.templates import first_use
-from holdover.slots import boxes
+from holdover.slots import boxes, cold_starts
 from holdover.template.definition import Definition, NodeDefinition
 
 
@@ -75,6 +75,9 @@ def start(
             signature_digest=tokens.digest(signature),
             definition=definition if is_a_run else None,
         )
+        if task.reason:
+            secrets.record_those_in_author(tx, branch)
+        cold_starts.record(tx, task, address.node)
         for old in holders:
             if taken := messages.hand_over(tx, old.id, task.id, deferred=False):
                 stored = wording.count(taken, "stored message")

@@ -63,14 +63,18 @@ def show_task(session: Session, task: int | str) -> TaskDetails:
     with locking.viewing(session) as tx:
         place = locating.locate(tx, Address(task=task_id))
         scrubber = masking.scrubber_for(tx, place.branch)
+        found = tasks.get(tx, task_id)
         error, report, _ = tasks.details(tx, task_id)
         change = history.of_task(tx, task_id)
         edits = history.edits(tx, change) if change else []
+        cold = history.nodes(tx, change) if change else []
         return {
-            **_view(tasks.get(tx, task_id), place.branch),
+            **_view(found, place.branch),
+            **views.of_author(found, scrubber),
             "error": scrubber.optional(error),
             "report": run_reports.view(report, scrubber) if report else None,
             "change": change.id if change else None,
+            "cold_starts": views.of_nodes(place.branch.address, cold, scrubber),
             "edits": views.of_edits(place.branch.address, edits, scrubber),
             "boxes": box_views(tx, place, scrubber),
             "messages": [

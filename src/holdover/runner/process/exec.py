@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-from holdover.model import addresses
+from holdover.model import addresses, authors
 from holdover.model.errors import InputError, StoreError
 from holdover.ops.secrets.secrets import Declared
 from holdover.ops.session import Session
@@ -34,15 +34,16 @@ def exec_program(
     """Run a command as a node in a new task, and return its exit code."""
     target = addresses.parse_node(address)
     _check_runnable(command)  # first, so that a mistyped command makes nothing and clears nothing
-    task = starting.start(
-        session,
-        target,
-        origin="exec",
-        version=version,
-        extra_secrets=secrets,
-        exclusive=exclusive,
-        wait=wait,
-    )
+    with authors.acting(authors.with_program("exec", command[0])):
+        task = starting.start(
+            session,
+            target,
+            origin="exec",
+            version=version,
+            extra_secrets=secrets,
+            exclusive=exclusive,
+            wait=wait,
+        )
     relay = Relay()
 
     def is_stopped() -> bool:
@@ -59,11 +60,7 @@ def exec_program(
             task.finish("stopped")
         elif code:
             task.finish("failed", f"{command[0]} exited with {code}.")
-    if task.kept_nothing():
-        session.notify(
-            "This run wrote only task slots, which will be forgotten with it.\n"
-            "To keep a value for the next run, add --binding taskTemplate."
-        )
+    task.say_if_nothing_kept("add --keep (short for --binding taskTemplate)")
     return code
 
 
