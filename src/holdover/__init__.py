@@ -12,6 +12,7 @@ from holdover.model.errors import (
     BlockedError,
     BoxFullError,
     ConfirmationError,
+    ConflictError,
     HoldoverError,
     InputError,
     MergeConflictError,
@@ -29,6 +30,7 @@ __all__ = [
     "BlockedError",
     "BoxFullError",
     "ConfirmationError",
+    "ConflictError",
     "Context",
     "Dataset",
     "Holdover",
@@ -52,7 +54,7 @@ __all__ = [
 # Loaded when first used, so that the command line does not pay for them at start-up.
 _HOMES = {
     "Context": "runner.context",
-    "Dataset": "api.dataset",
+    "Dataset": "ops.datasets.handles",
     "Holdover": "api.store",
     "JSONValue": "model.jsontext",
     "NodeHarness": "runner.harness",
@@ -64,9 +66,9 @@ _HOMES = {
 
 if TYPE_CHECKING:
     from holdover.api.context import TaskContext, task
-    from holdover.api.dataset import Dataset
     from holdover.api.store import Holdover, open
     from holdover.model.jsontext import JSONValue
+    from holdover.ops.datasets.handles import Dataset
     from holdover.ops.slots.handles import StoreSlot
     from holdover.runner.context import Context
     from holdover.runner.harness import NodeHarness

@@ -1,26 +1,24 @@
 """`holdover.task`: a block of your own program, run as one node in a task of its own."""
 
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
-from holdover.api.calls import from_python, open_session
 from holdover.model import addresses, authors
 from holdover.model.files import StrPath
+from holdover.ops.python_calls import from_python, open_session
 from holdover.ops.secrets.secrets import Declared
 from holdover.ops.slots.handles import NodeStore
-from holdover.ops.tasks import starting
+from holdover.ops.tasks import enclosing, starting
 from holdover.ops.tasks.active_task import ActiveTask
+from holdover.ops.tasks.contexts import InTask
 
 
-class TaskContext:
+class TaskContext(InTask):
     """What `holdover.task` gives its block."""
 
     def __init__(self, task: ActiveTask, node: str) -> None:
-        self._task = task
-        self.task_id: int = task.id
+        super().__init__(task)
         self.store: NodeStore = task.store(node)
-        self.secrets: MutableMapping[str, str] = task.secrets
-        """Assign to it to declare a secret that the task has obtained."""
 
     @property
     def terminated(self) -> bool:
@@ -58,7 +56,7 @@ def task(
                 wait=wait,
             )
         try:
-            with active:
+            with active, enclosing.entered(active):
                 yield TaskContext(active, target.node_id)
         except BaseException as error:
             active.secrets.mask(error)

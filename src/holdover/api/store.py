@@ -4,14 +4,14 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
-from holdover.api.calls import Changing, changing, from_python, open_session
-from holdover.api.dataset import Dataset
 from holdover.model.files import StrPath
 from holdover.ops import config, listing
 from holdover.ops.access import tokens
 from holdover.ops.admin import checking, copying, info
 from holdover.ops.datasets import folders, viewing
+from holdover.ops.datasets.handles import Dataset
 from holdover.ops.history import undoing
+from holdover.ops.python_calls import Changing, changing, from_python, open_session
 from holdover.ops.secrets import secrets
 from holdover.ops.session import Session
 from holdover.ops.slots import comparing, editing, exporting, importing, reading

@@ -3,6 +3,7 @@
 import gc
 from collections.abc import Callable, Mapping
 from functools import cache, partial
+from itertools import islice
 from typing import Annotated, Any, TypeVar
 
 import typer
@@ -12,9 +13,30 @@ from typer.main import get_command
 from holdover.cli import failures, invocation, rendering, slips
 from holdover.cli.terminal import output
 from holdover.model import authors
+from holdover.model.errors import InputError
 from holdover.model.version import VERSION
 
+PAIR = "NAME VALUE"
+
 Function = TypeVar("Function", bound=Callable[..., None])
+
+
+def _unpaired(args: list[str], flags: list[str]) -> list[str]:
+    """Typer cannot repeat an option of two values, so `--set A B` becomes `--set=A --set=B`."""
+    words = iter(args)
+    result: list[str] = []
+    for word in words:
+        flag, equals, first = word.partition("=")
+        if word == "--":
+            return [*result, word, *words]
+        if flag not in flags:
+            result.append(word)
+            continue
+        pair = [first, *islice(words, 1)] if equals else list(islice(words, 2))
+        if len(pair) < 2:
+            raise InputError(f"{flag} takes a name and a value.", f"Try {flag} page 8.")
+        result += [f"{flag}={value}" for value in pair]
+    return result
 
 
 class Command(TyperCommand):
@@ -24,7 +46,8 @@ class Command(TyperCommand):
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         slips.refuse_options_as_values(self, ctx, args)
-        return super().parse_args(ctx, args)
+        flags = [flag for one in self.params if one.metavar == PAIR for flag in one.opts]
+        return super().parse_args(ctx, _unpaired(args, flags))
 
     def format_help(self, ctx: Any, formatter: object) -> None:
         rendering.help_page.show(self, ctx)

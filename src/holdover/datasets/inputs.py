@@ -88,6 +88,8 @@ class Input(NamedTuple):
     """What to remember of the output that ends with these rows."""
     replaces: int | None = None
     """The position of a row that was made from an unfinished line. The first row takes it."""
+    is_new: bool = False
+    """Whether it is loaded even if the same content has been before."""
 
     def require_unchanged(self) -> None:
         """What was read has to be what the digest stands for."""
@@ -99,8 +101,16 @@ class Input(NamedTuple):
         )
 
 
-def of(data: Any, options: ReadOptions, label: str = "") -> Input:
-    """A path, `-`, a file's bytes or the open file, a polars frame, an Arrow table, or dicts."""
+def of(data: Any, options: ReadOptions, label: str = "", *, is_new: bool = False) -> Input:
+    """A path, `-`, a file's bytes or the open file, a polars frame, an Arrow table, or dicts.
+
+    With `is_new`, only a file on disk can be skipped.
+    """
+    given = _of(data, options, label, is_new)
+    return given._replace(is_new=True) if is_new and not given.path else given
+
+
+def _of(data: Any, options: ReadOptions, label: str, is_new: bool) -> Input:
     if isinstance(data, str | os.PathLike):
         return _of_file(data, options, label or files.label(data))
     label = label or THE_INPUT
@@ -110,12 +120,14 @@ def of(data: Any, options: ReadOptions, label: str = "") -> Input:
         from holdover.datasets.skipping import frame_digests
 
         data = frame_digests.collected(data, label)
-        return Input(data, label, options, frame_digests.of_columns(data.to_dict()))
+        return Input(
+            data, label, options, None if is_new else frame_digests.of_columns(data.to_dict())
+        )
     if isinstance(data, io.BufferedIOBase | io.RawIOBase):
         return of(files.drain(cast(IO[bytes], data), label, FILE_LIMIT), options, label)
     if isinstance(data, Iterable) and not isinstance(data, Mapping):
         data = list(data)
-        return Input(data, label, options, digests.of_rows(data))
+        return Input(data, label, options, None if is_new else digests.of_rows(data))
     return Input(data, label, options, None)
 
 
@@ -148,7 +160,7 @@ def fingerprint(inputs: Sequence[Input], rule: Rule) -> str | None:
 
 def is_unchanged(inputs: Sequence[Input], rule: Rule, last: str | None) -> bool:
     """Whether they are those of the load with that fingerprint."""
-    if last is None or any(given.digest is None for given in inputs):
+    if last is None or any(given.digest is None or given.is_new for given in inputs):
         return False
     if last.startswith(_EDITION):
         return last == fingerprint(inputs, rule)
@@ -193,7 +205,7 @@ def not_yet_taken(
     first_names: dict[str, str] = {}
     for given in inputs:
         name = wording.within(given.label)
-        if rule.mode != "append" or not (given.is_file and given.digest):
+        if rule.mode != "append" or given.is_new or not (given.is_file and given.digest):
             fresh.append(given)
         elif was_taken(given.digest):
             notices.append(f"Skipped {name}: its content has been appended before.")

@@ -63,6 +63,10 @@ class MergeConflictError(HoldoverError):
     """A branch and its parent changed the same thing in different ways."""
 
 
+class ConflictError(HoldoverError):
+    """Another writer changed a value that a transaction relied on. Nothing was stored."""
+
+
 class TaskOverError(HoldoverError):
     """The task has ended, so its slots are closed."""
 

@@ -1,12 +1,16 @@
 """What node code is given: `ctx` in a service, `context` in a script."""
 
 import threading
-from collections.abc import Callable, MutableMapping
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, TypeAlias
 
 from holdover.model.errors import InputError
 from holdover.ops.slots.handles import NodeStore
 from holdover.ops.slots.watched_store import SlotCall
+from holdover.ops.tasks import blocks
+from holdover.ops.tasks.active_task import ActiveTask
+from holdover.ops.tasks.contexts import InTask
 
 if TYPE_CHECKING:
     from asyncio import Future
@@ -67,7 +71,7 @@ class Debug:
         self.log("error:", *data)
 
 
-class Context:
+class Context(InTask):
     """One activation of one node."""
 
     def __init__(
@@ -76,19 +80,17 @@ class Context:
         input: Any,
         configuration: dict[str, Any],
         store: NodeStore,
-        secrets: MutableMapping[str, str],
-        task_id: int,
+        task: ActiveTask,
         debug: Debug,
         terminated: Terminated,
         resumed: bool = False,
         is_new: bool = False,
         ask_turn: AskTurn = lambda _: None,
     ) -> None:
+        super().__init__(task)
         self.input = input
         self.configuration = configuration
         self.store = store
-        self.secrets = secrets
-        self.task_id = task_id
         self.debug = debug
         self._terminated = terminated
         self.may_end_early = False
@@ -110,6 +112,17 @@ class Context:
     @terminated.setter
     def terminated(self, event: Terminated) -> None:
         self._terminated = event
+
+    def transaction(self) -> AbstractContextManager[None]:
+        """In a service: the block's slot writes and loads land in one commit, or not at all."""
+        if not isinstance(self.store, NodeStore):  # a script's calls may outlive the block
+            raise InputError("A script cannot open a transaction.", "Make the node a service.")
+        return super().transaction()
+
+    def refuse_open_transaction(self) -> None:
+        """A write waits for the messages before it, so none may be sent while one is put off."""
+        if self._task.blocks.current():
+            raise blocks.yielded_inside()
 
     def to_output(self, name: str | None, value: Any) -> Output:
         """Return or yield this to send `value` down the wires `node.name` alone."""

@@ -10,6 +10,7 @@ from holdover.model import addresses
 from holdover.model.errors import HoldoverError, InputError, NotFoundError, StoreError
 from holdover.model.files import StrPath
 from holdover.ops import listing
+from holdover.ops.datasets.handles import Dataset
 from holdover.ops.session import Session
 from holdover.ops.slots import editing, watched_store
 from holdover.ops.slots.watched_store import Before, Operation, SlotCall
@@ -79,6 +80,10 @@ class NodeHarness:
         """A copy of the shared `taskTemplate` slots."""
         return self._slots(_SHARED)
 
+    def dataset(self, node: str) -> Dataset:
+        """What the handler gets from `ctx.dataset(node)`, to fill before a run or read after it."""
+        return Dataset(self._session, f"{_TEMPLATE}/{node}")
+
     @contextmanager
     def context(self, input: object = None, **settings: Unpack[Settings]) -> Iterator[Context]:
         """A context in a new task, which ends with the block. You call the handler yourself."""
@@ -140,8 +145,7 @@ class NodeHarness:
                     store=watched_store.watched_store(
                         task, address.node_id, *before, *faults, on_error=run.store_errors.append
                     ),
-                    secrets=task.secrets,
-                    task_id=task.id,
+                    task=task,
                     debug=Debug(lambda line: run.log.append(task.scrubber.text(line))),
                     terminated=Terminated(),
                 )

@@ -14,6 +14,7 @@ NodeDefinition: TypeAlias = dict[str, Any]
 
 DATA_STORAGE = "data_storage"
 AGENT = "agent"  # the keys of a node that an agent set; see `agent_edits`
+UNLISTED = "unlisted"  # marks a dataset that a task made, and that the template's file lacks
 
 
 class Definition(TypedDict):
@@ -87,7 +88,20 @@ def program_change(old: NodeRecord, new: NodeRecord) -> str | None:
 
 def without_place(node: NodeDefinition) -> NodeDefinition:
     """A node apart from where it came from, so that a moved checkout is no edit."""
-    return {key: value for key, value in node.items() if key not in ("folder", AGENT)}
+    return {key: value for key, value in node.items() if key not in ("folder", AGENT, UNLISTED)}
+
+
+def listed(definition: Definition) -> Definition:
+    """As its file has it, and as it runs."""
+    nodes = {name: node for name, node in definition["nodes"].items() if UNLISTED not in node}
+    return {**definition, "nodes": nodes}
+
+
+def keeping_unlisted(saved: Definition, new: Definition) -> Definition:
+    """A file does not remove what it never had."""
+    lacking = {name: node for name, node in saved["nodes"].items() if name not in new["nodes"]}
+    kept = {name: node for name, node in lacking.items() if UNLISTED in node}
+    return {**new, "nodes": new["nodes"] | kept}
 
 
 def settings(definition: Definition) -> dict[str, Any]:
@@ -97,7 +111,7 @@ def settings(definition: Definition) -> dict[str, Any]:
 
 def differs(left: Definition, right: Definition) -> bool:
     def content(definition: Definition) -> list[Any]:
-        nodes = {name: without_place(node) for name, node in definition["nodes"].items()}
+        nodes = {name: without_place(node) for name, node in listed(definition)["nodes"].items()}
         return [settings(definition), nodes]
 
     return not same(content(left), content(right))

@@ -16,7 +16,7 @@ from holdover.cli.terminal import progress as dataset_progress
 from holdover.model import files, wording
 from holdover.model.errors import InputError
 from holdover.model.read_options import ReadOptions
-from holdover.ops.datasets import changing, folders, loading, viewing
+from holdover.ops.datasets import changing, folders, loading, requesting, viewing
 from holdover.ops.datasets.changing import DatasetChange
 from holdover.ops.datasets.loading import Loaded
 from holdover.runner.process import signals
@@ -49,6 +49,15 @@ def load(
         typer.Option("--key", metavar="COLUMN", help="Upsert on this column. May be repeated."),
     ] = None,
     force: Annotated[bool, typer.Option("--force", help="Load even what is unchanged.")] = False,
+    slots: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar=parser.PAIR,
+            help="Inside a task: write this JSON to the node's private taskTemplate slot, in the "
+            "same commit as the rows. May be repeated.",
+        ),
+    ] = None,
     *,
     options: ReadOptions,
     yes: o.Yes = False,
@@ -56,10 +65,13 @@ def load(
     as_json: o.AsJson = False,
 ) -> None:
     """Store rows from files. The first load makes the node, and sets its mode and keys."""
+    words = slots or []
+    pairs = zip(words[::2], words[1::2], strict=True)
+    to_set = {name: o.given_json(text, "--set") for name, text in pairs}
 
     def attempt(*, yes: bool) -> Loaded:
         with dataset_progress.shown("Loading", enabled=files.STDIN not in sources) as progress:
-            return changing.load(
+            return requesting.load(
                 session(),
                 address,
                 sources,
@@ -70,6 +82,7 @@ def load(
                 yes=yes,
                 wait=wait,
                 progress=progress,
+                slots=to_set,
             )
 
     loaded = asking.confirmed(attempt, yes=yes)

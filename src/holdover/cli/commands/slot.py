@@ -38,7 +38,7 @@ def _slot(
     if keep and binding == "task":
         raise InputError("--keep means --binding taskTemplate, not task.", "Leave one out.")
     binding = binding or ("taskTemplate" if keep else "task")
-    store = node_environment.own_store(session(), obtained)
+    _, store = node_environment.own_node(session(), obtained)
     return store.shared(name, binding) if shared else store.private(name, binding)
 
 

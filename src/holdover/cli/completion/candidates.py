@@ -35,6 +35,7 @@ class Position:
     option_values: dict[str, str] = field(default_factory=dict)
     open_option: Any = None
     """The option whose value comes next."""
+    values_left: int = 0
     takes_options: bool = True
 
     @property
@@ -54,7 +55,10 @@ class Position:
         """Move past a word. False if it is no command, so that nothing can follow."""
         flag, equals, value = word.partition("=")
         if self.open_option:
-            self.option_values[self.open_option.name], self.open_option = word, None
+            self.option_values[self.open_option.name] = word
+            self.values_left -= 1
+            if not self.values_left:
+                self.open_option = None
         elif word == "--" and self.takes_options:
             self.takes_options = False
         elif option := self.option(flag):
@@ -62,6 +66,7 @@ class Position:
                 self.option_values[option.name] = value
             elif not option.is_flag:
                 self.open_option = option
+                self.values_left = 2 if option.metavar == parser.PAIR else 1
         elif not isinstance(self.command, parser.Group):
             self.operands.append(word)
         elif member := self.command.get_command(None, word):

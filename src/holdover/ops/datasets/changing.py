@@ -1,27 +1,20 @@
-"""Changing a dataset from outside a run: load, clear and undo."""
+"""Changing a dataset from outside: clear and undo."""
 
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, TypedDict
+from collections.abc import Callable
+from typing import TypedDict
 
-from holdover.catalog import branches, nodes
-from holdover.datasets import inputs
-from holdover.datasets.inputs import Rule
+from holdover.catalog import branches
 from holdover.datasets.storage.manifest import Manifest
-from holdover.db import schema
 from holdover.db.driver import Transaction
 from holdover.model import addresses, wording
-from holdover.model.addresses import Address
-from holdover.model.errors import InputError, NotFoundError
+from holdover.model.errors import NotFoundError
 from holdover.model.options import option
-from holdover.model.read_options import ReadOptions
 from holdover.ops import transactions
-from holdover.ops.datasets import folders, garbage, loading, states
-from holdover.ops.datasets.loading import Loaded, LoadRequest, Progress, quiet
+from holdover.ops.datasets import folders, garbage, states
 from holdover.ops.datasets.states import State
 from holdover.ops.history import recording
 from holdover.ops.session import Session
-from holdover.ops.tasks import locking, starting
-from holdover.template.definition import DATA_STORAGE, NodeDefinition
+from holdover.ops.tasks import locking
 
 
 class DatasetChange(TypedDict):
@@ -33,69 +26,6 @@ class DatasetChange(TypedDict):
     rows: int
     dry_run: bool
     blocked_by: list[int]
-
-
-def load(
-    session: Session,
-    address: str,
-    sources: Sequence[Any],
-    *,
-    mode: str | None = None,
-    keys: str | Iterable[str] | None = None,
-    options: ReadOptions | None = None,
-    force: bool = False,
-    yes: bool = True,
-    wait: float = 0,
-    progress: Progress = quiet,
-) -> Loaded:
-    """Store rows, as a task of its own. The load that makes the node sets its mode and keys."""
-    target = addresses.parse_node(address)
-    if not sources:
-        raise InputError("There is nothing to load.", "Give a file, a frame or a list of dicts.")
-    own, stored_rows = _node_to_load(session, target)
-    rule = (own or Rule()).overridden(mode, keys)
-    if rule.mode == "replace" and own and own.mode != "replace" and stored_rows and not yes:
-        held = wording.count(stored_rows, "row")
-        raise recording.ask(f"Replace the {held} of {target}, whose own mode is {own.mode}?")
-
-    progress("Looking for changes")
-    given = [inputs.of(source, options or ReadOptions()) for source in inputs.spread(sources)]
-    request = LoadRequest(given, rule, force, progress)
-    node: NodeDefinition = {"kind": DATA_STORAGE}
-    if own is None:
-        request = _read_ahead(request)
-        node |= request.rule.as_settings()
-    with starting.start(session, target, origin="load", node_if_new=node, wait=wait) as task:
-        loaded = loading.load(task, target.node_id, request)
-    garbage.sweep(session, wait=False)
-    return loaded
-
-
-def _node_to_load(session: Session, target: Address) -> tuple[Rule | None, int]:
-    """The node's own rule, or None if the load will make the node, and its row count."""
-    node = target.node_id
-    with session.db.read() as tx:
-        if schema.read_meta(tx, folders.SPACE_KEY) is None:
-            folders.folder_for_new_space(session)
-        folders.find_space(session, tx)
-        branch = branches.get_or_unsaved(tx, target)
-        if branch is None or not (branch.source or node in nodes.of(tx, branch)):
-            return None, 0
-        state = states.locate(tx, branch, node)
-        return Rule.of(branches.definition(tx, branch)["nodes"].get(node, {})), state.manifest.rows
-
-
-def _read_ahead(request: LoadRequest) -> LoadRequest:
-    """A first load that fails must not leave a node behind, least of all with a mistyped key."""
-    request.progress("Reading")
-    from holdover.datasets import merging
-
-    fresh = request.inputs
-    if not request.force:
-        fresh, _ = inputs.not_yet_taken(fresh, request.rule)
-    admitted = merging.admit(fresh, request.rule)
-    rule = request.rule._replace(keys=admitted.rule.keys or request.rule.keys)
-    return request._replace(rule=rule, admitted=admitted)
 
 
 def clear(

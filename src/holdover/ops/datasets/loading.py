@@ -185,7 +185,7 @@ def _state(tx: Transaction, task: ActiveTask, node: str, *, lock: bool = False) 
     if lock:
         branches.lock(tx, task.branch)
     began_with = boxes.at_revision(tx, task.task, node, "private")
-    if began_with not in boxes.current(tx, task.branch, node):
+    if began_with and began_with not in boxes.current(tx, task.branch, node):
         raise NotFoundError(
             f"{task.branch.address}/{node} was removed after task {task.id} began, "
             "and its dataset with it.",

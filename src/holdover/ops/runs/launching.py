@@ -21,7 +21,7 @@ from holdover.ops.session import Session
 from holdover.ops.tasks import starting
 from holdover.ops.tasks.active_task import ActiveTask
 from holdover.scrub.scrubber import Scrubber
-from holdover.template.definition import Definition, differs
+from holdover.template.definition import Definition, differs, listed
 
 
 class Target(NamedTuple):
@@ -91,7 +91,7 @@ def start(
             )
         with session.db.read() as tx:
             definition = tasks.details(tx, task.id)[2]
-            saved = branches.definition(tx, task.branch)["nodes"] if edited else {}
+            saved = listed(branches.definition(tx, task.branch))["nodes"] if edited else {}
             left_behind = {
                 id_: bool(messages.count_deferred(tx, id_))
                 for id_ in messages.holders(tx, task.branch)

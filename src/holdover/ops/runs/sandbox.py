@@ -19,7 +19,7 @@ from holdover.ops.tasks import starting
 from holdover.ops.templates import saving
 from holdover.slots import boxes, contents
 from holdover.slots.contents import Texts
-from holdover.template.definition import Definition
+from holdover.template.definition import Definition, listed
 
 
 class _Holdings(NamedTuple):
@@ -65,7 +65,7 @@ def opened(session: Session, target: Target) -> Iterator[Sandbox]:
         saved = branches.definition(tx, real) if real else None
         before = _holdings(tx, real) if real else _Holdings({}, {})
         earlier = masking.scrubber_for_input(tx, real)
-    definition = target.definition or saved
+    definition = target.definition or (saved and listed(saved))
     assert definition is not None
     used = secrets.resolve(session, definition.get("secrets", []))
     scrubber = earlier.including(used.items())
@@ -93,6 +93,7 @@ def opened(session: Session, target: Target) -> Iterator[Sandbox]:
                 why = scrubber.text(step["reason"] or "")
                 session.notify(f"In the sandbox, {step['node']} starts cold: {why}.")
         with starting.start(scratch, address, origin="run") as task:
+            task.locations.add(session.location)
             task.scrubber.learn(scrubber.secrets)
             task.secrets.are_recorded = False
             task.secrets.update(used)

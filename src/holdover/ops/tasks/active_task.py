@@ -4,25 +4,27 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from holdover.catalog import nodes, tasks
 from holdover.db.driver import Lease, Parameters, Transaction
 from holdover.model import jsontext, values
 from holdover.model.addresses import SHARED, Binding, Scope
-from holdover.model.errors import InputError, StoreError, TaskOverError
-from holdover.model.records import Box, Branch, Status, Task
+from holdover.model.errors import ConflictError, InputError, StoreError, TaskOverError
+from holdover.model.records import Box, Branch, Slot, Status, Task
 from holdover.ops import transactions
 from holdover.ops.secrets import masking
 from holdover.ops.secrets.task_secrets import TaskSecrets
 from holdover.ops.session import Session
 from holdover.ops.slots.handles import UNCHANGED, NodeStore
 from holdover.ops.tasks import locking
+from holdover.ops.tasks.blocks import Block, Blocks, Place, Texts
 from holdover.scrub.scrubber import Scrubber
 from holdover.slots import boxes, contents, history
 from holdover.slots.rereading import WORTH_KEEPING, Rereader
 
 if TYPE_CHECKING:
+    from holdover.datasets.inputs import Rule
     from holdover.datasets.paging import Pager
 
 
@@ -56,6 +58,11 @@ class ActiveTask:
         self.closed = False
         self.pagers: dict[int, Pager] = {}
         """For each dataset that it has loaded, by id."""
+        self.rules: dict[str, Rule] = {}
+        """For each dataset that it has asked to load, by node."""
+        self.blocks = Blocks()
+        self.locations = {session.location}
+        """The store that it works in, and in a sandbox the one that this stands in for."""
         self._lease = lease
         self._process = os.getpid()
         self._boxes: dict[tuple[str, Scope, Binding], TaskBox] = {}
@@ -176,6 +183,8 @@ class TaskBox:
         self._node = node
         self._scope: Scope = scope
         self._binding = binding
+        self._place = Place(node, scope, binding)
+        self._blocks = owner.blocks
         self._box: Box | None = None
         self._prepared_reads: dict[str, tuple[Parameters, Rereader]] = {}
         self._read = owner.session.db.reader(contents.READ_AS_TASK)
@@ -192,6 +201,8 @@ class TaskBox:
         if not rows:
             raise self._owner.over()
         text = rows[0][0]
+        if self._blocks and (block := self._blocks.current()):
+            text = block.writes.get(self._place, {}).get(name, text)
         if text is None:
             return None
         return jsontext.loads(text) if len(text) < WORTH_KEEPING else rereader.value_of(text)
@@ -201,11 +212,17 @@ class TaskBox:
         if owner.closed:
             raise owner.over()
         box = self._box or self._look_up()
-        if not (box and self._rewrite((text, text, box.id, key, owner.id))):
+        if self._blocks and (block := self._blocks.current()):
+            self._put_off(block, name, text)
+        elif not (box and self._rewrite((text, text, box.id, key, owner.id))):
             self._write(name, lambda _: text)
 
     def delete(self, name: str) -> None:
-        self._write(values.check_name(name), lambda _: None)
+        values.check_name(name)
+        if block := self._blocks.current():
+            self._put_off(block, name, None)
+        else:
+            self._write(name, lambda _: None)
 
     def update(self, name: str, change: Callable[[Any], Any]) -> Any:
         result = UNCHANGED
@@ -215,30 +232,39 @@ class TaskBox:
             result = change(None if text is None else jsontext.loads(text))
             return result if result is UNCHANGED else self._encode(result)
 
-        self._write(values.check_name(name), changed)
+        values.check_name(name)
+        if not (block := self._blocks.current()):
+            self._write(name, changed)
+        elif (text := changed(self._relied_on(block, name))) is not UNCHANGED:
+            self._put_off(block, name, text)
         return result
 
+    def lock(self, tx: Transaction) -> "LockedBox":
+        box = self._box or self._find(tx) or self._open(tx)
+        # Data of the task's own, or of a version since replaced, has no history.
+        return LockedBox(tx, self._owner, box, has_history=boxes.lock(tx, box))
+
     def _write(self, name: str, new_text: Callable[[str | None], Any]) -> None:
-        owner = self._owner
-
         def work(tx: Transaction) -> Box:
-            owner.require_active(tx)
-            box = self._box or self._find(tx) or self._open(tx)
-            # Data of the task's own, or of a version since replaced, has no history.
-            has_history = boxes.lock(tx, box)
-            slot = contents.find(tx, box, name, lock=True)
-            text = new_text(slot.text if slot else None)
-            if text is UNCHANGED:
-                return box
-            if text and slot and slot.task_id == owner.id and contents.rewrite(tx, box, slot, text):
-                return box
-            if has_history and slot and slot.task_id not in (None, owner.id):
-                history.settle_last_writer(tx, box, slot)
-            edits = contents.write(tx, box, {name: text}, owner.id)
-            history.record_for_task(tx, owner.task, edits if has_history else [])
-            return box
+            self._owner.require_active(tx)
+            locked = self.lock(tx)
+            slot = locked.find(name)
+            if (text := new_text(slot.text if slot else None)) is not UNCHANGED:
+                locked.write(name, slot, text)
+            return locked.box
 
-        self._box = transactions.write(owner.session, work)
+        self._box = transactions.write(self._owner.session, work)
+
+    def _put_off(self, block: Block, name: str, text: str | None) -> None:
+        block.writes.setdefault(self._place, {})[name] = text
+
+    def _relied_on(self, block: Block, name: str) -> str | None:
+        """The block's own write, or else the stored text, which its commit will check."""
+        if name in (written := block.writes.get(self._place, {})):
+            return written[name]
+        if not (rows := self._read(self._prepare_read(name)[0])):
+            raise self._owner.over()
+        return block.reads.setdefault(self._place, {}).setdefault(name, rows[0][0])
 
     def _prepare_read(self, name: str) -> tuple[Parameters, Rereader]:
         key = values.check_name(name).encode()
@@ -270,3 +296,35 @@ class TaskBox:
         except InputError as error:
             masking.mask_error(error, self._owner.scrubber)  # its path may hold a secret
             raise
+
+
+class LockedBox(NamedTuple):
+    """A box that an active task's transaction holds."""
+
+    tx: Transaction
+    owner: ActiveTask
+    box: Box
+    has_history: bool
+
+    def find(self, name: str) -> Slot | None:
+        return contents.find(self.tx, self.box, name, lock=True)
+
+    def require(self, expected: Texts) -> None:
+        for name, text in expected.items():
+            slot = self.find(name)
+            if (slot.text if slot else None) != text:
+                raise ConflictError(
+                    f"Another writer has changed the slot {self.owner.scrubber.text(name)!r} since "
+                    "the transaction read it, so nothing was stored.",
+                    "Run the block again.",
+                )
+
+    def write(self, name: str, slot: Slot | None, text: str | None) -> None:
+        """Replace the slot that `find` gave, or with no text delete it."""
+        tx, owner, box, has_history = self
+        if text and slot and slot.task_id == owner.id and contents.rewrite(tx, box, slot, text):
+            return
+        if has_history and slot and slot.task_id not in (None, owner.id):
+            history.settle_last_writer(tx, box, slot)
+        edits = contents.write(tx, box, {name: text}, owner.id)
+        history.record_for_task(tx, owner.task, edits if has_history else [])

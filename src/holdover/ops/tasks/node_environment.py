@@ -6,7 +6,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from holdover.catalog import branches, tasks
 from holdover.model import addresses, jsontext
+from holdover.model.addresses import Address
 from holdover.model.errors import InputError, StoreError, TaskOverError, UnauthorizedError
 from holdover.ops.session import STORE_VARIABLE, Session
 from holdover.ops.slots import watched_store
@@ -40,12 +42,28 @@ def for_child(task: ActiveTask, node: str) -> dict[str, str]:
     return {**os.environ, **task.secrets, **identity, **place, **recording, TURN_VARIABLE: ""}
 
 
-def own_store(session: Session, obtained: Mapping[str, str] | None = None) -> NodeStore:
-    """The store of the node that this process runs as, once it has declared `obtained` secret."""
+def task_on(session: Session, branch: Address) -> ActiveTask | None:
+    """The task that this process runs in, if it is one of that branch in this store."""
+    task_id, signature, node = (os.environ.get(name, "") for name in _VARIABLES)
+    if not (task_id.isdecimal() and signature and node):
+        return None
+    with session.db.read() as tx:
+        task = tasks.find(tx, addresses.parse_number(task_id, "task"))
+        if task is None or branches.by_id(tx, task.branch_id).address != branch:
+            return None
+    with suppress(UnauthorizedError):  # another store's task, with the same number
+        return starting.join(session, task.id, signature, node)
+    return None
+
+
+def own_node(
+    session: Session, obtained: Mapping[str, str] | None = None, *, asker: str = "`holdover slot`"
+) -> tuple[ActiveTask, NodeStore]:
+    """This process's task and its node's store, once it has declared `obtained` secret."""
     task_id, signature, node = (os.environ.get(name, "") for name in _VARIABLES)
     if not (task_id and signature and node):
         raise InputError(
-            "`holdover slot` works only inside a task.",
+            f"{asker} works only inside a task.",
             "Run your program with `holdover exec ADDRESS -- COMMAND`, or use `holdover store`.",
         )
     try:
@@ -63,7 +81,7 @@ def own_store(session: Session, obtained: Mapping[str, str] | None = None) -> No
         task.secrets.listen()
         task.scrubber.catch_up()  # so that one which the task knows is not stored again
         task.secrets.update(obtained)
-    return watched_store.watched_store(task, node, _wait_for_turn)
+    return task, watched_store.watched_store(task, node, _wait_for_turn)
 
 
 def _wait_for_turn(call: watched_store.SlotCall) -> None:

@@ -18,7 +18,7 @@ from holdover.ops.tasks import locking, retention
 from holdover.ops.tasks.active_task import ActiveTask
 from holdover.ops.templates import first_use
 from holdover.slots import boxes, cold_starts
-from holdover.template.definition import Definition, NodeDefinition
+from holdover.template.definition import Definition, NodeDefinition, listed
 
 
 def start(
@@ -55,7 +55,7 @@ def start(
         unconfirmed.close()
         notices = _prepare(session, tx, address, version, node_if_new or {}, edited)
         branch = branches.get_locked(tx, address)
-        definition = edited or branches.definition(tx, branch)
+        definition = edited or listed(branches.definition(tx, branch))
         used = _with_declared(session, definition.get("secrets", []), given)
         is_exclusive = exclusive or definition.get("exclusive", False)
         holders = _left_behind(tx, branch, definition) if is_a_run and edited is None else []

@@ -10,29 +10,36 @@ from holdover.model.errors import InputError
 from holdover.model.records import Branch, NodeRecord
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
-from holdover.template.definition import NodeDefinition
+from holdover.template.definition import UNLISTED, NodeDefinition
 
 
 def ensure_nodes(
-    tx: Transaction, address: Address, wanted: Mapping[str, NodeDefinition]
+    tx: Transaction,
+    address: Address,
+    wanted: Mapping[str, NodeDefinition],
+    *,
+    is_in_task: bool = False,
 ) -> list[str]:
     """Make the template, and the nodes that it lacks, as services unless they say otherwise.
 
-    Returns what to tell the user once the transaction has landed.
+    Only a running task adds to a template that has a file. Returns what to tell the user once the
+    transaction has landed.
     """
     branch, is_new = branches.lock_or_create(tx, address)
     known = nodes.of(tx, branch)
     lacking = {name: node for name, node in wanted.items() if name not in known and name != SHARED}
     if not (lacking or is_new):
         return []
-    if branch.source:
+    if branch.source and not is_in_task:
         error = nodes.missing(tx, branch, next(iter(lacking)))
         raise type(error)(error.message, f"{error.remedy} To add it, edit and save its file.")
     from holdover.ops.templates import saving  # late, as most tasks find all in place
 
     definition = branches.definition(tx, branch)
-    definition["nodes"] |= {name: {"kind": "service", **node} for name, node in lacking.items()}
-    saving.apply(tx, branch, definition, None, action=None)
+    mark = {UNLISTED: True} if branch.source else {}
+    for name, node in lacking.items():
+        definition["nodes"][name] = {"kind": "service", **node, **mark}
+    saving.apply(tx, branch, definition, branch.source, action=None)
     made = [f"template {address}"] if is_new else []
     if lacking:
         made.append(f"node {wording.listed(address._replace(node=name) for name in lacking)}")

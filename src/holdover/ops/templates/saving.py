@@ -17,7 +17,13 @@ from holdover.ops.templates.carrying import NOTHING_CARRIED, Carry
 from holdover.ops.views import Plan, Step
 from holdover.slots import boxes, contents, history
 from holdover.template import agent_edits
-from holdover.template.definition import DATA_STORAGE, Definition, nodes_of, program_change
+from holdover.template.definition import (
+    DATA_STORAGE,
+    Definition,
+    keeping_unlisted,
+    nodes_of,
+    program_change,
+)
 
 _NO_KEY = "not shown without the store's key"
 _DISPLACED = "what the unsaved file's runs stored"
@@ -67,8 +73,9 @@ def apply(
 
     It is a change whatever it does to the data, unless it has no `action` or repeats what is saved.
     """
-    new_nodes = nodes_of(definition)
     saved = branches.definition(tx, branch)
+    definition = keeping_unlisted(saved, definition)
+    new_nodes = nodes_of(definition)
     old_nodes = nodes.of(tx, branch)
     if source and not branch.source:
         carry = carry._replace(nodes=(*carry.nodes, *_prefilled(tx, branch, old_nodes, new_nodes)))

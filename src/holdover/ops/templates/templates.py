@@ -24,7 +24,7 @@ from holdover.ops.templates.carrying import Carry
 from holdover.ops.templates.migrating import Migrate
 from holdover.ops.views import Plan
 from holdover.scrub.scrubber import SafeJSON, SafeText, refuse_mask
-from holdover.template.definition import without_place
+from holdover.template.definition import listed, without_place
 
 
 class TemplateView(TypedDict):
@@ -112,7 +112,7 @@ def export_template(session: Session, address: str, *, reveal: bool = False) -> 
 
     with session.db.read() as tx:
         branch = branches.get(tx, addresses.parse_branch(address))
-        definition = branches.definition(tx, branch)
+        definition = listed(branches.definition(tx, branch))
         exported = [without_place(node) for node in definition["nodes"].values()]
         if not reveal and masking.scrubber_for(tx, branch).value(exported)[1]:
             raise reading.holds_secret("The template")

@@ -14,6 +14,7 @@ from holdover.ops.runs import launching, run_outcomes, run_reports
 from holdover.ops.runs.launching import Started
 from holdover.ops.runs.run_outcomes import RunOutcome
 from holdover.ops.runs.run_reports import Report, Tally
+from holdover.ops.tasks import enclosing
 from holdover.runner.engine.feeds import Feed
 from holdover.runner.engine.scheduler import GRACE_SECONDS, Scheduler
 from holdover.runner.engine.watcher import Watcher
@@ -124,7 +125,7 @@ class Supervisor:
             self._is_parked = not self._run.failed and self._scheduler.leaves_messages()
 
         try:
-            with asyncio.Runner(loop_factory=lambda: loop) as runner:
+            with enclosing.entered(self._task), asyncio.Runner(loop_factory=lambda: loop) as runner:
                 try:
                     runner.run(schedule())
                 except BaseException as error:

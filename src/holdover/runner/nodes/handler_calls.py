@@ -62,6 +62,7 @@ class HandlerCall:
         with closing(result):
             for value in result:
                 try:
+                    context.refuse_open_transaction()
                     is_owed = self._owes_a_message or (self.is_ahead and self._is_halted)
                     if self.terminated.is_set() and not is_owed:
                         raise Interrupted

@@ -1,17 +1,18 @@
-"""`holdover.open().dataset(address)`: one table that grows across runs."""
+"""`ctx.dataset(node)` and `holdover.open().dataset(address)`: one table that grows across runs."""
 
 import inspect
 from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from holdover.api import calls
-from holdover.api.calls import from_python
 from holdover.model import addresses
 from holdover.model.read_options import ReadOptions
-from holdover.ops.datasets import changing, viewing
+from holdover.ops import python_calls
+from holdover.ops.datasets import changing, requesting, viewing
 from holdover.ops.datasets.loading import Loaded, Progress, quiet
+from holdover.ops.python_calls import from_python
 from holdover.ops.session import Session
+from holdover.ops.tasks.active_task import ActiveTask
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -35,15 +36,16 @@ def _method(
 class Dataset:
     """A handle, which does no I/O until it is used. Results have the shapes of `--json`."""
 
-    def __init__(self, session: Session, address: str) -> None:
+    def __init__(self, session: Session, address: str, task: ActiveTask | None = None) -> None:
         self._session = session
+        self._task = task
         with from_python(session):
             self.address = str(addresses.parse_node(address))
 
     def __repr__(self) -> str:
         return f"<Dataset {self.address}>"
 
-    @calls.changing("dataset load")
+    @python_calls.changing("dataset load")
     def load(
         self,
         /,
@@ -56,14 +58,17 @@ class Dataset:
         progress: Progress = quiet,
         **reading: Any,
     ) -> Loaded:
-        """Store rows from paths, polars frames, Arrow tables or lists of dicts, in one task.
+        """Store rows from paths, polars frames, Arrow tables or lists of dicts, in one commit.
 
         The load that creates the node sets its `mode` and `keys`; later they hold for that load
         alone. Unchanged input is skipped, unless you `force` it. The other keywords are the
         reading options of `holdover dataset load`, such as `types` and `encoding`.
+
+        Inside a task it is part of that task. Rows from memory are never skipped if the handle
+        is from `ctx.dataset`, or in `ctx.transaction()`, whose commit fills in the result.
         """
         with from_python(self._session):
-            loaded = changing.load(
+            return requesting.load(
                 self._session,
                 self.address,
                 sources,
@@ -74,14 +79,13 @@ class Dataset:
                 yes=yes,
                 wait=wait,
                 progress=progress,
+                notify=self._session.notify,
+                task=self._task,
             )
-        for notice in loaded["notices"]:
-            self._session.notify(notice)
-        return loaded
 
     scan = _method(viewing.scan)
     show = _method(viewing.show)
     query = _method(viewing.query)
     export = _method(viewing.export)
-    clear = calls.changing("dataset clear")(_method(changing.clear))
-    undo = calls.changing("dataset undo")(_method(changing.undo))
+    clear = python_calls.changing("dataset clear")(_method(changing.clear))
+    undo = python_calls.changing("dataset undo")(_method(changing.undo))

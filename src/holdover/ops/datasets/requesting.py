@@ -1,0 +1,183 @@
+"""Asking for a load: its rule, its inputs, and the task and transaction that it is part of."""
+
+import copy
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, NoReturn, cast
+
+from holdover.catalog import branches, nodes, tasks
+from holdover.datasets import inputs
+from holdover.datasets.inputs import Input, Rule
+from holdover.db import schema
+from holdover.model import addresses, values, wording
+from holdover.model.addresses import Address
+from holdover.model.errors import InputError
+from holdover.model.options import option
+from holdover.model.read_options import ReadOptions
+from holdover.ops.datasets import folders, garbage, loading, states
+from holdover.ops.datasets.loading import Loaded, LoadRequest, Progress, quiet
+from holdover.ops.history import recording
+from holdover.ops.session import Session
+from holdover.ops.slots.handles import StoreSlot
+from holdover.ops.tasks import committing, enclosing, node_environment, starting
+from holdover.ops.tasks.active_task import ActiveTask
+from holdover.ops.tasks.committing import QueuedLoad
+from holdover.template.definition import DATA_STORAGE, NodeDefinition
+
+
+class _Promised(dict[str, Any]):
+    """The result of a load in a transaction, which is filled in by the commit."""
+
+    def __missing__(self, key: str) -> NoReturn:
+        if self:
+            raise KeyError(key)
+        raise InputError(
+            "A load in a transaction has no result until that has committed.",
+            "Look at it after the block.",
+        )
+
+
+def load(
+    session: Session,
+    address: str,
+    sources: Sequence[Any],
+    *,
+    mode: str | None = None,
+    keys: str | Iterable[str] | None = None,
+    options: ReadOptions | None = None,
+    force: bool = False,
+    yes: bool = True,
+    wait: float = 0,
+    progress: Progress = quiet,
+    notify: Callable[[str], None] = quiet,
+    task: ActiveTask | None = None,
+    slots: Mapping[str, object] | None = None,
+) -> Loaded:
+    """Store rows, as `task`, or else as the task that the caller is in, or as one of its own.
+
+    The load that makes the node sets its mode and keys. `slots` are written in the same commit,
+    as the node that this process runs as.
+    """
+    target = addresses.parse_node(address)
+    if not sources:
+        raise InputError("There is nothing to load.", "Give a file, a frame or a list of dicts.")
+    is_new = task is not None
+    writes: list[tuple[StoreSlot[Any], object]] = []
+    if slots:
+        task, writes = _own_slots(session, target, slots)
+        is_new = any(not values.same(slot.get(), value) for slot, value in writes)
+    task = task or enclosing.task_for(session, target, may_wait=bool(wait))
+    session = task.session if task else session
+    is_put_off = bool(task and task.blocks.current())
+
+    own = _rule_in_task(task, target) if task else _own_rule(session, target)
+    rule = (own or Rule()).overridden(mode, keys)
+    if rule.mode == "replace" and own and own.mode != "replace" and not yes:
+        _ask_to_replace(session, target, own)
+
+    progress("Looking for changes")
+    options, is_new = options or ReadOptions(), is_new or is_put_off
+    given = [inputs.of(source, options, is_new=is_new) for source in inputs.spread(sources)]
+    request = LoadRequest(list(map(_frozen, given)) if is_put_off else given, rule, force, progress)
+    new_node: NodeDefinition | None = None
+    if own is None:
+        request = _read_ahead(request)
+        new_node = {"kind": DATA_STORAGE, **request.rule.as_settings()}
+
+    result = _Promised()
+
+    def report(loaded: Loaded) -> None:
+        result.update(loaded)
+        for notice in loaded["notices"]:
+            notify(notice)
+
+    if task:
+        with committing.transaction(task):
+            for slot, value in writes:
+                slot.set(value)
+            committing.queue(task, QueuedLoad(target.node_id, request, new_node, report))
+    else:
+        node = new_node or {"kind": DATA_STORAGE}
+        with starting.start(session, target, origin="load", node_if_new=node, wait=wait) as task:
+            report(loading.load(task, target.node_id, request))
+        garbage.sweep(session, wait=False)
+    return cast(Loaded, result if is_put_off else dict(result))
+
+
+def _own_slots(
+    session: Session, target: Address, slots: Mapping[str, object]
+) -> tuple[ActiveTask, list[tuple[StoreSlot[Any], object]]]:
+    task, store = node_environment.own_node(session, asker=option("set"))
+    if task.branch.address != target.owner:
+        raise InputError(
+            f"This task is one of {task.branch.address}, so its slots cannot be written in one "
+            f"commit with {target}.",
+            f"Load into {task.branch.address}/{target.node_id}.",
+        )
+    return task, [(store.private(name, "taskTemplate"), value) for name, value in slots.items()]
+
+
+def _rule_in_task(task: ActiveTask, target: Address) -> Rule | None:
+    """A task keeps the rule that it first found."""
+    node = target.node_id
+    if rule := task.rules.get(node) or _own_rule(task.session, target, task):
+        return task.rules.setdefault(node, rule)
+    block = task.blocks.current()
+    queued: list[QueuedLoad] = block.loads if block else []
+    return next(
+        (Rule.of(one.new_node) for one in queued if one.node == node and one.new_node), None
+    )
+
+
+def _own_rule(session: Session, target: Address, task: ActiveTask | None = None) -> Rule | None:
+    """None if the load will make the node."""
+    node = target.node_id
+    with session.db.read() as tx:
+        if schema.read_meta(tx, folders.SPACE_KEY) is None:
+            folders.folder_for_new_space(session)
+        folders.find_space(session, tx)
+        if task and tasks.find(tx, task.id) is None:
+            raise task.over()
+        branch = branches.get_or_unsaved(tx, target)
+        if branch is None or not (node in nodes.of(tx, branch) or (branch.source and not task)):
+            return None
+        states.locate(tx, branch, node)
+        defined = branches.definition(tx, branch)["nodes"]
+        if task and (running := tasks.details(tx, task.id)[2]):  # an edited file may differ
+            defined |= running["nodes"]
+        return Rule.of(defined.get(node, {}))
+
+
+def _ask_to_replace(session: Session, target: Address, own: Rule) -> None:
+    with session.db.read() as tx:
+        rows = states.locate(tx, branches.get(tx, target), target.node_id).manifest.rows
+    if rows:
+        held = wording.count(rows, "row")
+        raise recording.ask(f"Replace the {held} of {target}, whose own mode is {own.mode}?")
+
+
+def _frozen(given: Input) -> Input:
+    """Rows are read at the commit, and by then the caller may have changed or reused them."""
+    if isinstance(given.data, list):
+        return given._replace(data=list(map(_copied, given.data)))
+    return given._replace(data=given.data.clone()) if hasattr(given.data, "clone") else given
+
+
+def _copied(row: object) -> object:
+    """Most rows are flat, and `deepcopy` takes longer than their load."""
+    if not isinstance(row, Mapping):
+        return row
+    is_flat = {dict, list}.isdisjoint(map(type, row.values()))
+    return dict(row) if is_flat else copy.deepcopy(dict(row))
+
+
+def _read_ahead(request: LoadRequest) -> LoadRequest:
+    """A first load that fails must not leave a node behind, least of all with a mistyped key."""
+    request.progress("Reading")
+    from holdover.datasets import merging
+
+    fresh = request.inputs
+    if not request.force:
+        fresh, _ = inputs.not_yet_taken(fresh, request.rule)
+    admitted = merging.admit(fresh, request.rule)
+    rule = request.rule._replace(keys=admitted.rule.keys or request.rule.keys)
+    return request._replace(rule=rule, admitted=admitted)
