@@ -11,6 +11,7 @@ from holdover.ops.config import SettingView as SettingView
 from holdover.ops.datasets.changing import DatasetChange as DatasetChange
 from holdover.ops.datasets.folders import FolderView as FolderView
 from holdover.ops.datasets.loading import Loaded as Loaded
+from holdover.ops.datasets.past import DatasetLogEntry as DatasetLogEntry
 from holdover.ops.datasets.viewing import Answer as Answer
 from holdover.ops.datasets.viewing import ColumnView as ColumnView
 from holdover.ops.datasets.viewing import Exported as Exported
@@ -39,6 +40,8 @@ from holdover.ops.views import MessageView as MessageView
 from holdover.ops.views import NodeChangeView as NodeChangeView
 from holdover.ops.views import Outcome as Outcome
 from holdover.ops.views import Plan as Plan
+from holdover.ops.views import RowEditView as RowEditView
+from holdover.ops.views import RowsPutBack as RowsPutBack
 from holdover.ops.views import SlotView as SlotView
 from holdover.ops.views import Step as Step
 from holdover.ops.views import TaskDetails as TaskDetails

@@ -7,6 +7,7 @@ import pytest
 import tomli_w
 
 from holdover.datasets.storage import parts
+from holdover.ops import config
 from holdover.ops.datasets import garbage
 
 
@@ -14,6 +15,12 @@ from holdover.ops.datasets import garbage
 def no_grace(monkeypatch):
     """Garbage in a shared folder goes at once, as it does beside a SQLite store."""
     monkeypatch.setattr(garbage, "SHARED_GRACE_SECONDS", 0)
+
+
+@pytest.fixture(autouse=True)
+def no_past(monkeypatch):
+    """Old rows expire as the next task starts, so a load leaves three versions at most."""
+    monkeypatch.setitem(config.RETENTION_DEFAULTS, "retention.datasets", "0s")
 
 
 @pytest.fixture

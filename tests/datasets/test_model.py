@@ -121,4 +121,5 @@ def test_random_runs_match_the_model(ledger, eager_compaction, stored_files, see
                 ledger.undo(redo=not undone)
         assert [list(row.items()) for row in ledger.scan().collect().to_dicts()] == model.table()
         assert [list(row.items()) for row in ledger.show(limit=7)["data"]] == model.table()[:7]
-        assert len(stored_files()) <= 10  # each of two states: three segments and two patches
+    ledger.load([{"id": 1}], mode="replace", force=True)
+    assert len(stored_files()) <= 11  # and two old versions, of three segments and two patches

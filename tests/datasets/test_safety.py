@@ -81,9 +81,9 @@ def test_a_kill_at_any_step_leaves_the_old_or_the_new(
         with pytest.raises(holdover.InputError):
             ledger.load([], mode="replace")
     assert outcomes == {(-9, False), (-9, True), (0, True)}
-    for last in (1, 2):
+    for last in (1, 2, 3):
         ledger.load([{"id": last}], mode="replace")
-    assert len(stored_files()) == 2
+    assert len(stored_files()) == 3
 
 
 def test_four_processes_lose_nothing_and_a_reader_sees_whole_loads(hold, rows, spawn_python):
@@ -132,20 +132,20 @@ def test_a_reader_whose_files_go_before_it_opens_them_tries_again(ledger, rows, 
 
     def overtaken(*arguments):
         monkeypatch.setattr(parts, "scan", scan)
-        for v in (2, 3):
+        for v in (2, 3, 4):
             ledger.load([{"v": v}], mode="replace")
         return scan(*arguments)
 
     monkeypatch.setattr(parts, "scan", overtaken)
-    assert rows() == [{"v": 3}]
+    assert rows() == [{"v": 4}]
 
 
 def test_garbage_waits_where_an_open_file_is_no_hold(ledger, stored_files, monkeypatch):
     monkeypatch.setattr(garbage, "SHARED_GRACE_SECONDS", 3600)
     monkeypatch.setattr(file_io.LocalIO, "keeps_open_files", False)
-    for v in range(3):
+    for v in range(4):
         ledger.load([{"v": v}], mode="replace")
-    assert len(stored_files()) == 3
+    assert len(stored_files()) == 4
     ledger.clear(purge=True)
     assert stored_files() == []
 
@@ -260,4 +260,4 @@ def test_garbage_waits_for_a_backup_in_progress(ledger, stored_files):
         assert len(stored_files()) == 4
     session.close()
     ledger.load([{"v": 4}])
-    assert len(stored_files()) == 2
+    assert len(stored_files()) == 3

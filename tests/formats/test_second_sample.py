@@ -82,6 +82,24 @@ def test_columns_that_stayed_text_are_converted_by_the_option_that_they_lacked(o
     assert rows(untidy)[1:] == [(2, date(2026, 2, 1), False), (None, None, None), (4, None, True)]
 
 
+def test_an_undo_can_be_redone_with_the_file_that_it_had_given_back(old, write):
+    sales = old.dataset("desk/sales")
+    sales.undo(redo=True)
+    assert rows(sales) == [(1, 10), (2, 20), (3, 30)]
+    assert sales.load(write("day3.csv", "day,sold\n3,30\n"))["skipped"]
+
+
+def test_the_last_load_joins_the_history(old):
+    stock = old.dataset("desk/stock")
+    then = rows(stock)
+    stock.load([{"id": 8, "count": 3}])
+    _, last = stock.log()
+    assert stock.scan(as_of=last["id"]).collect().rows() == then
+
+    old.undo(f"task:{last['task']}", yes=True)
+    assert dict(rows(stock)) == dict.fromkeys(range(100), 0) | {7: 1, 8: 1}
+
+
 def test_files_taken_are_skipped_and_one_that_was_undone_is_not(old, write):
     sales = old.dataset("desk/sales")
     assert rows(sales) == [(1, 10), (2, 20)]

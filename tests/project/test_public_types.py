@@ -77,7 +77,7 @@ def test_the_type_of_every_result_can_be_imported():
 
 def test_a_datasets_methods_do_not_ask_for_its_address_again(hold):
     parameters = inspect.signature(hold.dataset("trades/ledger").query).parameters
-    assert list(parameters) == ["sql", "limit", "reveal"]
+    assert list(parameters) == ["sql", "limit", "reveal", "as_of"]
 
 
 def test_an_error_has_a_message_and_a_remedy_and_crosses_processes(hold):

@@ -88,6 +88,7 @@ CASES = {
     "dataset export": [Case("job/rows out.csv"), masked("job/rows $SECRET/out.csv", 2)],
     "dataset folder": [Case(), masked("$SECRET", 2)],
     "dataset load": [masked("job/rows clash.csv", 2), masked("job/rows clash.csv --key no", 2)],
+    "dataset log": [Case("job/rows"), masked("job/$SECRET", 3)],
     "dataset ls": [masked(), masked("job")],
     "dataset query": [
         masked("job/rows 'SELECT * FROM data'"),

@@ -6,8 +6,7 @@ from typing import NamedTuple, TypeAlias
 from holdover.db.driver import Transaction
 from holdover.model.records import Branch
 
-_SELECT = "SELECT id, branch_id, node, row_count, manifest, previous FROM datasets "
-_INPUTS = " FROM dataset_inputs WHERE dataset_id = ? AND serial BETWEEN ? AND ? AND "
+_SELECT = "SELECT id, branch_id, node, row_count, updated_at, manifest, previous FROM datasets "
 _MOST_RELATIVES = 100
 
 InputRow: TypeAlias = tuple[str, int, str | None, str | None, str | None]
@@ -15,11 +14,20 @@ InputRow: TypeAlias = tuple[str, int, str | None, str | None, str | None]
 
 
 class Span(NamedTuple):
-    """A dataset's loads, from one serial to another."""
+    """A dataset's loads, from one serial to another, but for those that were undone."""
 
     dataset_id: int
     first: int
     last: int
+    undone: tuple[int, ...] = ()
+
+    @property
+    def inputs(self) -> str:
+        """SQL for the files that they took. Its parameters are the first three fields."""
+        sql = " FROM dataset_inputs WHERE dataset_id = ? AND serial BETWEEN ? AND ?"
+        if self.undone:
+            sql += f" AND serial NOT IN ({', '.join(f'{serial:d}' for serial in self.undone)})"
+        return sql + " AND "
 
 
 class Record(NamedTuple):
@@ -27,8 +35,10 @@ class Record(NamedTuple):
     branch_id: int
     node: str
     row_count: int
+    updated_at: int | None
     manifest: str | None
     previous: str | None
+    """Format 1 kept one old manifest here. The next change moves it into history."""
 
 
 class Totals(NamedTuple):
@@ -56,6 +66,16 @@ def by_id(tx: Transaction, dataset_id: int) -> Record | None:
     return Record(*rows[0]) if rows else None
 
 
+def get(tx: Transaction, dataset_id: int) -> Record:
+    [row] = tx.rows(_SELECT + "WHERE id = ?", dataset_id)
+    return Record(*row)
+
+
+def of_format_1(tx: Transaction, branch: Branch) -> list[Record]:
+    sql = _SELECT + "WHERE branch_id = ? AND previous IS NOT NULL ORDER BY updated_at"
+    return [Record(*row) for row in tx.rows(sql, branch.id)]
+
+
 def every(tx: Transaction) -> list[Record]:
     return [Record(*row) for row in tx.rows(_SELECT + "ORDER BY id")]
 
@@ -77,46 +97,51 @@ def ensure(tx: Transaction, branch: Branch, node: str) -> Record:
 
 
 def swap(
-    tx: Transaction, record: Record, manifest: str, previous: str | None, *, rows: int, size: int
-) -> bool:
-    """Put a manifest in force. False if the dataset has been changed or deleted since `record`."""
-    changed = tx.run(
+    tx: Transaction, record: Record, manifest: str, *, rows: int, size: int, at: int | None
+) -> Record | None:
+    """Put a manifest in force, as of now or `at`. None if `record` is out of date."""
+    changed = tx.rows(
         """
-        UPDATE datasets
-        SET manifest = ?, previous = ?, row_count = ?, byte_count = ?, updated_at = {now}
-        WHERE id = ? AND coalesce(manifest, '') = ?
+        UPDATE datasets SET manifest = ?, previous = NULL, row_count = ?, byte_count = ?,
+            updated_at = coalesce(?, {now})
+        WHERE id = ? AND coalesce(manifest, '') = ? RETURNING updated_at
         """,
         manifest,
-        previous,
         rows,
         size,
+        at,
         record.id,
         record.manifest or "",
     )
-    return bool(changed)
+    return Record(*record[:3], rows, changed[0][0], manifest, None) if changed else None
 
 
 def has_taken(tx: Transaction, loads: Span, digest: str) -> bool:
-    return bool(tx.rows("SELECT 1" + _INPUTS + "digest = ?", *loads, digest))
+    return bool(tx.rows("SELECT 1" + loads.inputs + "digest = ?", *loads[:3], digest))
 
 
 def taken_near(tx: Transaction, loads: Span, family: str, path: str) -> list[tuple[str, str, str]]:
     """The digest, path and extent of the last file taken at a path, and of its latest relatives."""
-    sql = "SELECT digest, path, extent" + _INPUTS + "family = ? AND path "
+    sql = "SELECT digest, path, extent" + loads.inputs + "family = ? AND path "
     latest = " ? ORDER BY serial DESC LIMIT ?"
-    own = tx.rows(sql + "=" + latest, *loads, family, path, 1)
-    return own + tx.rows(sql + "<>" + latest, *loads, family, path, _MOST_RELATIVES)
+    own = tx.rows(sql + "=" + latest, *loads[:3], family, path, 1)
+    return own + tx.rows(sql + "<>" + latest, *loads[:3], family, path, _MOST_RELATIVES)
 
 
 def taken_unplaced(tx: Transaction, loads: Span) -> frozenset[str]:
     """The digests that were recorded under format 1, which kept nothing else of a file."""
-    rows = tx.rows("SELECT digest" + _INPUTS + "family IS NULL", *loads)
+    rows = tx.rows("SELECT digest" + loads.inputs + "family IS NULL", *loads[:3])
     return frozenset(digest for (digest,) in rows)
 
 
 def taken(tx: Transaction, dataset_id: int) -> list[InputRow]:
     sql = "SELECT digest, serial, family, path, extent FROM dataset_inputs WHERE dataset_id = ?"
     return tx.rows(sql, dataset_id)
+
+
+def serials_taken(tx: Transaction, dataset_id: int, after: int) -> list[int]:
+    sql = "SELECT DISTINCT serial FROM dataset_inputs WHERE dataset_id = ? AND serial > ?"
+    return sorted(serial for (serial,) in tx.rows(sql, dataset_id, after))
 
 
 def add_taken(tx: Transaction, dataset_id: int, files: Iterable[InputRow]) -> None:
@@ -127,10 +152,8 @@ def add_taken(tx: Transaction, dataset_id: int, files: Iterable[InputRow]) -> No
     )
 
 
-def forget_taken(tx: Transaction, dataset_id: int, first: int, last: int) -> None:
-    """Forget the files of the loads with a serial from `first` to `last`."""
-    sql = "DELETE FROM dataset_inputs WHERE dataset_id = ? AND serial BETWEEN ? AND ?"
-    tx.run(sql, dataset_id, first, last)
+def forget_taken(tx: Transaction, dataset_id: int) -> None:
+    tx.run("DELETE FROM dataset_inputs WHERE dataset_id = ?", dataset_id)
 
 
 def delete(tx: Transaction, branch: Branch, node: str) -> None:

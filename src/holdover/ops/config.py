@@ -13,6 +13,7 @@ RETENTION_DEFAULTS = {
     "retention.temporary": "6h",
     "retention.tasks": "30d",
     "retention.history": "30d",
+    "retention.datasets": "7d",
 }
 KEYS = ("store", *RETENTION_DEFAULTS)
 _UNIT_MS = {"s": 1000, "m": 60_000, "h": 3_600_000, "d": 86_400_000, "w": 604_800_000}

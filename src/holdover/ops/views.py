@@ -75,6 +75,23 @@ class EditView(TypedDict):
     masked: bool
 
 
+class RowEditView(TypedDict):
+    """What a change did to one dataset."""
+
+    address: str
+    source: SafeText | None
+    inserted: int
+    updated: int
+    deleted: int
+    rows: int  # how many it had afterwards
+
+
+class RowsPutBack(TypedDict):
+    address: str
+    rows_before: int
+    rows: int
+
+
 class Outcome(TypedDict):
     """What a change from outside did, or in a dry run would do."""
 
@@ -88,6 +105,8 @@ class Outcome(TypedDict):
     blocked_by: list[int]  # only in a dry run; a real one is refused
     absent: NotRequired[list[SafeText]]  # names that `rm` did not find
     skipped: NotRequired[list[str]]  # removed nodes that `undo` left out
+    datasets: NotRequired[list[RowsPutBack]]  # of an `undo`
+    also_undone: NotRequired[list[int]]  # the other changes that had to go with it
 
 
 class Step(TypedDict):
@@ -140,6 +159,7 @@ class ChangeView(AuthorView):
     made_at: str
     nodes: list[NodeChangeView]
     edits: list[EditView]
+    datasets: list[RowEditView]
 
 
 class TaskView(TypedDict):
@@ -166,6 +186,7 @@ class TaskDetails(TaskView, AuthorView):
     change: int | None
     cold_starts: list[NodeChangeView]
     edits: list[EditView]
+    datasets: list[RowEditView]
     boxes: list[BoxView]
     messages: list[MessageView]  # the oldest 1,000
     stored_messages: int

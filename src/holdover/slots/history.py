@@ -13,7 +13,7 @@ from holdover.model.records import Box, Branch, Change, Edit, NodeChange, Slot, 
 
 _SELECT = f"SELECT {', '.join(Change._fields)} FROM changes "
 _OF_BRANCH = "change_id IN (SELECT id FROM changes WHERE branch_id = ?)"
-_DETAILS = ("history", "node_changes")  # each has a `change_id` and a `node`
+_DETAILS = ("history", "node_changes", "dataset_history")  # each has a `change_id` and a `node`
 
 
 def _has_details(narrowed: str = "", tables: Iterable[str] = _DETAILS) -> str:
@@ -50,6 +50,21 @@ def open_for_task(tx: Transaction, task: Task) -> int:
     return change.id
 
 
+def open_past(
+    tx: Transaction, branch_id: int, task_id: int | None, made_at: int, action: str
+) -> int:
+    """The change for a load or clear that format 1 did not record: its task's, if that has one."""
+    [(change_id,)] = tx.rows(
+        "INSERT INTO changes (branch_id, task_id, made_at, action) VALUES (?, ?, ?, ?)"
+        " ON CONFLICT (task_id) DO UPDATE SET task_id = excluded.task_id RETURNING id",
+        branch_id,
+        task_id,
+        made_at,
+        action,
+    )
+    return int(change_id)
+
+
 def record(
     tx: Transaction,
     branch: Branch,
@@ -83,8 +98,8 @@ def record_for_task(tx: Transaction, task: Task, edits: list[Edit]) -> None:
 def _add(tx: Transaction, change_id: int, edits: list[Edit]) -> None:
     tx.run_many(
         """
-        INSERT INTO history (change_id, node, scope, name, old_value, new_value)
-        VALUES (?, ?, ?, ?, ?, ?)
+        INSERT INTO history (change_id, node, scope, name, old_value, new_value, touched_at)
+        VALUES (?, ?, ?, ?, ?, ?, {now})
         ON CONFLICT (change_id, node, scope, name) DO UPDATE SET new_value = excluded.new_value
         """,
         [(change_id, e.node, e.scope, e.name.encode(), e.before, e.after) for e in edits],
@@ -172,6 +187,21 @@ def edits(tx: Transaction, change: Change, address: Address | None = None) -> li
     return sorted(found, key=lambda edit: (edit.node, edit.scope != "private", edit.name))
 
 
+def net_edits(tx: Transaction, changes: Iterable[Change]) -> list[Edit]:
+    """What several changes did in all: each name's first value before, and its last after."""
+    sql = "SELECT node, scope, name, coalesce(touched_at, 0) FROM history WHERE change_id = ?"
+    timed = []
+    for change in changes:
+        times = {
+            (node, scope, key.decode()): at for node, scope, key, at in tx.rows(sql, change.id)
+        }
+        timed += [(times[edit[:3]], change.id, edit) for edit in edits(tx, change)]
+    net: dict[tuple[str, str, str], Edit] = {}
+    for _, _, edit in sorted(timed):
+        net[edit[:3]] = net.get(edit[:3], edit)._replace(after=edit.after)
+    return list(net.values())
+
+
 def newest(tx: Transaction, branch: Branch, address: Address, limit: int) -> list[Change]:
     """The changes that touched anything at the address."""
     narrowed, at_node = _narrowed_to(address)
@@ -224,12 +254,14 @@ def _drop_empty(tx: Transaction, branch: Branch) -> None:
 
 
 def prune(tx: Transaction, age_ms: int, limit: int) -> int:
-    """Delete changes of at least that age, except those of active tasks or busy branches."""
+    """Delete changes of that age, unless their task is active, old rows kept or branch busy."""
     return tx.run(
         """
         DELETE FROM changes WHERE id IN (
             SELECT id FROM changes WHERE made_at <= {now} - ? AND NOT EXISTS (
                 SELECT 1 FROM tasks WHERE tasks.id = changes.task_id AND ended_at IS NULL)
+                AND NOT EXISTS (SELECT 1 FROM dataset_history
+                    WHERE change_id = changes.id AND old_manifest IS NOT NULL)
                 AND EXISTS (SELECT 1 FROM branches WHERE id = changes.branch_id {skip_locked})
             ORDER BY made_at LIMIT ?)
         """,

@@ -16,7 +16,7 @@ from holdover.cli.terminal import progress as dataset_progress
 from holdover.model import files, wording
 from holdover.model.errors import InputError
 from holdover.model.read_options import ReadOptions
-from holdover.ops.datasets import changing, folders, loading, requesting, viewing
+from holdover.ops.datasets import changing, folders, loading, past, requesting, viewing
 from holdover.ops.datasets.changing import DatasetChange
 from holdover.ops.datasets.loading import Loaded
 from holdover.runner.process import signals
@@ -26,6 +26,10 @@ app = parser.Commands(name="dataset", help="Tables that grow across runs.")
 QUERY_ROWS = 100
 
 Address = Annotated[str, typer.Argument(metavar="ADDRESS", help="Such as trades/ledger.")]
+AsOf = Annotated[
+    str | None,
+    typer.Option("--as-of", metavar="CHANGE|TIME", help="Read the rows as they were after it."),
+]
 
 
 @app.command("load", cls=parser.Changing)
@@ -104,11 +108,12 @@ def ls(template: o.AnyTemplate = None, as_json: o.AsJson = False) -> None:
 def show(
     address: Address,
     limit: o.Limit = viewing.PREVIEW_ROWS,
+    as_of: AsOf = None,
     reveal: o.Reveal = False,
     as_json: o.AsJson = False,
 ) -> None:
     """Show a dataset's columns, their types and the first rows."""
-    preview = viewing.show(session(), address, limit=limit, reveal=reveal)
+    preview = viewing.show(session(), address, limit=limit, reveal=reveal, as_of=as_of)
     reporting.result(preview, as_json, lambda: rendering.dataset_tables.first_rows(preview))
 
 
@@ -120,6 +125,7 @@ def query(
         int | None,
         typer.Option(metavar="N", help=f"At most this many rows: {QUERY_ROWS}, or all as JSON."),
     ] = None,
+    as_of: AsOf = None,
     reveal: o.Reveal = False,
     as_json: o.AsJson = False,
 ) -> None:
@@ -127,7 +133,7 @@ def query(
     if limit is None and not as_json:
         limit = QUERY_ROWS
     with dataset_progress.shown("Querying"):
-        answer = viewing.query(session(), address, sql, limit=limit, reveal=reveal)
+        answer = viewing.query(session(), address, sql, limit=limit, reveal=reveal, as_of=as_of)
     reporting.result(answer, as_json, lambda: rendering.dataset_tables.answer(answer))
     for notice in answer["notices"]:
         output.notice(notice)
@@ -148,10 +154,11 @@ def export(
     exact: Annotated[
         bool, typer.Option("--exact", help="Do not guard CSV cells that would run as formulas.")
     ] = False,
+    as_of: AsOf = None,
     as_json: o.AsJson = False,
 ) -> None:
     """Write all rows, in stored order and not scrubbed."""
-    write = partial(viewing.export, session(), address, format=format, exact=exact)
+    write = partial(viewing.export, session(), address, format=format, exact=exact, as_of=as_of)
     if file != files.STDIN:
         with signals.exiting_tidily(), dataset_progress.shown("Exporting"):
             exported = write(file)
@@ -174,6 +181,14 @@ def export(
         output.notice(notice)
     if file != files.STDIN:
         output.notice(f"Exported {wording.count(exported['rows'], 'row')}.")
+
+
+@app.command("log")
+def log(address: Address, limit: o.Limit = 50, as_json: o.AsJson = False) -> None:
+    """List the changes to a dataset's rows, newest first."""
+    changes = past.log(session(), address, limit=limit)
+    reporting.result({"changes": changes}, as_json, lambda: rendering.dataset_tables.log(changes))
+    reporting.mention_limit(len(changes), limit)
 
 
 @app.command("clear", cls=parser.Changing)
@@ -201,16 +216,20 @@ def undo(
     address: Address,
     redo: Annotated[bool, typer.Option("--redo", help="Take back the last undo.")] = False,
     dry_run: o.DryRun = False,
-    yes: Annotated[bool, typer.Option("--yes", "-y", hidden=True)] = False,
+    yes: o.Yes = False,
     wait: o.Wait = 0,
     as_json: o.AsJson = False,
 ) -> None:
-    """Take back the last load or clear."""
-    change = changing.undo(session(), address, redo=redo, dry_run=dry_run, wait=wait)
+    """Take back the last run that loaded it, with its slots, or the last clear."""
+    change = asking.confirmed(
+        changing.undo, session(), address, redo=redo, dry_run=dry_run, wait=wait, yes=yes
+    )
     did = (
         f"the last {change['action']} {'restored' if redo else 'taken back'}, "
         f"from {change['rows_before']:,} to {wording.count(change['rows'], 'row')}"
     )
+    if beside := reporting.effects(change, but=change["address"]):
+        did += f"; {beside}"
     _report(
         change, did, "" if redo else f"To redo: {_undo_command(change)} --redo", as_json=as_json
     )

@@ -275,7 +275,7 @@ def undo(
     wait: o.Wait = 0,
     as_json: o.AsJson = False,
 ) -> None:
-    """Put back the values from before a change. Asks if one has moved since."""
+    """Put back the values and rows from before a change. Asks if they have moved since."""
     from holdover.cli.terminal import asking
     from holdover.ops.history import undoing
 

@@ -106,6 +106,8 @@ def after(before: list[str], current: str) -> Candidates:
 
 
 def _values(at: Position, parameter: Any, current: str) -> Candidates:
+    if parameter.name == "as_of" and at.operands:
+        return Candidates(_numbered("{}", completing.dataset_changes(session(), at.operands[0])))
     placeholder = set(re.findall("[A-Z]+", command_tree.placeholder(parameter)))
     return Candidates(_words(at, parameter, placeholder, current), bool(placeholder & _PATHS))
 

@@ -9,7 +9,7 @@ from rich.text import Text
 
 from holdover.cli.rendering import edit_lines, tables
 from holdover.model import wording
-from holdover.ops.views import AuthorView, ChangeView, EditView, NodeChangeView, Step
+from holdover.ops.views import AuthorView, ChangeView, EditView, NodeChangeView, RowEditView, Step
 
 _EDITS_PER_LOGGED_CHANGE = 10
 _ACTION_STYLES = {"cold start": "red", "removed": "red", "kept": "dim", "new": "green"}
@@ -21,6 +21,15 @@ def edits(found: list[EditView]) -> Iterator[RenderableType]:
         yield edit_lines.Edits(list(group))
 
 
+def row_edits(found: list[RowEditView]) -> Iterator[RenderableType]:
+    for edit in found:
+        counts = {kind: edit[kind] for kind in ("inserted", "updated", "deleted")}
+        did = ", ".join(f"{n:,} {kind}" for kind, n in counts.items() if n) or "none changed"
+        source = f", from {edit['source']}" if edit["source"] else ""
+        yield Text(edit["address"], "cyan", overflow="fold")
+        yield tables.text(f"  rows: {did}{source}; {edit['rows']:,} in all")
+
+
 def preview(outcome: Any) -> Iterator[RenderableType]:
     """An outcome's plan, if it is a save's, and its values, if it has them."""
     if steps := outcome.get("nodes"):
@@ -29,6 +38,9 @@ def preview(outcome: Any) -> Iterator[RenderableType]:
         if steps:
             yield ""
         yield from edits(outcome["edits"])
+    for one in outcome.get("datasets", []):
+        yield Text(one["address"], "cyan", overflow="fold")
+        yield Text(f"  rows: {one['rows_before']:,} → {one['rows']:,}")
 
 
 def _plan(steps: list[Step], *, landed: bool) -> Iterator[RenderableType]:
@@ -95,6 +107,7 @@ def log(changes: list[ChangeView]) -> Iterator[RenderableType]:
         )
         yield from author(change)
         yield from nodes(change["nodes"])
+        yield from row_edits(change["datasets"])
         yield from edits(change["edits"][:_EDITS_PER_LOGGED_CHANGE])
         if (more := len(change["edits"]) - _EDITS_PER_LOGGED_CHANGE) > 0:
             yield Text(f"  and {wording.count(more, 'more name')}, which --json lists", "dim")

@@ -10,6 +10,7 @@ from rich.text import Text
 
 from holdover.cli.rendering import store_tables, tables
 from holdover.model import jsontext, wording
+from holdover.ops.datasets.past import DatasetLogEntry
 from holdover.ops.datasets.viewing import ColumnView, Preview, RowsView
 from holdover.ops.views import DatasetCard
 
@@ -22,6 +23,26 @@ _DECIMAL = re.compile(r"(-?\d+)\.(\d+)")
 def listing(cards: list[DatasetCard]) -> list[RenderableType]:
     nothing = tables.text("No datasets. Start one with `holdover dataset load`.", "dim")
     return [store_tables.datasets(cards) if cards else nothing]
+
+
+def log(changes: list[DatasetLogEntry]) -> list[RenderableType]:
+    if not changes:
+        return [Text("No changes.", "dim")]
+    counts = map(tables.figures, ("Inserted", "Updated", "Deleted", "Rows"))
+    table = tables.table(tables.figures("Change"), "When", *counts, "By")
+    for change in changes:
+        by = f"task {change['task']}" if change["task"] else change["action"]
+        table.add_row(
+            str(change["id"]),
+            tables.ago(change["made_at"]),
+            *(
+                f"{n:,}" if n else ""
+                for n in (change["inserted"], change["updated"], change["deleted"])
+            ),
+            f"{change['rows']:,}",
+            tables.text(f"{by}: {change['source']}" if change["source"] else by),
+        )
+    return [table]
 
 
 def first_rows(preview: Preview) -> list[RenderableType]:

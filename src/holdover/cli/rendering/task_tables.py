@@ -51,8 +51,9 @@ def details(task: TaskDetails) -> Iterator[RenderableType]:
         yield from ("", *change_tables.nodes(task["cold_starts"]))
     if task["report"]:
         yield from ("", *run_tables.report(task["report"]))
-    if task["edits"]:
+    if task["edits"] or task["datasets"]:
         yield Text(f"\nChange {task['change']}", "bold")
+        yield from change_tables.row_edits(task["datasets"])
         yield from change_tables.edits(task["edits"])
     yield from store_tables.contents(task["boxes"])
     if task["messages"]:

@@ -40,8 +40,7 @@ def report(outcome: Outcome, *, as_json: bool, quiet: bool = False) -> None:
         as_json,
         (lambda: rendering.change_tables.preview(outcome)) if has_preview else None,
     )
-    counts = {kind: outcome[kind] for kind in ("added", "changed", "removed")}
-    did = ", ".join(f"{wording.count(n, 'name')} {kind}" for kind, n in counts.items() if n)
+    did = effects(outcome)
     if outcome["dry_run"]:
         end_dry_run([did or "no name changed", *_deleted_by(outcome)], outcome["blocked_by"])
     elif did and not (quiet and not outcome["changed"]):
@@ -50,6 +49,20 @@ def report(outcome: Outcome, *, as_json: bool, quiet: bool = False) -> None:
         output.notice(f"{outcome['address']}: {did}.{undo}")
     elif not (did or quiet):
         output.notice(f"{outcome['address']}: no name changed.")
+
+
+def effects(outcome: Outcome, but: str | None = None) -> str:
+    """`1 name changed, shop/orders from 9 to 4 rows`."""
+    counts = {kind: outcome[kind] for kind in ("added", "changed", "removed")}
+    did = [f"{wording.count(n, 'name')} {kind}" for kind, n in counts.items() if n]
+    did += [
+        f"{one['address']} from {one['rows_before']:,} to {wording.count(one['rows'], 'row')}"
+        for one in outcome.get("datasets", [])
+        if one["address"] != but
+    ]
+    if others := outcome.get("also_undone"):
+        did.append(f"{wording.count(len(others), 'other change')} undone too")
+    return ", ".join(did)
 
 
 def report_save(plan: Plan, *, as_json: bool) -> None:

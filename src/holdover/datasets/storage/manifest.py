@@ -55,9 +55,11 @@ class Manifest(NamedTuple):
     patch_keys: tuple[str, ...] = ()
     """The columns that every patch was matched on, and that no patch has therefore changed."""
     serial: int = 0
-    """Counts loads and clears."""
+    """Counts loads, clears and undos, and never goes back."""
     emptied_at: int = 0
     """The serial of the last clear or replace."""
+    undone: tuple[int, ...] = ()
+    """The serials since then whose files were taken, and given back by an undo."""
     action: str = ""
     """What made this state: a mode, or `clear`."""
     task: int | None = None
@@ -113,6 +115,7 @@ class Manifest(NamedTuple):
             fields: dict[str, Any] = dict(jsontext.loads(text))
             require_format(fields.pop("format"))
             fields["columns"] = tuple(map(Column.from_json, fields["columns"]))
+            fields["undone"] = tuple(map(int, fields.get("undone", ())))
             fields["patch_keys"] = tuple(fields["patch_keys"])
             for kind in ("segments", "patches"):
                 fields[kind] = tuple(Part(**part) for part in fields[kind])

@@ -55,3 +55,38 @@ ALTER TABLE boxes ADD COLUMN emptied_by BIGINT;
 
 -- When the value last became a different one. Null stands for `updated_at`.
 ALTER TABLE slots ADD COLUMN changed_at BIGINT;
+
+-- When the change first touched the name. It orders the edits of tasks that overlapped.
+ALTER TABLE history ADD COLUMN touched_at BIGINT;
+
+-- What a change did to a dataset, and the manifest that it replaced, until that expires.
+CREATE TABLE dataset_history (
+    id {id},
+    dataset_id BIGINT NOT NULL REFERENCES datasets ON DELETE CASCADE,
+    change_id BIGINT NOT NULL REFERENCES changes ON DELETE CASCADE,
+    node TEXT NOT NULL,
+    made_at BIGINT NOT NULL,
+    source TEXT,
+    inserted BIGINT NOT NULL,
+    updated BIGINT NOT NULL,
+    deleted BIGINT NOT NULL,
+    row_count BIGINT NOT NULL,
+    is_undo INTEGER NOT NULL,
+    old_since BIGINT,
+    old_emptied_at BIGINT NOT NULL,
+    old_manifest TEXT
+);
+CREATE INDEX dataset_history_by_dataset ON dataset_history (dataset_id, id);
+CREATE INDEX dataset_history_by_change ON dataset_history (change_id, dataset_id, id);
+CREATE INDEX dataset_history_kept ON dataset_history (made_at) WHERE old_manifest IS NOT NULL;
+
+-- The files that those manifests name, each once, with the newest entry that does.
+CREATE TABLE dataset_old_parts (
+    dataset_id BIGINT NOT NULL REFERENCES datasets ON DELETE CASCADE,
+    name TEXT NOT NULL,
+    entry_id BIGINT NOT NULL,
+    row_count BIGINT NOT NULL,
+    byte_count BIGINT NOT NULL,
+    checksum BIGINT NOT NULL,
+    PRIMARY KEY (dataset_id, name)
+);

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from holdover.catalog import branches, nodes, tasks
+from holdover.catalog import branches, dataset_history, datasets, nodes, tasks
 from holdover.model import addresses, files
 from holdover.model.addresses import SHARED, Address
-from holdover.model.records import NodeRecord
+from holdover.model.records import Change, NodeRecord
 from holdover.ops import locating
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
@@ -59,7 +59,18 @@ def recent_tasks(session: Session) -> dict[int, str]:
 def recent_changes(session: Session) -> dict[int, str]:
     with session.db.read() as tx:
         return {
-            change.id: f"{branches.by_id(tx, change.branch_id).address}, "
-            + (f"task {change.task_id}" if change.task_id else change.action)
+            change.id: f"{branches.by_id(tx, change.branch_id).address}, {_maker(change)}"
             for change in history.newest_anywhere(tx, _RECENT)
         }
+
+
+def dataset_changes(session: Session, address: str) -> dict[int, str]:
+    target = addresses.parse_node(address)
+    with session.db.read() as tx:
+        record = datasets.find(tx, branches.get(tx, target), target.node_id)
+        ids = dataset_history.newest_changes(tx, record.id, _RECENT) if record else []
+        return {change_id: _maker(history.get(tx, change_id)) for change_id in ids}
+
+
+def _maker(change: Change) -> str:
+    return f"task {change.task_id}" if change.task_id else change.action

@@ -1,31 +1,33 @@
 """Changing a dataset from outside: clear and undo."""
 
-from collections.abc import Callable
-from typing import TypedDict
+from contextlib import suppress
 
-from holdover.catalog import branches
+from holdover.catalog import branches, dataset_history
+from holdover.catalog.dataset_history import Tally
 from holdover.datasets.storage.manifest import Manifest
 from holdover.db.driver import Transaction
 from holdover.model import addresses, wording
-from holdover.model.errors import NotFoundError
+from holdover.model.addresses import Address
+from holdover.model.errors import NotFoundError, SecretError
 from holdover.model.options import option
+from holdover.model.records import Branch
 from holdover.ops import transactions
 from holdover.ops.datasets import folders, garbage, states
 from holdover.ops.datasets.states import State
-from holdover.ops.history import recording
+from holdover.ops.history import recording, undoing
+from holdover.ops.secrets import masking, secrets
 from holdover.ops.session import Session
 from holdover.ops.tasks import locking
+from holdover.ops.views import Outcome
+from holdover.slots import history
 
 
-class DatasetChange(TypedDict):
-    """What a clear or an undo did, or in a dry run would do."""
+class DatasetChange(Outcome):
+    """What a clear or an undo did, or in a dry run would do. The counts of names are of slots."""
 
-    address: str
     action: str | None  # `clear`, or the mode or clear that an undo took back; None if no change
     rows_before: int
     rows: int
-    dry_run: bool
-    blocked_by: list[int]
 
 
 def clear(
@@ -38,72 +40,100 @@ def clear(
     wait: float = 0,
 ) -> DatasetChange:
     """Empty a dataset and forget its inputs. `purge` also erases what an undo would bring back."""
-
-    def change(tx: Transaction, state: State) -> tuple[State, str | None]:
-        manifest = state.manifest
-        if state.record is None or not (purge or manifest.columns or manifest.fingerprint):
-            return state, None
-        if not (yes or dry_run):
-            rows = wording.count(manifest.rows, "row")
-            extra = ", for good" if purge else ""
-            raise recording.ask(f"Clear {rows} from {state.address}{extra}?")
-        if not purge:
-            return states.advance(tx, state, Manifest(action="clear"), []), "clear"
-        folders.find_space(session, tx)  # files out of reach could not be erased
-        return states.purge(tx, state), "clear"
-
-    return _change(session, address, change, dry_run=dry_run, wait=wait, erase=purge)
-
-
-def undo(
-    session: Session, address: str, *, redo: bool = False, dry_run: bool = False, wait: float = 0
-) -> DatasetChange:
-    """Take back the last load or clear, or with `redo` take back that undo."""
-
-    def change(tx: Transaction, state: State) -> tuple[State, str | None]:
-        manifest, other = state.manifest, state.other
-        if other is None or redo != (other.serial > manifest.serial):
-            flag = option("redo", True)
-            if redo:
-                raise NotFoundError(
-                    f"{state.address} has no undo to take back.", f"Leave out {flag}."
-                )
-            remedy = "Only the last load or clear is kept."
-            remedy += f" That has been taken back already; {flag} restores it." if other else ""
-            raise NotFoundError(f"{state.address} has no load or clear to take back.", remedy)
-        if other.parts:
-            state.folder(folders.find_space(session, tx)).require(other.parts)
-        return states.put(tx, state, other, manifest), (other if redo else manifest).action
-
-    return _change(session, address, change, dry_run=dry_run, wait=wait)
-
-
-def _change(
-    session: Session,
-    address: str,
-    change: Callable[[Transaction, State], tuple[State, str | None]],
-    *,
-    dry_run: bool,
-    wait: float,
-    erase: bool = False,
-) -> DatasetChange:
     target = addresses.parse_node(address)
 
     def work(tx: Transaction) -> tuple[State, DatasetChange]:
         branch = branches.get_locked(tx, target)
-        before = states.locate(tx, branch, target.node_id)
+        state = states.locate(tx, branch, target.node_id)
         blocked_by = locking.require_idle(tx, branch, dry_run=dry_run, changes_slots=False)
-        after, action = change(tx, before)
-        return before, {
-            "address": str(target),
-            "action": action,
-            "rows_before": before.manifest.rows,
-            "rows": after.manifest.rows,
-            "dry_run": dry_run,
-            "blocked_by": blocked_by,
-        }
+        manifest = state.manifest
+        outcome = recording.counted(target, [], dry_run=dry_run, blocked_by=blocked_by)
+        if state.record is None or not (purge or manifest.columns or manifest.fingerprint):
+            return state, {**outcome, "action": None, "rows_before": 0, "rows": 0}
+        state = states.adopted(tx, state)
+        if not (yes or dry_run):
+            raise recording.ask(_question(tx, branch, state, purge=purge))
+        if purge:
+            folders.find_space(session, tx)  # files out of reach could not be erased
+        if not dry_run:
+            change_id = history.open_change(
+                tx, branch, "dataset purge" if purge else "dataset clear"
+            )
+            secrets.record_those_in_author(tx, branch)
+            if purge:
+                states.purge(tx, state, change_id)
+            else:
+                states.advance(tx, state, Manifest(action="clear"), [], Tally(), change_id)
+                outcome["change"] = change_id
+        return state, {**outcome, "action": "clear", "rows_before": manifest.rows, "rows": 0}
 
-    before, outcome = transactions.write(session, work, wait=wait, dry_run=dry_run)
-    if outcome["action"] and not dry_run:
-        garbage.tidy(session, before, erase=erase)
-    return outcome
+    before, cleared = transactions.write(session, work, wait=wait, dry_run=dry_run)
+    if cleared["action"] and not dry_run:
+        garbage.tidy(session, before, erase=purge)
+    return cleared
+
+
+def _question(tx: Transaction, branch: Branch, state: State, *, purge: bool) -> str:
+    """A cursor that stays ahead of its rows means that they are never fetched again."""
+    rows, extra = wording.count(state.manifest.rows, "row"), ", for good" if purge else ""
+    question = f"Clear {rows} from {state.address}{extra}?"
+    if not (slots := dataset_history.slots_written_with(tx, state.id)):
+        return question
+    named = list(dict.fromkeys(str(branch.address.box(node, scope)) for node, scope, _ in slots))
+    with suppress(SecretError):  # without the key, a name could show a secret
+        shown = masking.scrubber_for(tx, branch).text
+        named = [
+            f"{shown(name)} in {branch.address.box(node, scope)}" for node, scope, name in slots
+        ]
+    return (
+        f"{question} The slots that were written with them stay as they are, so their job may not "
+        f"fetch them again: {wording.listed(named)}."
+    )
+
+
+def undo(
+    session: Session,
+    address: str,
+    *,
+    redo: bool = False,
+    dry_run: bool = False,
+    yes: bool = False,
+    wait: float = 0,
+) -> DatasetChange:
+    """Take back the last change to a dataset, slots and all, or with `redo` take back that undo.
+
+    `yes` agrees to what it does in `undo` on the store.
+    """
+    target = addresses.parse_node(address)
+
+    def work(tx: Transaction) -> tuple[State, DatasetChange]:
+        branch = branches.get_locked(tx, target)
+        undoing.settle(tx, branch)
+        state = states.locate(tx, branch, target.node_id)
+        locking.require_idle(tx, branch, dry_run=dry_run, changes_slots=False)
+        last = dataset_history.last(tx, state.id) if state.record else None
+        if last is None or last.old_manifest is None or redo != last.is_undo:
+            raise _nothing_to_undo(target, redo=redo, is_undone=bool(last and last.is_undo))
+        change = history.get(tx, last.change_id)
+        outcome = undoing.take_back(session, tx, branch, change, dry_run=dry_run, yes=yes)
+        [own] = (one for one in outcome["datasets"] if one["address"] == str(state.address))
+        action = (Manifest.loads(last.old_manifest) if redo else state.manifest).action
+        return state, {**outcome, **own, "action": action}
+
+    before, undone = transactions.write(session, work, wait=wait, dry_run=dry_run)
+    if not dry_run:
+        garbage.tidy(session, before, erase=False)
+    return undone
+
+
+def _nothing_to_undo(target: Address, *, redo: bool, is_undone: bool) -> NotFoundError:
+    flag = option("redo", True)
+    if redo:
+        return NotFoundError(f"{target} has no undo to take back.", f"Leave out {flag}.")
+    if is_undone:
+        return NotFoundError(
+            f"The last change to {target} has been taken back already; {flag} restores it.",
+            f"To go further back, give `holdover store undo` a change from "
+            f"`holdover dataset log {target}`.",
+        )
+    return NotFoundError(f"{target} has no load or clear to take back.", "Load some rows first.")

@@ -106,7 +106,7 @@ def _record(session: Session, folder: FileIO) -> None:
 
     def work(tx: Transaction) -> None:
         space = Space(folder, schema.claim_meta(tx, SPACE_KEY, name_if_new))
-        has_files = any(states.of_record(tx, one).parts for one in datasets.every(tx))
+        has_files = any(states.wanted(tx, one) for one in datasets.every(tx))
         if has_files and not space.io.exists():
             raise InputError(
                 f"{folder} does not hold this store's datasets.",

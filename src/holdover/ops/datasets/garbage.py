@@ -10,8 +10,9 @@ from contextlib import contextmanager, nullcontext, suppress
 
 from holdover.catalog import datasets
 from holdover.datasets.storage.folder import writing_in
+from holdover.datasets.storage.manifest import Manifest
 from holdover.model.errors import StoreError
-from holdover.ops.datasets import folders
+from holdover.ops.datasets import folders, states
 from holdover.ops.datasets.states import Space, State
 from holdover.ops.session import Session
 
@@ -42,12 +43,12 @@ def kept(session: Session) -> Iterator[None]:
 def collect(session: Session, space: Space, before: State) -> None:
     """Tidy a leased dataset after a change, or an attempt at one. What fails waits for the next."""
     with suppress(OSError, StoreError):
-        io, wanted = before.folder(space).io, _wanted(session, before)
+        io, (current, wanted) = before.folder(space).io, _wanted(session, before)
         grace = 0 if session.db.dataset_folder and io.keeps_open_files else SHARED_GRACE_SECONDS
         if grace:
-            for name in {part.name for part in before.parts} - wanted:
+            for name in {part.name for part in before.manifest.parts} - current:
                 with suppress(OSError):
-                    io.touch(name)  # its age as garbage starts now
+                    io.touch(name)  # readers of the current rows stop coming to it now
         if (strays := io.names(but=wanted, older_than=grace)) and not _is_kept(session):
             for name in strays:
                 io.delete(name)
@@ -66,9 +67,17 @@ def tidy(session: Session, before: State, *, erase: bool) -> None:
                 return
             with kept(session), writing_in(space.io):
                 io = before.folder(space).io
-                for name in io.names(but=_wanted(session, before)):
+                for name in io.names(but=_wanted(session, before)[1]):
                     io.delete(name)
         session.erase_deleted(is_purge=True)
+
+
+def tidy_all(session: Session) -> None:
+    """Collect in every dataset, also in those that no load comes to any more."""
+    with session.db.read() as tx:
+        found = [states.of_record(tx, record) for record in datasets.every(tx)]
+    for state in found:
+        tidy(session, state, erase=False)
 
 
 def sweep(session: Session, *, wait: bool = True) -> None:
@@ -90,9 +99,13 @@ def sweep(session: Session, *, wait: bool = True) -> None:
                         space.io.child(name).delete_all()
 
 
-def _wanted(session: Session, state: State) -> set[str]:
+def _wanted(session: Session, state: State) -> tuple[set[str], set[str]]:
+    """The names of the dataset's present files, and of all that it has to keep."""
     with session.db.read() as tx:
-        return {part.name for part in State.of(state.address, datasets.by_id(tx, state.id)).parts}
+        if (record := datasets.by_id(tx, state.id)) is None:
+            return set(), set()
+        wanted = states.wanted(tx, record)
+    return {p.name for p in Manifest.loads(record.manifest).parts}, {p.name for p in wanted}
 
 
 def _is_kept(session: Session) -> bool:

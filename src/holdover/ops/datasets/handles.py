@@ -8,7 +8,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from holdover.model import addresses
 from holdover.model.read_options import ReadOptions
 from holdover.ops import python_calls
-from holdover.ops.datasets import changing, requesting, viewing
+from holdover.ops.datasets import changing, past, requesting, viewing
 from holdover.ops.datasets.loading import Loaded, Progress, quiet
 from holdover.ops.python_calls import from_python
 from holdover.ops.session import Session
@@ -87,5 +87,6 @@ class Dataset:
     show = _method(viewing.show)
     query = _method(viewing.query)
     export = _method(viewing.export)
+    log = _method(past.log)
     clear = python_calls.changing("dataset clear")(_method(changing.clear))
     undo = python_calls.changing("dataset undo")(_method(changing.undo))

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias, TypedDict
 
 from holdover.catalog import branches, datasets
+from holdover.catalog.dataset_history import Tally
 from holdover.datasets import inputs
 from holdover.datasets.inputs import Input, Rule
 from holdover.datasets.skipping.taken_files import Past, Taken, stored_path
@@ -233,9 +234,19 @@ class _Draft:
 
     def commit(self, tx: Transaction) -> State:
         if self.is_changed:
-            return states.advance(tx, self.before, self.manifest, self.taken)
+            return states.advance(
+                tx, self.before, self.manifest, self.taken, self._tally(), self.task.task
+            )
         states.remember(tx, self.before, self.taken)
         return self.before
+
+    def _tally(self) -> Tally:
+        source = inputs.origin([one for load in self.loads for one in load.fresh])
+        return Tally(
+            wording.literal(self.task.scrubber.text(source)),
+            sum(load.inserted for load in self.loads),
+            sum(load.updated for load in self.loads),
+        )
 
     def compact(self, state: State) -> None:
         """A commit of its own, so that the loads stand even if the disk has no room for this."""
@@ -252,9 +263,7 @@ class _Draft:
             with parts.reading(self.folder.address):
                 manifest = parts.compact(self.folder, state.manifest)
             self.folder.sync()
-            transactions.write(
-                self.task.session, lambda tx: states.put(tx, state, manifest, state.other)
-            )
+            transactions.write(self.task.session, lambda tx: states.put(tx, state, manifest))
             if self.pager:
                 self.pager.follow(state.manifest, manifest)
         except HoldoverError as error:
@@ -270,6 +279,7 @@ class _Load:
         self.fingerprint = inputs.fingerprint(request.inputs, request.rule)
         self.credited = [file for one in request.inputs for file in one.stands_for]
         self.notices: list[str] = []
+        self.fresh: Sequence[Input] = ()
         self.only_converts = False
         self.is_skipped = True
         self.rows = self.inserted = self.updated = self.repeated = 0
@@ -283,6 +293,7 @@ class _Load:
         if fresh is None:
             self.draft.taken += self.credited
         else:
+            self.fresh = fresh
             self._store(fresh)
         self.rows = self.draft.manifest.rows
 

@@ -11,10 +11,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from fnmatch import fnmatchcase
 
-from holdover.catalog import datasets
+from holdover.catalog import dataset_history, datasets
+from holdover.catalog.datasets import Record
 from holdover.datasets.storage.file_io import FileIO
 from holdover.datasets.storage.folder import writing_in
-from holdover.datasets.storage.manifest import NewerFormatError
+from holdover.datasets.storage.manifest import Manifest, NewerFormatError, Part
 from holdover.db import schema
 from holdover.db.driver import Transaction
 from holdover.model import shortages
@@ -50,15 +51,26 @@ def verify(session: Session, tx: Transaction) -> list[tuple[str, str]]:
         address = states.address_of(tx, record)
         with noting(str(address)):
             state = State.of(address, record)
-            if record.row_count != state.manifest.rows:
-                raise StoreError(f"The row count of {address} is not that of its files.")
-            for page in state.manifest.pages:
-                page.unpacked()
-            folder = state.folder(folders.find_space(session, tx) if state.parts else None)
-            for part in sorted(state.parts):
+            wanted = _checked_catalog(tx, record, state)
+            folder = state.folder(folders.find_space(session, tx) if wanted else None)
+            for part in sorted(wanted):
                 with noting(str(address)):
                     folder.verify(part)
     return found
+
+
+def _checked_catalog(tx: Transaction, record: Record, state: State) -> set[Part]:
+    """Raises at the first flaw in a dataset's manifests. Gives the files that are left to check."""
+    if record.row_count != state.manifest.rows:
+        raise StoreError(f"The row count of {state.address} is not that of its files.")
+    wanted = states.wanted(tx, record)
+    old = map(Manifest.loads, dataset_history.old_manifests(tx, record.id))
+    for manifest in (state.manifest, *old):
+        if not wanted.issuperset(manifest.parts):
+            raise StoreError(f"The history of {state.address} names a file that is not kept.")
+        for page in manifest.pages:
+            page.unpacked()
+    return wanted
 
 
 def copy_branch(source: Session, branch: Branch, scratch: Session, twin: Branch) -> None:
@@ -78,7 +90,7 @@ def copy_branch(source: Session, branch: Branch, scratch: Session, twin: Branch)
             for original, taken in originals:
                 manifest = original.manifest._replace(task=None)
                 empty = State.of(twin.address, datasets.ensure(tx, twin, original.address.node_id))
-                copy = states.put(tx, empty, manifest, None)
+                copy = states.put(tx, empty, manifest)
                 datasets.add_taken(
                     tx, copy.id, [file for file in taken if file[1] <= manifest.serial]
                 )
@@ -99,14 +111,14 @@ def copied(
 
     Begin `tx` inside `kept`, and that inside `tidying`.
     """
-    originals = [states.of_record(tx, record) for record in datasets.every(tx)]
+    originals = [(states.of_record(tx, one), states.wanted(tx, one)) for one in datasets.every(tx)]
     present = {}
     with suppress(StoreError), target.db.read() as before:
         present = schema.all_meta(before)
     if not (folder or originals or SPACE_KEY in present):
         yield {}
         return
-    has_files = any(state.parts for state in originals)
+    has_files = any(wanted for _, wanted in originals)
     old_space = folders.find_space(source, tx) if has_files else None
     root = _folder(target, folder)
     space, replaced = Space(root, folders.new_space_name()), present.get(SPACE_KEY, "")
@@ -117,8 +129,8 @@ def copied(
             note = f"{_notes_of(target)}-{space.name}-{replaced}"
             stack.enter_context(root.hold(note, create=True))
             folders.make(space)
-            for state in originals:
-                for part in state.parts:
+            for state, wanted in originals:
+                for part in wanted:
                     state.folder(old_space).copy(part, state.folder(space))
                 state.folder(space).sync()
         recorded = folders.to_record(target, root)

@@ -9,7 +9,8 @@ from holdover.model import addresses, shortages
 from holdover.model.addresses import Address
 from holdover.model.errors import DamagedError, InputError
 from holdover.model.files import StrPath
-from holdover.ops.datasets import folders, states
+from holdover.ops.datasets import folders, past, states
+from holdover.ops.datasets.past import Moment
 from holdover.ops.listing import dataset_cards
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
@@ -59,12 +60,16 @@ class Snapshot(NamedTuple):
     rows: "pl.LazyFrame"
 
 
-def snapshot(session: Session, target: Address, *, head: int | None = None) -> Snapshot:
+def snapshot(
+    session: Session, target: Address, *, head: int | None = None, as_of: Moment | None = None
+) -> Snapshot:
     forks.require_threads()
     failed = None
     while True:
         with session.db.read() as tx:
             state = states.locate(tx, branches.get(tx, target), target.node_id)
+            if as_of is not None:
+                state = state._replace(manifest=past.manifest_as_of(tx, state, as_of))
             space = folders.find_space(session, tx) if state.manifest.parts else None
         from holdover.datasets.storage import parts
 
@@ -98,11 +103,16 @@ def list_datasets(session: Session, template: str | None = None) -> list[Dataset
 
 
 def show(
-    session: Session, address: str, *, limit: int = PREVIEW_ROWS, reveal: bool = False
+    session: Session,
+    address: str,
+    *,
+    limit: int = PREVIEW_ROWS,
+    reveal: bool = False,
+    as_of: Moment | None = None,
 ) -> Preview:
     """The card, the columns with their types, and the first rows, scrubbed."""
     target = addresses.parse_node(address)
-    manifest, rows = snapshot(session, target, head=_checked(limit))
+    manifest, rows = snapshot(session, target, head=_checked(limit), as_of=as_of)
     scrubber = _scrubber(session, target, reveal)
     with session.db.read() as tx:
         branch = branches.get(tx, target)
@@ -120,12 +130,18 @@ def show(
 
 
 def query(
-    session: Session, address: str, sql: str, *, limit: int | None = None, reveal: bool = False
+    session: Session,
+    address: str,
+    sql: str,
+    *,
+    limit: int | None = None,
+    reveal: bool = False,
+    as_of: Moment | None = None,
 ) -> Answer:
     """Run a SELECT over the table `data`, whose secrets are masked before it sees them."""
     target = addresses.parse_node(address)
     limit = None if limit is None else _checked(limit)
-    stored = snapshot(session, target)
+    stored = snapshot(session, target, as_of=as_of)
     scrubber = _scrubber(session, target, reveal)
     from holdover.datasets import queries, scrubbing
     from holdover.datasets.storage import parts
@@ -146,9 +162,12 @@ def query(
     return {**view, "notices": notices}
 
 
-def scan(session: Session, address: str) -> "pl.LazyFrame":
-    """The rows as they are now, in stored order and not scrubbed. Later loads do not change it."""
-    return snapshot(session, addresses.parse_node(address)).rows
+def scan(session: Session, address: str, *, as_of: Moment | None = None) -> "pl.LazyFrame":
+    """The rows, in stored order and not scrubbed. Later loads do not change it.
+
+    `as_of` gives them as they were after a change, such as 12 or "task:17", or at a time.
+    """
+    return snapshot(session, addresses.parse_node(address), as_of=as_of).rows
 
 
 def export(
@@ -158,10 +177,11 @@ def export(
     *,
     format: str | None = None,
     exact: bool = False,
+    as_of: Moment | None = None,
 ) -> Exported:
     """Write the rows, not scrubbed, to a stream or to a file that appears whole or not at all."""
     target = addresses.parse_node(address)
-    rows = snapshot(session, target).rows
+    rows = snapshot(session, target, as_of=as_of).rows
     from holdover.datasets.formats import writing
     from holdover.datasets.storage import parts
 

@@ -9,7 +9,7 @@ from holdover.model.addresses import SHARED, Address, Scope
 from holdover.model.errors import NotFoundError
 from holdover.model.records import Branch, Change, Edit
 from holdover.ops import transactions, views
-from holdover.ops.history import recording
+from holdover.ops.history import recording, rows
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
 from holdover.ops.slots import editing
@@ -37,10 +37,11 @@ def log(session: Session, address: str, *, limit: int = 50) -> list[ChangeView]:
                 "edits": views.of_edits(
                     branch.address, history.edits(tx, change, target), scrubber
                 ),
+                "datasets": rows.edits(tx, branch.address, change, scrubber, target),
             }
             for change in changes
         ]
-    return [change for change in logged if change["edits"] or change["nodes"]]
+    return [change for change in logged if change["edits"] or change["nodes"] or change["datasets"]]
 
 
 def _changes_at(tx: Transaction, address: Address, limit: int) -> tuple[Branch, list[Change]]:
@@ -64,34 +65,70 @@ def undo(
     yes: bool = False,
     wait: float = 0,
 ) -> Outcome:
-    """Put back the values from before a change, or before `task:17`, as a new change.
+    """Put back the values and rows from before a change, or before `task:17`, as a new change.
 
-    `yes` agrees to overwriting values that have moved since, and to leaving out removed nodes.
+    `yes` agrees to overwriting values that have moved since, to taking back later changes to the
+    same datasets, and to leaving out removed nodes.
     """
 
     def work(tx: Transaction) -> Outcome:
-        branch = branches.lock(tx, branches.by_id(tx, _find(tx, change).branch_id))
-        blocked_by = locking.require_idle(tx, branch, dry_run=dry_run)
-        undone = _find(tx, change)
-        edits, moved, gone = _restore(tx, branch, history.edits(tx, undone))
-        doubts = []
-        if moved:
-            doubts.append(f"{wording.count(moved, 'name')} changed again after it")
-        if gone:
-            doubts.append(f"the data of the removed node {wording.listed(gone)} cannot return")
-        question = f"Undo change {undone.id}, although {' and '.join(doubts)}?"
-        outcome = recording.counted(branch.address, edits, dry_run=dry_run, blocked_by=blocked_by)
-        action = f"undo of {undone.id}"
-        recording.conclude(
-            tx, branch, outcome, edits, action, question if doubts and not yes else None
-        )
-        outcome["skipped"] = gone
-        return outcome
+        branch = branches.lock(tx, branches.by_id(tx, _branch_id(tx, change)))
+        settle(tx, branch)
+        return take_back(session, tx, branch, find(tx, change), dry_run=dry_run, yes=yes)
 
     return transactions.write(session, work, wait=wait, dry_run=dry_run)
 
 
-def _find(tx: Transaction, given: int | str) -> Change:
+def settle(tx: Transaction, branch: Branch) -> None:
+    """Complete a locked branch's history: with the ends of dead tasks, and what format 1 kept."""
+    locking.still_active(tx, branch)
+    rows.adopt(tx, branch)
+
+
+def take_back(
+    session: Session, tx: Transaction, branch: Branch, undone: Change, *, dry_run: bool, yes: bool
+) -> Outcome:
+    """The one undo, on a settled branch."""
+    rewind = rows.Rewind(tx, undone)
+    others = [history.get(tx, id_) for id_ in sorted(rewind.change_ids - {undone.id})]
+    past = history.net_edits(tx, [undone, *others])
+    blocked_by = locking.require_idle(tx, branch, dry_run=dry_run, changes_slots=bool(past))
+    edits, moved, gone = _restore(tx, branch, past, has_rows=rewind.has_rows)
+    doubts = []
+    if others:
+        named = (
+            f"change {c.id} ({f'task {c.task_id}' if c.task_id else c.action})" for c in others
+        )
+        doubts.append(
+            f"that also takes back the rows and slots of {wording.listed(named, most=20)}"
+        )
+    if moved:
+        doubts.append(f"{wording.count(moved, 'name')} changed again after it")
+    if gone:
+        doubts.append(f"the data of the removed node {wording.listed(gone)} cannot return")
+    question = f"Undo change {undone.id}, although {' and '.join(doubts)}?"
+    outcome = recording.counted(branch.address, edits, dry_run=dry_run, blocked_by=blocked_by)
+    outcome["skipped"], outcome["datasets"] = gone, rewind.preview(session)
+    outcome["also_undone"] = [other.id for other in others]
+    action = f"undo of {undone.id}"
+    recording.conclude(tx, branch, outcome, edits, action, question if doubts and not yes else None)
+    if rewind.has_rows and not dry_run:
+        outcome["change"] = change_id = outcome["change"] or history.open_change(tx, branch, action)
+        rewind.apply(change_id)
+    return outcome
+
+
+def _branch_id(tx: Transaction, given: int | str) -> int:
+    """A task has a change once its branch is settled, if not before."""
+    if str(given).startswith("task:") and (
+        task := tasks.find(tx, addresses.parse_number(given, "task"))
+    ):
+        return task.branch_id
+    return find(tx, given).branch_id
+
+
+def find(tx: Transaction, given: int | str) -> Change:
+    """A change by its id, or as `task:17`."""
     if not str(given).startswith("task:"):
         return history.get(tx, addresses.parse_number(given, "change"))
     task_id = addresses.parse_number(given, "task")
@@ -104,7 +141,7 @@ def _find(tx: Transaction, given: int | str) -> Change:
 
 
 def _restore(
-    tx: Transaction, branch: Branch, past: list[Edit]
+    tx: Transaction, branch: Branch, past: list[Edit], *, has_rows: bool
 ) -> tuple[list[Edit], int, list[str]]:
     """Returns the edits made, how many names had moved since, and the nodes that are gone."""
     wanted: defaultdict[tuple[str, Scope], dict[str, str | None]] = defaultdict(dict)
@@ -112,7 +149,7 @@ def _restore(
         wanted[edit.node, edit.scope][edit.name] = edit.before
     current = {(box.node, box.scope): box for box in boxes.current(tx, branch)}
     gone = sorted({node for node, scope in wanted if (node, scope) not in current})
-    if gone and not wanted.keys() & current.keys():
+    if gone and not (has_rows or wanted.keys() & current.keys()):
         raise NotFoundError(
             f"The node {wording.listed(gone)} is no longer in {branch.address}.",
             "Save the template with it again, then undo.",

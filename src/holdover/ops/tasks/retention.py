@@ -1,8 +1,8 @@
-"""Dropping old tasks and history. A little runs with every task and every change."""
+"""Dropping old tasks, history and rows. A little runs with every task and every change."""
 
 from typing import TypedDict
 
-from holdover.catalog import tasks
+from holdover.catalog import dataset_history, tasks
 from holdover.db import schema
 from holdover.db.driver import Transaction
 from holdover.ops import config, transactions
@@ -24,6 +24,7 @@ def sweep(session: Session, tx: Transaction, task_age_ms: int | None = None) -> 
     def age(kind: str) -> int:
         return ages[f"retention.{kind}"] if task_age_ms is None else task_age_ms
 
+    dataset_history.expire(tx, ages["retention.datasets"], _BATCH)
     return {
         "tasks": tasks.prune(tx, temporary=True, age_ms=age("temporary"), limit=_BATCH)
         + tasks.prune(tx, temporary=False, age_ms=age("tasks"), limit=_BATCH),
@@ -44,8 +45,17 @@ def _ages_ms(session: Session, tx: Transaction) -> dict[str, int]:
 
 def prune_tasks(session: Session, *, older_than: str | None = None) -> Pruned:
     """Apply retention now. `older_than`, such as "7d", stands in for the tasks' settings."""
+    from holdover.ops.datasets import garbage
+
     task_age_ms = None if older_than is None else config.duration_ms(older_than)
     locking.notice_deaths(session)
+
+    def expire(tx: Transaction) -> int:
+        return dataset_history.expire(tx, _ages_ms(session, tx)["retention.datasets"], _BATCH)
+
+    while transactions.write(session, expire):
+        pass
+    garbage.tidy_all(session)
     total: Pruned = {"tasks": 0, "changes": 0}
     while True:
         batch = transactions.write(session, lambda tx: sweep(session, tx, task_age_ms))

@@ -9,6 +9,7 @@ from holdover.model.addresses import Address
 from holdover.model.errors import BlockedError, ConfirmationError, InputError, NotFoundError
 from holdover.model.records import Branch, Status, Task
 from holdover.ops import locating, transactions, views
+from holdover.ops.history import rows
 from holdover.ops.listing import box_views
 from holdover.ops.runs import run_reports
 from holdover.ops.secrets import masking
@@ -76,6 +77,7 @@ def show_task(session: Session, task: int | str) -> TaskDetails:
             "change": change.id if change else None,
             "cold_starts": views.of_nodes(place.branch.address, cold, scrubber),
             "edits": views.of_edits(place.branch.address, edits, scrubber),
+            "datasets": rows.edits(tx, place.branch.address, change, scrubber) if change else [],
             "boxes": box_views(tx, place, scrubber),
             "messages": [
                 _message_view(m, scrubber) for m in messages.of(tx, task_id, _MOST_LISTED)
