@@ -51,6 +51,13 @@ def test_a_store_has_its_slots_branches_history_and_tokens(old):
     assert [edit["after"] for edit in uids] == [2**70, 40]
 
 
+def test_its_changes_and_tasks_have_no_author_and_its_slots_a_time_of_change(old):
+    made = [*old.log("mail"), *(old.show_task(task["task"]) for task in old.list_tasks())]
+    assert {(each["actor"], each["command"], each["reason"]) for each in made} == {(None,) * 3}
+    [slot, *_] = old.ls("mail/receiver")["boxes"][0]["slots"]
+    assert slot["changed_at"] == slot["updated_at"]
+
+
 def test_a_deferred_task_resumes(old, monkeypatch):
     monkeypatch.setenv("SAMPLE_TOKEN", "not-a-real-token")
     [task] = old.list_tasks("mail", status="pending")
