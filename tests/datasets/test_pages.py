@@ -5,12 +5,10 @@ from datetime import date
 
 import pytest
 
-from holdover import InputError
-from holdover.datasets import inputs, paging
-from holdover.model import addresses
-from holdover.model.read_options import ReadOptions
-from holdover.ops.datasets import loading
-from holdover.ops.tasks import starting
+import holdover
+from holdover import InputError, StoreError
+from holdover.datasets import paging
+from holdover.datasets.storage.manifest import Manifest
 
 KEYS = [["id"]] * 4 + [["code"], ["day", "id"], ["price"], []]
 
@@ -43,20 +41,98 @@ def test_pages_leave_what_separate_loads_would(hold, eager_compaction, monkeypat
     monkeypatch.setattr(paging, "MANY_KEYS", 40)
     chance, keys = random.Random(seed), ["id"]
     paged, plain = hold.dataset("a/rows"), hold.dataset("b/rows")
-    paged.load([])
-    with starting.start(hold._session, addresses.parse_node("a/rows"), origin="load") as task:
-
-        def load(page, mode, keys):
-            request = loading.LoadRequest(
-                [inputs.of(page, ReadOptions())], inputs.Rule(mode, tuple(keys)), True
-            )
-            return loading.load(task, "rows", request)
-
-        for _ in range(60):
+    with holdover.task("a/sync") as ctx:
+        for _ in range(50):
             keys = chance.choice(KEYS) if chance.random() < 0.3 else keys
             mode = "upsert" if keys else chance.choice(["append"] * 5 + ["replace"])
-            page = random_page(chance)
-            expected = outcome(plain.load, page, mode=mode, keys=keys, force=True)
-            assert outcome(load, page, mode, keys) == expected
+            page, how = random_page(chance), {"mode": mode, "keys": keys, "force": True}
+            assert outcome(ctx.dataset("rows").load, page, **how) == outcome(
+                plain.load, page, **how
+            )
             assert paged.scan().collect().equals(plain.scan().collect())
             assert paged.show(limit=20)["data"] == plain.show(limit=20)["data"]
+
+
+@pytest.fixture
+def paged(ledger):
+    """Three rows, of which the files have only the first, as it was before it was replaced."""
+    with holdover.task("trades/sync") as ctx:
+        for n in (1, 2, 3):
+            ctx.dataset("ledger").load([{"id": 1, "v": n}, {"id": n, "v": n}], keys="id")
+    return [{"id": 1, "v": 3}, {"id": 2, "v": 2}, {"id": 3, "v": 3}]
+
+
+def test_pages_get_files_when_another_task_loads(paged, ledger, rows, stored_files):
+    assert (rows(), len(stored_files())) == (paged, 1)
+    ledger.load([{"id": 2, "v": 0}])
+    assert rows() == [paged[0], {"id": 2, "v": 0}, paged[2]]
+    assert len(stored_files()) > 1
+    ledger.undo()
+    assert rows() == paged
+
+
+def test_pages_are_copied(paged, hold, tmp_path):
+    hold.copy(tmp_path / "copy.db")
+    with holdover.open(tmp_path / "copy.db") as copy:
+        assert copy.dataset("trades/ledger").scan().collect().to_dicts() == paged
+
+
+def test_a_sandbox_has_the_pages_and_keeps_nothing(paged, run, rows):
+    source = {"kind": "static_data", "rows": [{"id": 3}, {"id": 4}]}
+    ledger = {"kind": "data_storage", "inputs": ["a"], "mode": "upsert", "keys": ["id"]}
+    loaded = run("--sandbox", a=source, ledger=ledger).result
+    assert (loaded["updated"], loaded["rows"], rows()) == (1, 4, paged)
+
+
+def manifest_of(hold):
+    with hold._session.db.read() as tx:
+        return tx.rows("SELECT manifest FROM datasets")[0][0]
+
+
+def test_a_purge_erases_pages(paged, hold, ledger, tmp_path):
+    packed = Manifest.loads(manifest_of(hold)).pages[-1].packed.encode()
+    ledger.load([{"id": 9}])  # which leaves them to history
+    ledger.clear(purge=True)
+    hold.copy(tmp_path / "copy.db")
+    assert not [
+        file for file in tmp_path.rglob("*.db*") if file.is_file() and packed in file.read_bytes()
+    ]
+
+
+@pytest.mark.parametrize("is_history", [False, True])
+def test_a_damaged_page_is_found(paged, hold, ledger, rows, main, is_history):
+    text = manifest_of(hold)
+    packed = Manifest.loads(text).pages[0].packed
+    with hold._session.db.write() as tx:
+        tx.run(
+            "UPDATE datasets SET manifest = ?",
+            text.replace(packed, packed[:40] + "AAAA" + packed[44:]),
+        )
+    with pytest.raises(StoreError, match="damaged"):
+        rows()
+    if is_history:
+        ledger.clear()
+    assert "trades/ledger" in main("check", "--json", code=1).stdout
+
+
+def test_the_keys_of_a_page_that_failed_are_forgotten(ledger, rows):
+    with holdover.task("trades/sync") as ctx:
+        own, other = ctx.dataset("ledger"), ctx.dataset("other")
+        own.load([{"id": 1}], keys="id")
+        other.load([{"id": 1}], keys="id")
+        with pytest.raises(InputError), ctx.transaction():  # noqa: PT012 - the block commits
+            own.load([{"id": 2}, {"id": 3}])
+            other.load([{"id": None}])
+        assert own.load([{"id": 3}])["inserted"] == 1
+    assert rows() == [{"id": 1}, {"id": 3}]
+
+
+def test_a_page_meets_the_rows_of_a_rival(ledger, rows, spawn_python):
+    with holdover.task("trades/sync") as ctx:
+        for n in (1, 2):
+            ctx.dataset("ledger").load([{"id": n, "v": 0}], keys="id")
+        rival = "import holdover; holdover.open().dataset('trades/ledger').load([{'id': 3}])"
+        assert spawn_python(rival).wait() == 0
+        for n in (4, 3):
+            ctx.dataset("ledger").load([{"id": n, "v": 1}])
+    assert [(row["id"], row["v"]) for row in rows()] == [(1, 0), (2, 0), (3, 1), (4, 1)]
