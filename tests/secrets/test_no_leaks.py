@@ -156,6 +156,7 @@ CASES = {
     "template init": [Case("fresh")],
     "template ls": [Case()],
     "template rm": [Case("mail --dry-run"), Case("mail", 2), Case("mail --yes")],
+    "template rollback": [masked("$SECRET", 2), masked("$BUMPED --dry-run"), masked("$BUMPED -y")],
     "template save": [masked("next.toml --dry-run"), masked("next.toml")],
     "template schema": [Case()],
     "template show": [masked("mail"), masked("mail@dev")],
@@ -183,6 +184,9 @@ def plant(hold, write, monkeypatch):
         raise OSError(f"{SECRET} was refused")
     with holdover.task("job/step", version="1", secrets=secrets) as ctx:
         fill(ctx)
+    with holdover.task("moved/step", version="1", secrets=secrets) as ctx:
+        fill(ctx)
+    monkeypatch.setenv("BUMPED", str(hold.bump("moved/step", f"2-{SECRET}")["change"]))
     hold.set("mail/receiver:config", "nested", {"auth": {"header": f"Bearer {SECRET}"}})
     hold.create_branch("mail@dev")
     write("next.toml", TEMPLATE.format(version=f"2-{SECRET}", secret=SECRET))
@@ -200,7 +204,9 @@ def plant(hold, write, monkeypatch):
 def words_of(case, secret):
     store = shlex.quote(os.environ["HOLDOVER_STORE"])
     arguments = case.arguments.replace("$SECRET", secret).replace("$STORE", store)
-    return shlex.split(arguments.replace("$DEFERRED", os.environ["DEFERRED"]))
+    for name in ("DEFERRED", "BUMPED"):
+        arguments = arguments.replace(f"${name}", os.environ[name])
+    return shlex.split(arguments)
 
 
 def fragments_in(shown):

@@ -10,13 +10,13 @@ from holdover.ops.access import tokens
 from holdover.ops.admin import checking, copying, info
 from holdover.ops.datasets import folders, viewing
 from holdover.ops.datasets.handles import Dataset
-from holdover.ops.history import undoing
+from holdover.ops.history import logs, undoing
 from holdover.ops.python_calls import Changing, changing, from_python, open_session
 from holdover.ops.secrets import secrets
 from holdover.ops.session import Session
 from holdover.ops.slots import comparing, editing, exporting, importing, reading
 from holdover.ops.tasks import retention, tasks
-from holdover.ops.templates import branching, deleting, storage_nodes, templates
+from holdover.ops.templates import branching, deleting, rolling_back, storage_nodes, templates
 from holdover.runner import running
 from holdover.runner.process.exec import exec_program
 
@@ -71,11 +71,12 @@ class Holdover:
     export_slots = _method(exporting.export_slots)
     import_slots = _change(importing.import_slots, "store import")
     diff = _method(comparing.diff)
-    log = _method(undoing.log)
+    log = _method(logs.log)
     undo = _change(undoing.undo, "store undo")
 
     save_template = _change(templates.save_template, "template save")
     bump = _change(templates.bump, "template bump")
+    rollback = _change(rolling_back.rollback, "template rollback")
     show_template = _method(templates.show_template)
     export_template = _method(templates.export_template)
     duplicate_template = _method(templates.duplicate_template)

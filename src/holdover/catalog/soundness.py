@@ -48,6 +48,8 @@ _DOCUMENTS = {
     "The definition": f"SELECT b.definition, t.name, b.name {_OWNER}",
     "The definition that it began with": f"SELECT b.base, t.name, b.name {_OWNER}",
     "The list of secrets": f"SELECT b.secret_names, t.name, b.name {_OWNER}",
+    "What a save replaced": f"""SELECT s.replaced, t.name, b.name {_OWNER}
+        JOIN changes c ON c.branch_id = b.id JOIN saves s ON s.change_id = c.id""",
     "The task's error": "SELECT error, '', '', NULL, 0, id FROM tasks",
     "The task's report": "SELECT report, '', '', NULL, 0, id FROM tasks",
     "The task's definition": "SELECT definition, '', '', NULL, 0, id FROM tasks",

@@ -8,7 +8,7 @@ from holdover.model import jsontext
 from holdover.model.records import Status
 from holdover.model.tabular import Mode
 from holdover.ops.datasets import viewing
-from holdover.ops.history import undoing
+from holdover.ops.history import logs
 from holdover.ops.listing import list_branches, ls
 from holdover.ops.session import Session
 from holdover.ops.slots import reading
@@ -134,7 +134,7 @@ class Tools:
 
     def log(self, address: Place, limit: Limit = 10) -> object:
         """The changes to the slots at an address, newest first, with values before and after."""
-        return {"changes": undoing.log(self._session, address, limit=limit)}
+        return {"changes": logs.log(self._session, address, limit=limit)}
 
     def list_tasks(
         self, address: Template | None = None, status: Status | None = None, limit: Limit = 20

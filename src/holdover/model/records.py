@@ -5,7 +5,9 @@ from typing import Literal, NamedTuple, TypeAlias
 from holdover.model.addresses import Address, Scope
 
 Status: TypeAlias = Literal["pending", "running", "successful", "failed", "stopped"]
-Action: TypeAlias = Literal["new", "kept", "cold start", "carried", "migrated", "removed"]
+Action: TypeAlias = Literal[
+    "new", "kept", "cold start", "carried", "migrated", "restored", "removed"
+]
 
 
 class Branch(NamedTuple):
@@ -81,6 +83,12 @@ class Change(NamedTuple):
     actor: str | None
     command: str | None
     reason: str | None
+    part_of: int | None
+
+    @property
+    def number(self) -> int:
+        """The id that people know it by, which the parts of one change share."""
+        return self.part_of or self.id
 
 
 class NodeChange(NamedTuple):

@@ -104,7 +104,8 @@ class Outcome(TypedDict):
     edits: list[EditView] | None  # only in a preview, and only if it could be scrubbed
     blocked_by: list[int]  # only in a dry run; a real one is refused
     absent: NotRequired[list[SafeText]]  # names that `rm` did not find
-    skipped: NotRequired[list[str]]  # removed nodes that `undo` left out
+    skipped: NotRequired[list[str]]  # removed nodes whose data cannot return
+    matched: NotRequired[list[str]]  # an address in each template, if `address` is a pattern
     datasets: NotRequired[list[RowsPutBack]]  # of an `undo`
     also_undone: NotRequired[list[int]]  # the other changes that had to go with it
 
@@ -112,6 +113,7 @@ class Outcome(TypedDict):
 class Step(TypedDict):
     """What a save does to one node."""
 
+    address: str
     node: str
     action: Action
     reason: SafeText | None

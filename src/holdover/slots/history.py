@@ -3,17 +3,20 @@
 A change lasts, and is in the log of an address, while a table in `_DETAILS` has a row of it there.
 """
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from holdover.db.driver import Transaction
 from holdover.model import authors
-from holdover.model.addresses import Address
+from holdover.model.addresses import SHARED, Address
 from holdover.model.errors import NotFoundError
 from holdover.model.records import Box, Branch, Change, Edit, NodeChange, Slot, Task
 
 _SELECT = f"SELECT {', '.join(Change._fields)} FROM changes "
 _OF_BRANCH = "change_id IN (SELECT id FROM changes WHERE branch_id = ?)"
 _DETAILS = ("history", "node_changes", "dataset_history")  # each has a `change_id` and a `node`
+_NO_ID = 2**63 - 1
+_PAGE = 2000
 
 
 def _has_details(narrowed: str = "", tables: Iterable[str] = _DETAILS) -> str:
@@ -116,10 +119,14 @@ def add_nodes(tx: Transaction, change_id: int, found: Iterable[NodeChange]) -> N
 
 def nodes(tx: Transaction, change: Change, address: Address | None = None) -> list[NodeChange]:
     """What a save did to the nodes, or which a task started cold, everywhere or at an address."""
-    sql = f"SELECT {', '.join(NodeChange._fields)} FROM node_changes WHERE change_id = ?"
+    sql = """
+        SELECT node, n.action, old_version, new_version, why, coalesce(c.part_of, cause)
+        FROM node_changes n LEFT JOIN changes c ON c.id = cause WHERE change_id = ?
+    """
     found = (NodeChange(*row) for row in tx.rows(sql, change.id))
-    wanted = address.node if address else None
-    return sorted((n for n in found if wanted in (None, n.node)), key=lambda n: n[:2])
+    return sorted(
+        (n for n in found if not address or address.covers_node(n.node)), key=lambda n: n[:2]
+    )
 
 
 # Rewrites skip history, so while a task lasts its newest values are only in the slots.
@@ -163,16 +170,46 @@ def of_task(tx: Transaction, task_id: int) -> Change | None:
     return Change(*rows[0]) if rows else None
 
 
+def join(tx: Transaction, change_ids: Sequence[int]) -> int | None:
+    """Make changes that were just recorded, each in its own branch, the parts of one."""
+    if len(change_ids) > 1:
+        sql = "UPDATE changes SET part_of = ? WHERE id = ?"
+        tx.run_many(sql, [(change_ids[0], part) for part in change_ids])
+    return change_ids[0] if change_ids else None
+
+
 def get(tx: Transaction, change_id: int) -> Change:
-    if rows := tx.rows(_SELECT + "WHERE id = ?", change_id):
-        return Change(*rows[0])
+    return parts(tx, change_id)[0]
+
+
+def parts(tx: Transaction, change_id: int) -> list[Change]:
+    """A change, as a part for each of its branches."""
+    sql = _SELECT + "WHERE (id = ? AND part_of IS NULL) OR part_of = ?"
+    if rows := tx.rows(sql, change_id, change_id):
+        return sorted(map(Change._make, rows))
     raise NotFoundError(
         f"There is no change {change_id}. It never was, or was purged, or retention dropped it.",
         "List them with `holdover store log ADDRESS`.",
     )
 
 
-def edits(tx: Transaction, change: Change, address: Address | None = None) -> list[Edit]:
+def add_unchanged(tx: Transaction, change_id: int, carried: Iterable[str]) -> int:
+    """Note what a save left as it was in those nodes, and count all the names that it now has."""
+    tx.run_many(
+        """
+        INSERT INTO history (change_id, node, scope, name, old_value, new_value)
+        SELECT c.id, b.node, b.scope, s.name, s.value, s.value FROM changes c
+        JOIN boxes b ON b.branch_id = c.branch_id AND b.task_id IS NULL AND b.retired IS NULL
+        JOIN slots s ON s.box_id = b.id WHERE c.id = ? AND b.node = ? ON CONFLICT DO NOTHING
+        """,
+        [(change_id, node) for node in carried],
+    )
+    return int(tx.rows("SELECT count(*) FROM history WHERE change_id = ?", change_id)[0][0])
+
+
+def edits(
+    tx: Transaction, change: Change, address: Address | None = None, *, unchanged_too: bool = False
+) -> list[Edit]:
     """What the change did, everywhere or at an address."""
     after = _TASKS_LAST_VALUE if change.task_id else "new_value"
     narrowed, at_node = _narrowed_to(address or Address())
@@ -183,7 +220,7 @@ def edits(tx: Transaction, change: Change, address: Address | None = None) -> li
     )
     # An active task has rows for names that it has so far only written back as they were.
     found = (Edit(node, scope, key.decode(), *pair) for node, scope, key, *pair in rows)
-    found = (edit for edit in found if edit.before != edit.after)
+    found = (edit for edit in found if unchanged_too or edit.before != edit.after)
     return sorted(found, key=lambda edit: (edit.node, edit.scope != "private", edit.name))
 
 
@@ -202,28 +239,41 @@ def net_edits(tx: Transaction, changes: Iterable[Change]) -> list[Edit]:
     return list(net.values())
 
 
-def newest(tx: Transaction, branch: Branch, address: Address, limit: int) -> list[Change]:
-    """The changes that touched anything at the address."""
-    narrowed, at_node = _narrowed_to(address)
-    tables = ["history"] if address.config else _DETAILS
-    rows = tx.rows(
-        _SELECT
-        + f"WHERE branch_id = ? AND {_has_details(narrowed, tables)} ORDER BY id DESC LIMIT ?",
-        branch.id,
-        *at_node * len(tables),
-        limit,
-    )
-    return [Change(*row) for row in rows]
+def newest(tx: Transaction, address: Address | None, limit: int) -> list[list[Change]]:
+    """The changes that touched anything at an address or pattern, each as its parts there."""
+    where, given = "id < ?", []
+    if address:
+        narrowed, at_node = _narrowed_to(address)
+        tables = ["history"] if address.config else _DETAILS
+        template = "{matches}" if "*" in address.template else "= ?"
+        where = f"""
+            branch_id {"IN" if "*" in address.template else "="} (
+                SELECT b.id FROM branches b JOIN templates t ON t.id = b.template_id
+                WHERE t.name {template} AND b.name = ?)
+            AND {_has_details(narrowed, tables)} AND {where}"""
+        given = [address.template, address.branch, *at_node * len(tables)]
+    found: defaultdict[int, list[Change]] = defaultdict(list)
+    below, page = _NO_ID, limit
+    # No part is older than its change's number, so a change is whole once that has been passed.
+    while sum(number >= below for number in found) < limit and (
+        rows := tx.rows(f"{_SELECT}WHERE {where} ORDER BY id DESC LIMIT ?", *given, below, page)
+    ):
+        for part in map(Change._make, rows):
+            found[part.number].append(part)
+        below, page = rows[-1][0], max(page, _PAGE)
+    return [found[number][::-1] for number in sorted(found, reverse=True)[:limit]]
 
 
-def newest_anywhere(tx: Transaction, limit: int) -> list[Change]:
-    return [Change(*row) for row in tx.rows(_SELECT + "ORDER BY id DESC LIMIT ?", limit)]
+def has_past(tx: Transaction, branch: Branch, address: Address) -> bool:
+    return bool(newest(tx, address._replace(template=branch.template), 1))
 
 
 def _narrowed_to(address: Address) -> tuple[str, list[str]]:
     if not address.node:
         return "", []
-    return " AND node = ?" + (" AND scope = 'config'" if address.config else ""), [address.node]
+    node = f"{{matches}} AND node <> '{SHARED}'" if "*" in address.node else "= ?"
+    scope = " AND scope = 'config'" if address.config else ""
+    return f" AND node {node}{scope}", [address.node]
 
 
 def follow_rename(tx: Transaction, branch: Branch, old: str, new: str) -> None:
@@ -255,16 +305,25 @@ def _drop_empty(tx: Transaction, branch: Branch) -> None:
 
 def prune(tx: Transaction, age_ms: int, limit: int) -> int:
     """Delete changes of that age, unless their task is active, old rows kept or branch busy."""
-    return tx.run(
+    old = tx.rows(
         """
-        DELETE FROM changes WHERE id IN (
-            SELECT id FROM changes WHERE made_at <= {now} - ? AND NOT EXISTS (
+        SELECT id, part_of FROM changes WHERE made_at <= {now} - ? AND NOT EXISTS (
                 SELECT 1 FROM tasks WHERE tasks.id = changes.task_id AND ended_at IS NULL)
                 AND NOT EXISTS (SELECT 1 FROM dataset_history
                     WHERE change_id = changes.id AND old_manifest IS NOT NULL)
                 AND EXISTS (SELECT 1 FROM branches WHERE id = changes.branch_id {skip_locked})
-            ORDER BY made_at LIMIT ?)
+            ORDER BY made_at LIMIT ?
         """,
         age_ms,
         limit,
     )
+    doomed = [(change_id,) for change_id, whole in old if whole is None]
+    pruned = len(doomed)
+    for whole in {whole for _, whole in old if whole}:  # all parts or none, or an undo is half
+        every = "SELECT id FROM changes WHERE part_of = ?"
+        free = " AND EXISTS (SELECT 1 FROM branches WHERE id = changes.branch_id {skip_locked})"
+        if len(held := tx.rows(every + free, whole)) == len(tx.rows(every, whole)):
+            doomed += held
+            pruned += 1
+    tx.run_many("DELETE FROM changes WHERE id = ?", doomed)
+    return pruned

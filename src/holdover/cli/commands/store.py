@@ -42,6 +42,7 @@ _SET_EXAMPLES = """
 """
 _CLEAR_EXAMPLES = """
     holdover store clear mail/receiver --dry-run
+    holdover store clear 'shop-*/fetch'                      # many at once
     holdover store clear mail --yes --wait 60 --missing-ok   # in CI
 """
 _IMPORT_EXAMPLES = """
@@ -256,11 +257,18 @@ def diff(
 
 
 @app.command("log")
-def log(address: o.Address, limit: o.Limit = 50, as_json: o.AsJson = False) -> None:
-    """List the changes at an address, newest first."""
-    from holdover.ops.history import undoing
+def log(
+    address: Annotated[
+        str | None,
+        typer.Argument(metavar="[ADDRESS]", help="Such as mail or '*/fetch'. By default, all."),
+    ] = None,
+    limit: o.Limit = 50,
+    as_json: o.AsJson = False,
+) -> None:
+    """List the changes at an address or in the whole store, newest first."""
+    from holdover.ops.history import logs
 
-    changes = undoing.log(session(), address, limit=limit)
+    changes = logs.log(session(), address, limit=limit)
     reporting.result({"changes": changes}, as_json, lambda: rendering.change_tables.log(changes))
     reporting.mention_limit(len(changes), limit)
 

@@ -9,7 +9,7 @@ from holdover.cli import options as o
 from holdover.cli import parser, rendering
 from holdover.cli.invocation import session
 from holdover.cli.terminal import asking, output, reporting, store_listing
-from holdover.model import files, jsontext
+from holdover.model import files, jsontext, wording
 from holdover.model.addresses import MAIN
 from holdover.ops.templates import deleting, templates
 
@@ -74,13 +74,46 @@ def bump(
     carry: Annotated[bool, typer.Option("--carry", help="Keep the node's data.")] = False,
     migrate: o.Migrate = None,
     dry_run: o.DryRun = False,
+    yes: o.Yes = False,
     wait: o.Wait = 0,
     as_json: o.AsJson = False,
 ) -> None:
-    """Give a new version to a node that has no template file."""
-    plan = templates.bump(
-        session(), address, version, carry=carry, migrate=migrate, dry_run=dry_run, wait=wait
+    """Give a new version to a node that has no template file.
+
+    With a pattern such as '*/fetch' it asks first, and then changes all that match or none.
+    """
+    plan = asking.confirmed(
+        templates.bump,
+        session(),
+        address,
+        version,
+        carry=carry,
+        migrate=migrate,
+        dry_run=dry_run,
+        wait=wait,
+        yes=yes,
     )
+    reporting.report_save(plan, as_json=as_json)
+
+
+@app.command("rollback", cls=parser.Changing)
+def rollback(
+    change: Annotated[
+        str, typer.Argument(metavar="CHANGE", help="Its id, as `store log` shows it.")
+    ],
+    dry_run: o.DryRun = False,
+    yes: o.Yes = False,
+    wait: o.Wait = 0,
+    as_json: o.AsJson = False,
+) -> None:
+    """Take back a save, bump or merge: its definition, versions and data."""
+    from holdover.ops.templates import rolling_back
+
+    plan = asking.confirmed(
+        rolling_back.rollback, session(), change, dry_run=dry_run, wait=wait, yes=yes
+    )
+    if skipped := plan.get("skipped"):
+        output.notice(f"The data of {wording.listed(skipped)} cannot return.")
     reporting.report_save(plan, as_json=as_json)
 
 

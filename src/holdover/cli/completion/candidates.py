@@ -126,7 +126,7 @@ def _words(at: Position, parameter: Any, placeholder: set[str], current: str) ->
             return _bare(_slot_names(at))
         case "store", "change" if current.startswith("t"):
             return _numbered("task:{}", completing.recent_tasks(session()))
-        case "store", "change":
+        case "store" | "template", "change":
             return _numbered("{}", completing.recent_changes(session()))
         case _, "task":
             return _numbered("{}", completing.recent_tasks(session()))

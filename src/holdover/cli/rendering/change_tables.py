@@ -1,5 +1,6 @@
 """Tables of what changed or would change: edits, plans and history."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
@@ -12,6 +13,7 @@ from holdover.model import wording
 from holdover.ops.views import AuthorView, ChangeView, EditView, NodeChangeView, RowEditView, Step
 
 _EDITS_PER_LOGGED_CHANGE = 10
+_EDITS_OF_MANY = 10
 _ACTION_STYLES = {"cold start": "red", "removed": "red", "kept": "dim", "new": "green"}
 
 
@@ -32,15 +34,40 @@ def row_edits(found: list[RowEditView]) -> Iterator[RenderableType]:
 
 def preview(outcome: Any) -> Iterator[RenderableType]:
     """An outcome's plan, if it is a save's, and its values, if it has them."""
+    is_many = "matched" in outcome
     if steps := outcome.get("nodes"):
-        yield from _plan(steps, landed=outcome["change"] is not None)
-    if outcome.get("edits"):
+        shown = _alike_together(steps) if is_many else steps
+        yield from _plan(shown, landed=outcome["change"] is not None)
+    if found := outcome.get("edits"):
         if steps:
             yield ""
-        yield from edits(outcome["edits"])
+        yield from _first_edits(found, _EDITS_OF_MANY if is_many else len(found))
     for one in outcome.get("datasets", []):
         yield Text(one["address"], "cyan", overflow="fold")
         yield Text(f"  rows: {one['rows_before']:,} → {one['rows']:,}")
+
+
+def _first_edits(found: list[EditView], most: int) -> Iterator[RenderableType]:
+    yield from edits(found[:most])
+    if (more := len(found) - most) > 0:
+        yield Text(f"  and {wording.count(more, 'more name')}, which --json lists", "dim")
+
+
+def _alike_together(steps: list[Step]) -> list[Step]:
+    """A row for each thing that happens, so that the odd one among hundreds stands out."""
+    alike = defaultdict(list)
+    for step in steps:
+        alike[step["action"], step["reason"]].append(step)
+    return [
+        {
+            **group[0],
+            "node": wording.listed((step["address"] for step in group), most=1),
+            "names": sum(step["names"] for step in group),
+            "rows": sum(step["rows"] for step in group),
+            "keep_with": max(step["keep_with"] or "" for step in group),
+        }
+        for group in alike.values()
+    ]
 
 
 def _plan(steps: list[Step], *, landed: bool) -> Iterator[RenderableType]:
@@ -108,6 +135,4 @@ def log(changes: list[ChangeView]) -> Iterator[RenderableType]:
         yield from author(change)
         yield from nodes(change["nodes"])
         yield from row_edits(change["datasets"])
-        yield from edits(change["edits"][:_EDITS_PER_LOGGED_CHANGE])
-        if (more := len(change["edits"]) - _EDITS_PER_LOGGED_CHANGE) > 0:
-            yield Text(f"  and {wording.count(more, 'more name')}, which --json lists", "dim")
+        yield from _first_edits(change["edits"], _EDITS_PER_LOGGED_CHANGE)

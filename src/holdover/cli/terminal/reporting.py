@@ -32,7 +32,7 @@ def result(
             output.line(line)
 
 
-def report(outcome: Outcome, *, as_json: bool, quiet: bool = False) -> None:
+def report(outcome: Outcome, *, as_json: bool, quiet: bool = False, undo: bool = True) -> None:
     """`quiet` says nothing unless something was overwritten."""
     has_preview = outcome["dry_run"] or "nodes" in outcome
     result(
@@ -44,11 +44,11 @@ def report(outcome: Outcome, *, as_json: bool, quiet: bool = False) -> None:
     if outcome["dry_run"]:
         end_dry_run([did or "no name changed", *_deleted_by(outcome)], outcome["blocked_by"])
     elif did and not (quiet and not outcome["changed"]):
-        change = outcome["change"]
-        undo = f" To undo: {invocation.session().undo_command(change)}" if change else ""
-        output.notice(f"{outcome['address']}: {did}.{undo}")
+        change = undo and outcome["change"]
+        hint = f" To undo: {invocation.session().undo_command(change)}" if change else ""
+        output.notice(f"{_subject(outcome)}: {did}.{hint}")
     elif not (did or quiet):
-        output.notice(f"{outcome['address']}: no name changed.")
+        output.notice(f"{_subject(outcome)}: no name changed.")
 
 
 def effects(outcome: Outcome, but: str | None = None) -> str:
@@ -66,9 +66,20 @@ def effects(outcome: Outcome, but: str | None = None) -> str:
 
 
 def report_save(plan: Plan, *, as_json: bool) -> None:
-    report(plan, as_json=as_json, quiet=not plan["removed"])
+    """An undo would give old data to the new program, which suits a cold start alone."""
+    actions = {step["action"] for step in plan["nodes"]}
+    is_reshaped = bool(actions & {"migrated", "restored"} or plan["added"])
+    report(plan, as_json=as_json, quiet=not plan["removed"], undo=not is_reshaped)
     if not plan["dry_run"]:
-        output.notice(". ".join([f"Saved {plan['address']}", *_deleted_by(plan)]) + ".")
+        output.notice(". ".join([f"Saved {_subject(plan)}", *_deleted_by(plan)]) + ".")
+    if plan["change"] and (is_reshaped or "carried" in actions):
+        command = invocation.session().command(f"template rollback {plan['change']}")
+        output.notice(f"To take it back: {command}")
+
+
+def _subject(outcome: Outcome) -> str:
+    matched = outcome.get("matched")
+    return wording.count(len(matched), "template") if matched else outcome["address"]
 
 
 def report_creation(address: str, *, as_json: bool) -> None:

@@ -90,3 +90,13 @@ CREATE TABLE dataset_old_parts (
     checksum BIGINT NOT NULL,
     PRIMARY KEY (dataset_id, name)
 );
+
+-- A change of several branches is a row for each. All are known by the id of the first.
+ALTER TABLE changes ADD COLUMN part_of BIGINT;
+CREATE INDEX changes_by_whole ON changes (part_of) WHERE part_of IS NOT NULL;
+
+-- The definition and versions that a save replaced, as JSON.
+CREATE TABLE saves (
+    change_id BIGINT PRIMARY KEY REFERENCES changes ON DELETE CASCADE,
+    replaced TEXT NOT NULL
+);

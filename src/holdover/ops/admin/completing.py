@@ -59,8 +59,9 @@ def recent_tasks(session: Session) -> dict[int, str]:
 def recent_changes(session: Session) -> dict[int, str]:
     with session.db.read() as tx:
         return {
-            change.id: f"{branches.by_id(tx, change.branch_id).address}, {_maker(change)}"
-            for change in history.newest_anywhere(tx, _RECENT)
+            change.number: f"{branches.by_id(tx, change.branch_id).address}"
+            f"{f' and {len(others):,} more' if others else ''}, {_maker(change)}"
+            for change, *others in history.newest(tx, None, _RECENT)
         }
 
 

@@ -1,17 +1,22 @@
 """Closing a change from outside: its history, its report, and asking first."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import chain
+from typing import Any, TypeVar, cast
 
+from holdover.catalog import branches
 from holdover.db.driver import Transaction
 from holdover.model.addresses import Address
 from holdover.model.errors import ConfirmationError, SecretError
-from holdover.model.records import Branch, Edit, NodeChange
+from holdover.model.records import Branch, Change, Edit, NodeChange
 from holdover.ops import views
 from holdover.ops.secrets import masking, secrets
 from holdover.ops.views import Outcome
 from holdover.slots import cold_starts, history
+
+Whole = TypeVar("Whole", bound=Outcome)
 
 
 def counted(
@@ -55,6 +60,44 @@ def conclude(
     if question and not outcome["dry_run"]:
         raise ask(question, outcome)
     return outcome
+
+
+def joined(
+    tx: Transaction,
+    parts: Sequence[Whole],
+    address: Address | None = None,
+    *,
+    dry_run: bool,
+    question: str | None = None,
+) -> Whole:
+    """Make one change and one outcome of what was concluded in each branch.
+
+    If there is a `question`, the parts were only previewed.
+    """
+    gathered: defaultdict[str, list[Any]] = defaultdict(list)
+    for part in parts:
+        for key, value in part.items():
+            if value is not None:
+                gathered[key].append(value)
+    whole: Any = {**parts[0], "dry_run": dry_run, "change": history.join(tx, gathered["change"])}
+    for key, values in gathered.items():
+        if key in ("added", "changed", "removed"):
+            whole[key] = sum(values)
+        elif values and isinstance(values[0], list):
+            whole[key] = list(chain(*values))
+    if len(parts) > 1 or (address and address.is_pattern):
+        whole |= {"address": str(address or "*"), "matched": gathered["address"]}
+    if question and not dry_run:
+        raise ask(question, whole)
+    return cast("Whole", whole)
+
+
+def locked_parts(tx: Transaction, change_id: int) -> list[tuple[Branch, Change]]:
+    """Each branch that a change was made in, locked, with its part of the change."""
+    owners = [branches.by_id(tx, part.branch_id) for part in history.parts(tx, change_id)]
+    locked = branches.lock_all(tx, owners)
+    parts = {part.branch_id: part for part in history.parts(tx, change_id)}
+    return [(branch, parts[branch.id]) for branch in locked if branch.id in parts]
 
 
 def ask(question: str, preview: object = None) -> ConfirmationError:

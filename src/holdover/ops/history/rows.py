@@ -23,7 +23,7 @@ def edits(
     """What the change did to each dataset, everywhere or at an address."""
     by_node = defaultdict(list)
     for entry in dataset_history.of_change(tx, change.id):
-        if not (at and at.node) or (at.node == entry.node and not at.config):
+        if not (at and at.node) or (at.covers_node(entry.node) and not at.config):
             by_node[entry.node].append(entry)
     shown: list[RowEditView] = []
     for node, entries in sorted(by_node.items()):

@@ -1,60 +1,20 @@
-"""Reading history, and taking a change back."""
+"""Taking a change back."""
 
 from collections import defaultdict
 
-from holdover.catalog import branches, nodes, tasks
+from holdover.catalog import branches, tasks
 from holdover.db.driver import Transaction
-from holdover.model import addresses, values, wording
-from holdover.model.addresses import SHARED, Address, Scope
-from holdover.model.errors import NotFoundError
+from holdover.model import addresses, wording
+from holdover.model.addresses import Scope
+from holdover.model.errors import ConfirmationError, NotFoundError
 from holdover.model.records import Branch, Change, Edit
-from holdover.ops import transactions, views
+from holdover.ops import transactions
 from holdover.ops.history import recording, rows
-from holdover.ops.secrets import masking
 from holdover.ops.session import Session
 from holdover.ops.slots import editing
 from holdover.ops.tasks import locking
-from holdover.ops.views import ChangeView, Outcome
+from holdover.ops.views import Outcome
 from holdover.slots import boxes, history
-
-
-def log(session: Session, address: str, *, limit: int = 50) -> list[ChangeView]:
-    """The changes at an address, or the one that a task made, newest first and scrubbed."""
-    target = addresses.parse(address)
-    with session.db.read() as tx:
-        branch, changes = _changes_at(tx, target, values.check_limit(limit))
-        scrubber = masking.scrubber_for(tx, branch)
-        logged: list[ChangeView] = [
-            {
-                "id": change.id,
-                "action": scrubber.text(change.action),
-                "task": change.task_id,
-                "made_at": views.timestamp(change.made_at),
-                **views.of_author(change, scrubber),
-                "nodes": views.of_nodes(
-                    branch.address, history.nodes(tx, change, target), scrubber
-                ),
-                "edits": views.of_edits(
-                    branch.address, history.edits(tx, change, target), scrubber
-                ),
-                "datasets": rows.edits(tx, branch.address, change, scrubber, target),
-            }
-            for change in changes
-        ]
-    return [change for change in logged if change["edits"] or change["nodes"] or change["datasets"]]
-
-
-def _changes_at(tx: Transaction, address: Address, limit: int) -> tuple[Branch, list[Change]]:
-    if address.task is not None:
-        change = history.of_task(tx, address.task)
-        owner = change or tasks.get(tx, address.task)
-        return branches.by_id(tx, owner.branch_id), [change] if change else []
-    branch = branches.get(tx, address)
-    changes = history.newest(tx, branch, address, limit)
-    # A removed node still has a past.
-    if not changes and address.node not in (None, SHARED, *nodes.of(tx, branch)):
-        raise nodes.missing(tx, branch, address.node_id)
-    return branch, changes
 
 
 def undo(
@@ -72,9 +32,18 @@ def undo(
     """
 
     def work(tx: Transaction) -> Outcome:
-        branch = branches.lock(tx, branches.by_id(tx, _branch_id(tx, change)))
-        settle(tx, branch)
-        return take_back(session, tx, branch, find(tx, change), dry_run=dry_run, yes=yes)
+        parts = _settled_parts(tx, change)
+        done, doubtful = [], []
+        for branch, part in parts:
+            try:
+                done.append(take_back(session, tx, branch, part, dry_run=dry_run, yes=yes))
+            except ConfirmationError as error:
+                if len(parts) == 1:
+                    raise
+                doubtful.append(error.preview)
+        where = wording.listed((outcome["address"] for outcome in doubtful), most=3)
+        question = where and f"Undo change {change}, although {where} changed again after it?"
+        return recording.joined(tx, doubtful or done, dry_run=dry_run, question=question)
 
     return transactions.write(session, work, wait=wait, dry_run=dry_run)
 
@@ -106,11 +75,11 @@ def take_back(
         doubts.append(f"{wording.count(moved, 'name')} changed again after it")
     if gone:
         doubts.append(f"the data of the removed node {wording.listed(gone)} cannot return")
-    question = f"Undo change {undone.id}, although {' and '.join(doubts)}?"
+    question = f"Undo change {undone.number}, although {' and '.join(doubts)}?"
     outcome = recording.counted(branch.address, edits, dry_run=dry_run, blocked_by=blocked_by)
     outcome["skipped"], outcome["datasets"] = gone, rewind.preview(session)
     outcome["also_undone"] = [other.id for other in others]
-    action = f"undo of {undone.id}"
+    action = f"undo of {undone.number}"
     recording.conclude(tx, branch, outcome, edits, action, question if doubts and not yes else None)
     if rewind.has_rows and not dry_run:
         outcome["change"] = change_id = outcome["change"] or history.open_change(tx, branch, action)
@@ -118,13 +87,18 @@ def take_back(
     return outcome
 
 
-def _branch_id(tx: Transaction, given: int | str) -> int:
-    """A task has a change once its branch is settled, if not before."""
-    if str(given).startswith("task:") and (
-        task := tasks.find(tx, addresses.parse_number(given, "task"))
-    ):
-        return task.branch_id
-    return find(tx, given).branch_id
+def _settled_parts(tx: Transaction, given: int | str) -> list[tuple[Branch, Change]]:
+    """Each branch of a change, or of `task:17`, locked and settled, with its part of the change."""
+    if not str(given).startswith("task:"):
+        parts = recording.locked_parts(tx, addresses.parse_number(given, "change"))
+        for branch, _ in parts:
+            settle(tx, branch)
+        return parts
+    task_id = addresses.parse_number(given, "task")
+    owner = history.of_task(tx, task_id) or tasks.get(tx, task_id)
+    branch = branches.lock(tx, branches.by_id(tx, owner.branch_id))
+    settle(tx, branch)  # after which the task has its change, if not before
+    return [(branch, find(tx, given))]
 
 
 def find(tx: Transaction, given: int | str) -> Change:

@@ -19,18 +19,11 @@ from holdover.scrub.scrubber import refuse_mask, refuse_masked_name
 from holdover.slots import contents, history
 
 
-def locked_place(
-    session: Session, tx: Transaction, address: Address, *, purging: bool = False
-) -> Place:
+def locked_place(session: Session, tx: Transaction, address: Address) -> Place:
     """Lock the address's branch for a change from outside."""
     branch = branches.get_locked(tx, locating.writable(address))
     retention.sweep(session, tx)
-    try:
-        return locating.in_branch(tx, branch, address)
-    except NotFoundError:
-        if purging and history.newest(tx, branch, address, 1):  # a removed node still has a past
-            return Place(address, branch, None, [])
-        raise
+    return locating.in_branch(tx, branch, address)
 
 
 def encode_given(name: object, value: object) -> str:
@@ -130,23 +123,25 @@ def clear(
     yes: bool = True,
     wait: float = 0,
 ) -> Outcome:
-    """Empty a node's boxes, the shared box, or all slots of a branch. Datasets stay."""
-    target = addresses.parse(address)
+    """Empty a node's boxes, the shared box, or all slots of a branch. Datasets stay.
+
+    All that a pattern matches is emptied together or not at all.
+    """
+    target = addresses.parse(address, pattern=True)
 
     def work(tx: Transaction) -> Outcome:
-        place = locked_place(session, tx, target, purging=purge)
-        blocked_by = locking.require_idle(tx, place.branch, dry_run=dry_run)
-        edits = emptied(tx, sorted(place.boxes, key=lambda box: box.scope == "shared"))
-        if purge:
-            history.purge(tx, place.branch, target)
-            tasks.forget_reports(tx, place.branch)
+        # A removed node still has a past.
+        places = locating.every_locked(
+            tx, target, lambda b: purge and history.has_past(tx, b, target)
+        )
+        retention.sweep(session, tx)
+        parts = [_clear(tx, place, purge=purge, dry_run=dry_run, yes=yes) for place in places]
         question = None
-        if (edits or purge) and not yes:
+        if ((names := sum(part["removed"] for part in parts)) or purge) and not yes:
+            where = f", in {wording.count(len(parts), 'template')}" if target.is_pattern else ""
             extra = " and erase the history there, for good" if purge else ""
-            question = f"Clear {wording.count(len(edits), 'name')} from {target}{extra}?"
-        outcome = recording.counted(target, edits, dry_run=dry_run, blocked_by=blocked_by)
-        action = None if purge else "clear"
-        return recording.conclude(tx, place.branch, outcome, edits, action, question)
+            question = f"Clear {wording.count(names, 'name')} from {target}{where}{extra}?"
+        return recording.joined(tx, parts, target, dry_run=dry_run, question=question)
 
     try:
         outcome = transactions.write(session, work, wait=wait, dry_run=dry_run)
@@ -158,3 +153,15 @@ def clear(
     if purge and not dry_run:
         session.erase_deleted(is_purge=True)
     return outcome
+
+
+def _clear(tx: Transaction, place: Place, *, purge: bool, dry_run: bool, yes: bool) -> Outcome:
+    blocked_by = locking.require_idle(tx, place.branch, dry_run=dry_run)
+    edits = emptied(tx, sorted(place.boxes, key=lambda box: box.scope == "shared"))
+    if purge:
+        history.purge(tx, place.branch, place.address)
+        tasks.forget_reports(tx, place.branch)
+    outcome = recording.counted(
+        place.address, edits, dry_run=dry_run or not yes, blocked_by=blocked_by
+    )
+    return recording.conclude(tx, place.branch, outcome, edits, None if purge else "clear")

@@ -8,11 +8,12 @@ from holdover.db.driver import Transaction
 from holdover.model import files, wording
 from holdover.model.errors import InputError, NotFoundError, SecretError, suggestion
 from holdover.model.options import option
-from holdover.model.records import Branch, Edit, NodeRecord
+from holdover.model.records import Box, Branch, Edit, NodeRecord
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
 from holdover.ops.templates.migrating import Migrate, Migration
 from holdover.slots import boxes, contents
+from holdover.slots.contents import Texts
 
 
 class Carry(NamedTuple):
@@ -20,6 +21,8 @@ class Carry(NamedTuple):
     """Each `NODE`, or `OLD=NEW` for a rename."""
     migration: Migration | None = None
     is_bump: bool = False
+    restored: Texts | None = None
+    """In a rollback, what boxes are to hold."""
 
     @classmethod
     def of(
@@ -106,5 +109,23 @@ def migrate(
         scrubber = masking.scrubber_for(tx, branch)
     [box] = (box for box in boxes.current(tx, branch, new.name) if box.scope == "private")
     before = contents.texts(tx, box)
-    after = migration.run(old, new, before, scrubber)
+    try:
+        after = migration.run(old, new, before, scrubber)
+    except InputError as error:
+        raise error.at(str(branch.address)) from None
+    return _replace(tx, box, before, after)
+
+
+def restore(tx: Transaction, branch: Branch, wanted: Texts) -> list[Edit]:
+    return [
+        edit
+        for box in boxes.current(tx, branch)
+        if (box.node, box.scope) in wanted
+        for edit in _replace(tx, box, contents.texts(tx, box), wanted[box.node, box.scope])
+    ]
+
+
+def _replace(
+    tx: Transaction, box: Box, before: Mapping[str, str], after: Mapping[str, str]
+) -> list[Edit]:
     return contents.write(tx, box, {name: after.get(name) for name in sorted({*before, *after})})

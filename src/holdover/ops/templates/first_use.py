@@ -61,7 +61,7 @@ def ensure_version(
     if is_unclaimed and not saving.has_run(tx, branch, name):
         saving.adopt_version(tx, branch, name, version)
         return []
-    plan = saving.change_version(tx, branch, name, version)
+    plan = saving.change_version(tx, branch, [name], version)
     notice = f"{branch.address}/{name} starts cold: version {node.version or 'none'} → {version}."
     if plan["change"] and plan["removed"]:
         notice += f"\nTo get its data back: {session.undo_command(plan['change'])}"

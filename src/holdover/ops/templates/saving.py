@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from holdover.catalog import branches, datasets, nodes, tasks
+from holdover.catalog import branches, datasets, nodes, saves, tasks
 from holdover.db.driver import Transaction
 from holdover.model import jsontext, values, wording
 from holdover.model.addresses import SHARED
@@ -46,7 +46,7 @@ class _Move(NamedTuple):
 
     @property
     def carries(self) -> bool:
-        return self.action in ("carried", "migrated")
+        return self.action in ("carried", "migrated", "restored")
 
     @property
     def logged(self) -> NodeChange:
@@ -95,6 +95,7 @@ def apply(
     left_behind = (box for name in leaving for box in boxes.current(tx, branch, name))
     edits = contents.differences(contents.by_box(tx, left_behind), {})
 
+    was, past_versions = branch, nodes.past(tx, branch)
     shared = [SHARED] if branch.revision == 0 else []  # opened once, and never retired
     branch = branches.save(tx, branch, definition, source)
     nodes.replace(tx, branch, new_nodes.values())
@@ -104,6 +105,8 @@ def apply(
     boxes.drop_unreachable(tx, branch.id)
     affected.sort(key=lambda move: move.carries)  # a rename may take the id of a node that goes
     edits += [edit for move in affected for edit in _hand_over(tx, branch, move, carry)]
+    if carry.restored:
+        edits += carrying.restore(tx, branch, carry.restored)
 
     lost = [
         step for step, m in zip(steps, moves, strict=True) if step["rows"] and not m.keeps_dataset
@@ -114,6 +117,17 @@ def apply(
     question = None if yes else _question(branch, lost, undone)
     logged = [] if is_repeat else [move.logged for move in moves]
     recording.conclude(tx, branch, plan, edits, action, question, saved=logged)
+    if change_id := plan["change"]:
+        replaced = saves.Save(
+            before=saved,
+            after=definition,
+            source=was.source,
+            past_versions=past_versions,
+            origins={move.name: move.old and move.old.name for move in affected},
+            lost_datasets=[step["node"] for step in lost],
+            names=history.add_unchanged(tx, change_id, [m.name for m in affected if m.carries]),
+        )
+        saves.record(tx, change_id, replaced)
     if carry.migration and not dry_run:
         written = [text for e in edits if e.after for text in (jsontext.dumps(e.name), e.after)]
         secrets.record_those_in(tx, branch, written)
@@ -176,6 +190,8 @@ def _plan(
         action: Action = "kept"
         if change and carry.migration:
             action = "migrated"
+        elif name in origins and carry.restored is not None:
+            action = "restored"
         elif reason:
             action = "carried" if name in origins else "cold start"
         moves.append(_Move(action, was, node, reason))
@@ -206,6 +222,7 @@ def _describe(
             keep_with = carry.flag(f"{old_name}={heirs[0] if len(heirs) == 1 else 'NEW'}")
         steps.append(
             {
+                "address": str(branch.address._replace(node=move.name)),
                 "node": move.name,
                 "action": move.action,
                 "reason": scrubber.optional(move.reason and _NO_KEY if is_blind else move.reason),
@@ -252,36 +269,38 @@ def admit_unsaved(tx: Transaction, branch: Branch, edited: Definition) -> None:
 def change_version(
     tx: Transaction,
     branch: Branch,
-    name: str,
+    names: list[str],
     version: str,
     carry: Carry = NOTHING_CARRIED,
     dry_run: bool = False,
 ) -> Plan:
-    node = nodes.of(tx, branch).get(name)
-    if node is None:
-        raise nodes.missing(tx, branch, name)
-    if branch.source:
-        raise InputError(
-            f"{branch.address} was saved from a file, where {name} has version "
-            f"{node.version or 'none'}, not {version}.",
-            "Change the version in the file and run `holdover template save`.",
-        )
-    if node.kind != "service":
-        raise InputError(f"{name} is a {node.kind} node, which has no version.", "Leave it out.")
-    definition = with_version(tx, branch, name, values.check_version(version))
+    known = nodes.of(tx, branch)
+    for node in (known[name] for name in names):
+        if branch.source:
+            raise InputError(
+                f"{branch.address} was saved from a file, where {node.name} has version "
+                f"{node.version or 'none'}, not {version}.",
+                "Change the version in the file and run `holdover template save`.",
+            )
+        if node.kind != "service":
+            raise InputError(
+                f"{branch.address}/{node.name} is a {node.kind} node, which has no version.",
+                "Leave it out.",
+            )
+    definition = with_version(tx, branch, names, values.check_version(version))
     return apply(tx, branch, definition, None, action="bump", carry=carry, dry_run=dry_run)
 
 
-def with_version(tx: Transaction, branch: Branch, name: str, version: str) -> Definition:
+def with_version(tx: Transaction, branch: Branch, names: list[str], version: str) -> Definition:
     definition = branches.definition(tx, branch)
-    # An editor's run can add a node that the saved definition lacks.
-    definition["nodes"].setdefault(name, {"kind": "service"})["version"] = version
+    for name in names:  # an editor's run can add a node that the saved definition lacks
+        definition["nodes"].setdefault(name, {"kind": "service"})["version"] = version
     return definition
 
 
 def adopt_version(tx: Transaction, branch: Branch, name: str, version: str) -> None:
     """Data put there from outside, before any run, was put there for this program."""
-    definition = with_version(tx, branch, name, version)
+    definition = with_version(tx, branch, [name], version)
     held = {box.scope: contents.texts(tx, box) for box in boxes.current(tx, branch, name)}
     known = nodes.of(tx, branch)
     branch = branches.save(tx, branch, definition, None)

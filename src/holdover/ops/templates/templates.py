@@ -5,20 +5,21 @@ from collections.abc import Iterable
 from pathlib import PurePath
 from typing import Any, TypedDict
 
-from holdover.catalog import branches, secrets
+from holdover.catalog import branches, nodes, secrets
 from holdover.db.driver import Transaction
-from holdover.model import addresses, jsontext
+from holdover.model import addresses, jsontext, wording
 from holdover.model.addresses import MAIN, Address
 from holdover.model.errors import InputError
 from holdover.model.files import StrPath
-from holdover.model.records import Branch
-from holdover.ops import transactions
+from holdover.model.records import Branch, NodeRecord
+from holdover.ops import locating, transactions
 from holdover.ops.datasets import garbage
+from holdover.ops.history import recording
 from holdover.ops.secrets import masking
 from holdover.ops.secrets.secrets import record_those_in
 from holdover.ops.session import Session
 from holdover.ops.slots import reading
-from holdover.ops.tasks import retention
+from holdover.ops.tasks import locking, retention
 from holdover.ops.templates import saving
 from holdover.ops.templates.carrying import Carry
 from holdover.ops.templates.migrating import Migrate
@@ -78,18 +79,57 @@ def bump(
     carry: bool = False,
     migrate: Migrate | StrPath | None = None,
     dry_run: bool = False,
+    yes: bool = True,
     wait: float = 0,
 ) -> Plan:
-    """Give a new version to a node that has no template file. It starts cold unless carried."""
-    target = addresses.parse_node(address)
-    node = target.node_id
-    carried = Carry.of(session, [node] if carry else [], migrate, is_bump=True)
+    """Give a new version to nodes that have no template file. They start cold unless carried.
+
+    All that a pattern matches change together or not at all. Only a pattern needs `yes`.
+    """
+    target = addresses.parse_node(address, pattern=True)
+    carried = Carry.of(session, [], migrate, is_bump=True)
+    keeps_data = carry or migrate is not None
 
     def work(tx: Transaction) -> Plan:
-        branch = branches.get_locked(tx, target)
-        return saving.change_version(tx, branch, node, version, carried, dry_run)
+        wanted = _to_bump(tx, target)
+        moving = [(b, node) for b, found in wanted for node in found if node.version != version]
+        if keeps_data:  # before any migration has run, and before asking
+            for branch, _ in moving:
+                locking.require_idle(tx, branch, dry_run=dry_run)
+        question = None
+        if moving and target.is_pattern and not yes:
+            templates = wording.count(len({branch.id for branch, _ in moving}), "template")
+            question = (
+                f"Give version {version} to {wording.count(len(moving), 'node')} in {templates}, "
+                + ("with their data?" if keeps_data else "and start them cold?")
+            )
+        plans = []
+        for branch, found in wanted:
+            names = [node.name for node in found]
+            own = carried._replace(nodes=tuple(names) if carry else ())
+            is_preview = dry_run or question is not None
+            plans.append(saving.change_version(tx, branch, names, version, own, is_preview))
+        return recording.joined(
+            tx, plans, target if target.is_pattern else None, dry_run=dry_run, question=question
+        )
 
     return transactions.write(session, work, wait=wait, dry_run=dry_run)
+
+
+def _to_bump(tx: Transaction, target: Address) -> list[tuple[Branch, list[NodeRecord]]]:
+    """Locked branches and their nodes. A `*` passes over kinds of node that have no version."""
+    wanted = []
+    for place in locating.every_locked(tx, target):
+        if found := [
+            node
+            for node in nodes.of(tx, place.branch).values()
+            if node.name == target.node
+            or (target.covers_node(node.name) and node.kind in ("service", "command"))
+        ]:
+            wanted.append((place.branch, found))
+    if not wanted:
+        raise locating.no_match(tx, target)
+    return wanted
 
 
 def show_template(session: Session, address: str) -> TemplateView:
