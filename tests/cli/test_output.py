@@ -159,7 +159,7 @@ def test_a_misspelt_command_or_option_suggests_the_right_one(main):
 
 def test_a_bug_is_reported_in_one_line_without_secrets(main, remember, monkeypatch):
     remember("job/step", {}, secrets={"TOKEN": "hunter22"})
-    monkeypatch.setattr(listing, "ls", lambda *_: {}["hunter22"])
+    monkeypatch.setattr(listing, "ls", lambda *_, **__: {}["hunter22"])
     problem, remedy = main("store", "ls", "job", code=70).stderr.splitlines()
     assert problem.startswith("Error: KeyError")
     assert problem.endswith("'[secret:TOKEN]'")

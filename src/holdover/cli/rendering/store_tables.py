@@ -145,7 +145,8 @@ def listing(found: Listing, most: int | None = None) -> Iterator[RenderableType]
         yield from _more(left_out)
     elif not found["datasets"]:
         yield Text("Nothing stored.", "dim")
-    yield from contents(boxes, in_full=is_one_node)
+    if not left_out:  # values would take the room of more boxes
+        yield from contents(boxes, in_full=is_one_node)
     if found["datasets"]:
         yield ""
         yield datasets(found["datasets"])
