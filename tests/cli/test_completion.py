@@ -39,6 +39,8 @@ def offered(main):
         ("exec mail/receiver -- ", "<files>"),
         ("run ", "mail mail@dev <files>"),
         ("dataset show mail/", ""),
+        ("dataset load mail/rows --set page ", ""),
+        ("dataset load mail/rows --set page 8 ", "<files>"),
         ("branch create ", "mail@"),
         ("branch create mail@new --from ", "main dev"),
         ("branch discard ", "mail@dev"),

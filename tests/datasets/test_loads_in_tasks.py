@@ -53,6 +53,40 @@ def test_rows_from_memory_are_never_skipped_but_a_file_is(rows, store, count, wr
     assert count() == 3
 
 
+def test_a_tasks_loads_clear_and_cursor_are_undone_as_one(hold):
+    hold.dataset("shop/orders").load([{"id": 0}], keys="id")
+    with holdover.task("shop/sync", exclusive=True) as ctx:
+        orders = ctx.dataset("orders")
+        for page in (1, 2, 3):
+            with ctx.transaction():
+                orders.load([{"id": page}])
+                ctx.store.private("page", "taskTemplate").set(page)
+        assert orders.clear()["rows_before"] == 4
+        assert orders.load([{"id": 3}])["inserted"] == 1
+        assert orders.scan().collect().rows() == [(3,)]
+
+    hold.undo(f"task:{ctx.task_id}")
+
+    assert hold.dataset("shop/orders").scan().collect().rows() == [(0,)]
+    assert hold.get("shop/sync", "page", default=None) is None
+
+
+def test_what_a_task_cannot_do_to_its_dataset_is_refused(count):
+    with holdover.task("shop/sync") as ctx:
+        orders = ctx.dataset("orders")
+        orders.load(ROW)
+        with pytest.raises(holdover.InputError, match="cannot undo"):
+            orders.undo()
+        with pytest.raises(holdover.InputError, match="cannot purge"):
+            orders.clear(purge=True)
+        with pytest.raises(holdover.InputError, match="part of a transaction"), ctx.transaction():
+            orders.clear()
+        with holdover.task("shop/sync"), pytest.raises(holdover.BlockedError):
+            orders.clear()
+
+    assert count() == 1
+
+
 def test_a_branchs_task_loads_into_that_branch(hold, count):
     hold.dataset("shop/orders").load(ROW)
     hold.create_branch("shop@dev")

@@ -1,4 +1,4 @@
-"""Changing a dataset from outside: clear and undo."""
+"""Changing a dataset other than by a load: clear and undo."""
 
 from contextlib import suppress
 
@@ -8,7 +8,7 @@ from holdover.datasets.storage.manifest import Manifest
 from holdover.db.driver import Transaction
 from holdover.model import addresses, wording
 from holdover.model.addresses import Address
-from holdover.model.errors import NotFoundError, SecretError
+from holdover.model.errors import InputError, NotFoundError, SecretError
 from holdover.model.options import option
 from holdover.model.records import Branch
 from holdover.ops import transactions
@@ -18,6 +18,7 @@ from holdover.ops.history import recording, undoing
 from holdover.ops.secrets import masking, secrets
 from holdover.ops.session import Session
 from holdover.ops.tasks import locking
+from holdover.ops.tasks.active_task import ActiveTask
 from holdover.ops.views import Outcome
 from holdover.slots import history
 
@@ -38,14 +39,23 @@ def clear(
     dry_run: bool = False,
     yes: bool = True,
     wait: float = 0,
+    task: ActiveTask | None = None,
 ) -> DatasetChange:
-    """Empty a dataset and forget its inputs. `purge` also erases what an undo would bring back."""
+    """Empty a dataset and forget its inputs. `purge` also erases what an undo would bring back.
+
+    A `task` that does so has it in its own change, and is not in its own way.
+    """
     target = addresses.parse_node(address)
+    if task:
+        _require_clearable(task, purge=purge)
 
     def work(tx: Transaction) -> tuple[State, DatasetChange]:
         branch = branches.get_locked(tx, target)
         state = states.locate(tx, branch, target.node_id)
-        blocked_by = locking.require_idle(tx, branch, dry_run=dry_run, changes_slots=False)
+        if task:
+            task.require_active(tx)
+        own = task.id if task else None
+        blocked_by = locking.require_idle(tx, branch, dry_run=dry_run, changes_slots=False, but=own)
         manifest = state.manifest
         outcome = recording.counted(target, [], dry_run=dry_run, blocked_by=blocked_by)
         if state.record is None or not (purge or manifest.columns or manifest.fingerprint):
@@ -56,21 +66,46 @@ def clear(
         if purge:
             folders.find_space(session, tx)  # files out of reach could not be erased
         if not dry_run:
-            change_id = history.open_change(
-                tx, branch, "dataset purge" if purge else "dataset clear"
-            )
-            secrets.record_those_in_author(tx, branch)
-            if purge:
-                states.purge(tx, state, change_id)
-            else:
-                states.advance(tx, state, Manifest(action="clear"), [], Tally(), change_id)
-                outcome["change"] = change_id
+            outcome["change"] = _empty(tx, branch, state, task, purge=purge)
         return state, {**outcome, "action": "clear", "rows_before": manifest.rows, "rows": 0}
 
     before, cleared = transactions.write(session, work, wait=wait, dry_run=dry_run)
     if cleared["action"] and not dry_run:
         garbage.tidy(session, before, erase=purge)
     return cleared
+
+
+def _empty(
+    tx: Transaction, branch: Branch, state: State, task: ActiveTask | None, *, purge: bool
+) -> int | None:
+    """Returns the change, if it is one that can be undone by itself."""
+    if task:
+        states.advance(tx, state, Manifest(action="clear"), [], Tally(), task.task)
+        return None
+    change_id = history.open_change(tx, branch, "dataset purge" if purge else "dataset clear")
+    secrets.record_those_in_author(tx, branch)
+    if purge:
+        states.purge(tx, state, change_id)
+        return None
+    states.advance(tx, state, Manifest(action="clear"), [], Tally(), change_id)
+    return change_id
+
+
+def _require_clearable(task: ActiveTask, *, purge: bool) -> None:
+    if purge:
+        raise not_in_a_task("purge")
+    if task.blocks.current():
+        raise InputError(
+            "A clear cannot be part of a transaction.",
+            f"Clear before the block, or load with {option('mode', 'replace')}.",
+        )
+
+
+def not_in_a_task(verb: str) -> InputError:
+    return InputError(
+        f"A task cannot {verb} a dataset, since that changes the history that it is writing.",
+        "Do it through holdover.open(), before or after the task.",
+    )
 
 
 def _question(tx: Transaction, branch: Branch, state: State, *, purge: bool) -> str:

@@ -9,6 +9,7 @@ from holdover.model import addresses
 from holdover.model.read_options import ReadOptions
 from holdover.ops import python_calls
 from holdover.ops.datasets import changing, past, requesting, viewing
+from holdover.ops.datasets.changing import DatasetChange
 from holdover.ops.datasets.loading import Loaded, Progress, quiet
 from holdover.ops.python_calls import from_python
 from holdover.ops.session import Session
@@ -88,5 +89,34 @@ class Dataset:
     query = _method(viewing.query)
     export = _method(viewing.export)
     log = _method(past.log)
-    clear = python_calls.changing("dataset clear")(_method(changing.clear))
-    undo = python_calls.changing("dataset undo")(_method(changing.undo))
+
+    @python_calls.changing("dataset clear")
+    def clear(
+        self, /, *, purge: bool = False, dry_run: bool = False, yes: bool = True, wait: float = 0
+    ) -> DatasetChange:
+        """Empty it and forget its inputs. `purge` also erases what an undo would bring back."""
+        with from_python(self._session):
+            return changing.clear(
+                self._session,
+                self.address,
+                purge=purge,
+                dry_run=dry_run,
+                yes=yes,
+                wait=wait,
+                task=self._task,
+            )
+
+    @python_calls.changing("dataset undo")
+    def undo(
+        self, /, *, redo: bool = False, dry_run: bool = False, yes: bool = False, wait: float = 0
+    ) -> DatasetChange:
+        """Take back its last change, slots and all, or with `redo` take back that undo.
+
+        `yes` agrees to what it does in `undo` on the store.
+        """
+        with from_python(self._session):
+            if self._task:
+                raise changing.not_in_a_task("undo")
+            return changing.undo(
+                self._session, self.address, redo=redo, dry_run=dry_run, yes=yes, wait=wait
+            )

@@ -87,13 +87,18 @@ def _seeming_dead(tx: Transaction) -> list[Task]:
 
 
 def require_idle(
-    tx: Transaction, branch: Branch, *, dry_run: bool = False, changes_slots: bool = True
+    tx: Transaction,
+    branch: Branch,
+    *,
+    dry_run: bool = False,
+    changes_slots: bool = True,
+    but: int | None = None,
 ) -> list[int]:
     """Refuse while the locked branch has active tasks. A dry run gets their ids instead.
 
     Stored messages guard its slots too, since a replay could move a cursor that had been reset.
     """
-    active = still_active(tx, branch)
+    active = [task for task in still_active(tx, branch) if task.id != but]
     holders = messages.holders(tx, branch) if changes_slots else []
     if dry_run:
         return sorted({*holders, *(task.id for task in active)})
