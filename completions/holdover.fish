@@ -25,6 +25,7 @@ function __holdover_complete
                     --exclusive 'Refuse to run beside another task' \
                     --wait 'Wait this long for active tasks to end' \
                     --json 'Print JSON' \
+                    --reason 'Why, for the log to show' \
                     --store 'The store to use' \
                     --help 'Show help'
             case 'store '
@@ -33,6 +34,7 @@ function __holdover_complete
                     --help 'Show help'
             case 'store ls *'
                 set known \
+                    --stale 'Only boxes unchanged for this long' \
                     --watch 'Keep it up to date' \
                     --json 'Print JSON' \
                     --store 'The store to use' \
@@ -52,6 +54,7 @@ function __holdover_complete
                     --create 'Make the template and node if need be' \
                     --wait 'Wait this long for active tasks to end' \
                     --json 'Print JSON' \
+                    --reason 'Why, for the log to show' \
                     --store 'The store to use' \
                     --help 'Show help'
             case 'store rm *'
@@ -59,6 +62,7 @@ function __holdover_complete
                     --purge 'Erase the history too' \
                     --wait 'Wait this long for active tasks to end' \
                     --json 'Print JSON' \
+                    --reason 'Why, for the log to show' \
                     --store 'The store to use' \
                     --help 'Show help'
             case 'store clear *'
@@ -69,6 +73,7 @@ function __holdover_complete
                     --yes 'Do not ask' \
                     --wait 'Wait this long for active tasks to end' \
                     --json 'Print JSON' \
+                    --reason 'Why, for the log to show' \
                     --store 'The store to use' \
                     --help 'Show help'
             case 'store export *'
@@ -88,6 +93,7 @@ function __holdover_complete
                     --yes 'Do not ask' \
                     --wait 'Wait this long for active tasks to end' \
                     --json 'Print JSON' \
+                    --reason 'Why, for the log to show' \
                     --store 'The store to use' \
                     --help 'Show help'
             case 'store diff *'
@@ -108,6 +114,7 @@ function __holdover_complete
                     --yes 'Do not ask' \
                     --wait 'Wait this long for active tasks to end' \
                     --json 'Print JSON' \
+                    --reason 'Why, for the log to show' \
                     --store 'The store to use' \
                     --help 'Show help'
             case 'template '
@@ -129,6 +136,7 @@ function __holdover_complete
                     --yes 'Do not ask' \
                     --wait 'Wait this long for active tasks to end' \
                     --json 'Print JSON' \
+                    --reason 'Why, for the log to show' \
                     --store 'The store to use' \
                     --help 'Show help'
             case 'template bump *'
@@ -136,8 +144,19 @@ function __holdover_complete
                     --carry 'Keep the node\'s data' \
                     --migrate 'Pass each cold-started node\'s data through migrate()' \
                     --dry-run 'Show what would happen; change nothing' \
+                    --yes 'Do not ask' \
                     --wait 'Wait this long for active tasks to end' \
                     --json 'Print JSON' \
+                    --reason 'Why, for the log to show' \
+                    --store 'The store to use' \
+                    --help 'Show help'
+            case 'template rollback *'
+                set known \
+                    --dry-run 'Show what would happen; change nothing' \
+                    --yes 'Do not ask' \
+                    --wait 'Wait this long for active tasks to end' \
+                    --json 'Print JSON' \
+                    --reason 'Why, for the log to show' \
                     --store 'The store to use' \
                     --help 'Show help'
             case 'template ls *'
@@ -201,6 +220,7 @@ function __holdover_complete
                     --yes 'Do not ask' \
                     --wait 'Wait this long for active tasks to end' \
                     --json 'Print JSON' \
+                    --reason 'Why, for the log to show' \
                     --store 'The store to use' \
                     --help 'Show help'
             case 'branch discard *'
@@ -219,6 +239,7 @@ function __holdover_complete
                 set known \
                     --pending 'Start it as pending' \
                     --json 'Print JSON' \
+                    --reason 'Why, for the log to show' \
                     --store 'The store to use' \
                     --help 'Show help'
             case 'task ls *'
@@ -275,6 +296,7 @@ function __holdover_complete
                     --mode 'append, replace or upsert' \
                     --key 'Upsert on this column' \
                     --force 'Load even what is unchanged' \
+                    --set 'Inside a task: write this JSON to the node\'s private taskTemplate slot, in the same commit as the rows' \
                     --type 'A column\'s type: text, number, boolean, date or timestamp' \
                     --date-order 'dmy, mdy or ymd' \
                     --decimal-mark 'point or comma' \
@@ -292,6 +314,7 @@ function __holdover_complete
                     --yes 'Do not ask' \
                     --wait 'Wait this long for active tasks to end' \
                     --json 'Print JSON' \
+                    --reason 'Why, for the log to show' \
                     --store 'The store to use' \
                     --help 'Show help'
             case 'dataset ls *'
@@ -302,6 +325,7 @@ function __holdover_complete
             case 'dataset show *'
                 set known \
                     --limit 'Show at most this many' \
+                    --as-of 'Read the rows as they were after it' \
                     --reveal 'Give the real data, secrets included' \
                     --json 'Print JSON' \
                     --store 'The store to use' \
@@ -309,6 +333,7 @@ function __holdover_complete
             case 'dataset query *'
                 set known \
                     --limit 'At most this many rows: 100, or all as JSON' \
+                    --as-of 'Read the rows as they were after it' \
                     --reveal 'Give the real data, secrets included' \
                     --json 'Print JSON' \
                     --store 'The store to use' \
@@ -317,6 +342,13 @@ function __holdover_complete
                 set known \
                     --format 'csv, tsv, json, jsonl, parquet or xlsx' \
                     --exact 'Do not guard CSV cells that would run as formulas' \
+                    --as-of 'Read the rows as they were after it' \
+                    --json 'Print JSON' \
+                    --store 'The store to use' \
+                    --help 'Show help'
+            case 'dataset log *'
+                set known \
+                    --limit 'Show at most this many' \
                     --json 'Print JSON' \
                     --store 'The store to use' \
                     --help 'Show help'
@@ -327,14 +359,17 @@ function __holdover_complete
                     --yes 'Do not ask' \
                     --wait 'Wait this long for active tasks to end' \
                     --json 'Print JSON' \
+                    --reason 'Why, for the log to show' \
                     --store 'The store to use' \
                     --help 'Show help'
             case 'dataset undo *'
                 set known \
                     --redo 'Take back the last undo' \
                     --dry-run 'Show what would happen; change nothing' \
+                    --yes 'Do not ask' \
                     --wait 'Wait this long for active tasks to end' \
                     --json 'Print JSON' \
+                    --reason 'Why, for the log to show' \
                     --store 'The store to use' \
                     --help 'Show help'
             case 'dataset folder *'
@@ -348,6 +383,7 @@ function __holdover_complete
                     --secret 'An environment variable to mask' \
                     --exclusive 'Refuse to run beside another task' \
                     --wait 'Wait this long for active tasks to end' \
+                    --reason 'Why, for the log to show' \
                     --store 'The store to use' \
                     --help 'Show help'
             case 'slot '
@@ -357,7 +393,8 @@ function __holdover_complete
             case 'slot get *'
                 set known \
                     --shared 'A slot of all nodes, not this one\'s' \
-                    --binding 'How long it lives' \
+                    --keep 'A slot that lasts until the next run: --binding taskTemplate' \
+                    --binding 'How long it lives, by default as long as the task' \
                     --raw 'Print a string without its quotes' \
                     --default 'What to print if the slot is unset or null' \
                     --json 'Print JSON' \
@@ -366,7 +403,8 @@ function __holdover_complete
             case 'slot set *'
                 set known \
                     --shared 'A slot of all nodes, not this one\'s' \
-                    --binding 'How long it lives' \
+                    --keep 'A slot that lasts until the next run: --binding taskTemplate' \
+                    --binding 'How long it lives, by default as long as the task' \
                     --string 'Take the value as text, not JSON' \
                     --secret 'The value is a secret' \
                     --store 'The store to use' \
@@ -374,20 +412,23 @@ function __holdover_complete
             case 'slot rm *'
                 set known \
                     --shared 'A slot of all nodes, not this one\'s' \
-                    --binding 'How long it lives' \
+                    --keep 'A slot that lasts until the next run: --binding taskTemplate' \
+                    --binding 'How long it lives, by default as long as the task' \
                     --store 'The store to use' \
                     --help 'Show help'
             case 'slot incr *'
                 set known \
                     --shared 'A slot of all nodes, not this one\'s' \
-                    --binding 'How long it lives' \
+                    --keep 'A slot that lasts until the next run: --binding taskTemplate' \
+                    --binding 'How long it lives, by default as long as the task' \
                     --json 'Print JSON' \
                     --store 'The store to use' \
                     --help 'Show help'
             case 'slot advance *'
                 set known \
                     --shared 'A slot of all nodes, not this one\'s' \
-                    --binding 'How long it lives' \
+                    --keep 'A slot that lasts until the next run: --binding taskTemplate' \
+                    --binding 'How long it lives, by default as long as the task' \
                     --string 'Take the value as text, not JSON' \
                     --by 'Order strings by character, whatever they spell' \
                     --store 'The store to use' \
@@ -516,13 +557,14 @@ function __holdover_complete
                     export 'Write the slots at an address as JSON that import takes back' \
                     import 'Write the slots in a file, all or nothing' \
                     diff 'Show the names that the second has added, removed and changed' \
-                    log 'List the changes at an address, newest first' \
-                    undo 'Put back the values from before a change'
+                    log 'List the changes at an address or in the whole store, newest first' \
+                    undo 'Put back the values and rows from before a change'
             case 'template '
                 set known \
                     init 'Write a template file to start from' \
                     save 'Save a template file, and say whose data is kept' \
                     bump 'Give a new version to a node that has no template file' \
+                    rollback 'Take back a save, bump or merge: its definition, versions and data' \
                     ls 'List templates and their branches' \
                     show 'Show a template\'s settings, nodes and wires' \
                     export 'Print a saved template as one file, scripts included' \
@@ -553,8 +595,9 @@ function __holdover_complete
                     show 'Show a dataset\'s columns, their types and the first rows' \
                     query 'Run SQL over a dataset' \
                     export 'Write all rows, in stored order and not scrubbed' \
+                    log 'List the changes to a dataset\'s rows, newest first' \
                     clear 'Empty a dataset, and forget which inputs it has taken' \
-                    undo 'Take back the last load or clear' \
+                    undo 'Take back the last run that loaded it, with its slots, or the last clear' \
                     folder 'Show or set where dataset files are kept'
             case 'slot '
                 set known \
