@@ -116,6 +116,21 @@ def test_the_versions_that_a_node_has_left_are_as_they_were(hold, remember):
     assert hold.ls("mail/fetch")["boxes"][0]["version"] == "3"
 
 
+def test_nodes_that_tasks_have_made_since_stay(hold, save, remember):
+    remember("job/fetch", {"uid": 1}, version="1")
+    change = hold.bump("job/fetch", "2")["change"]
+    remember("job/send", {"uid": 2})
+    hold.rollback(change)
+    assert (hold.get("job/fetch", "uid"), hold.get("job/send", "uid")) == (1, 2)
+
+    save({"a": service(1)})
+    change = save({"a": service(2)})
+    with holdover.task("mail/a") as ctx:
+        ctx.dataset("rows").load([{"id": 1}])
+    hold.rollback(change)
+    assert hold.dataset("mail/rows").show()["rows"]
+
+
 def test_an_active_task_blocks_it(hold, save):
     save({"a": service(1)})
     change = save({"a": service(2)})

@@ -19,7 +19,7 @@ from holdover.ops.templates.carrying import Carry
 from holdover.ops.views import Plan
 from holdover.slots import boxes, contents, history
 from holdover.slots.contents import Texts
-from holdover.template.definition import DATA_STORAGE, differs
+from holdover.template.definition import DATA_STORAGE, UNLISTED, Definition, differs
 
 
 class _Return(NamedTuple):
@@ -79,7 +79,9 @@ def rollback(
 
 
 def _prepare(tx: Transaction, branch: Branch, part: Change, save: Save, dry_run: bool) -> _Return:
-    if differs(branches.definition(tx, branch), save.after):
+    present_definition = branches.definition(tx, branch)
+    save = _with_first_uses(branch, present_definition, save)
+    if differs(present_definition, save.after):
         raise InputError(
             f"The definition of {branch.address} has changed again since change {part.number}.",
             f"Roll back the later saves first. `holdover store log {branch.address}` lists them.",
@@ -107,6 +109,20 @@ def _prepare(tx: Transaction, branch: Branch, part: Change, save: Save, dry_run:
     gone = [f"{branch.address}/{name}" for name in sorted({*unsaved, *save.lost_datasets})]
     moved = len(contents.differences(left, present))
     return _Return(branch, save, data, moved, doomed, gone, blocked_by)
+
+
+def _with_first_uses(branch: Branch, present: Definition, save: Save) -> Save:
+    """A node that its first use has made since was no save's doing, so it stays."""
+    known = {*save.before["nodes"], *save.after["nodes"]}
+    made = {
+        name: node
+        for name, node in present["nodes"].items()
+        if name not in known and (UNLISTED in node or not branch.source)
+    }
+    return save._replace(
+        before={**save.before, "nodes": save.before["nodes"] | made},
+        after={**save.after, "nodes": save.after["nodes"] | made},
+    )
 
 
 def _before_and_after(save: Save, past: list[Edit]) -> tuple[Texts, Texts]:
