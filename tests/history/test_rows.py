@@ -107,9 +107,8 @@ def test_tasks_that_took_turns_go_back_together(hold, store, orders, sync):
     with holdover.task("shop/sync", store=store) as slow:
         slow.dataset("orders").load([{"id": 2}])
         quick = sync(3)
-        pass_time_of_edits = "UPDATE history SET touched_at = touched_at - 5"
         with hold._session.db.write() as tx:
-            tx.run(pass_time_of_edits)
+            tx.run("UPDATE history SET touched_at = touched_at - 5")
         store_page(slow, 4)
     with pytest.raises(ConfirmationError, match=f"task {slow.task_id}"):
         hold.undo(quick)
@@ -296,3 +295,25 @@ def test_a_secret_in_a_files_name_stays_out_of_the_logs(store, main, write):
         assert ".csv" in shown
         assert secret not in shown
     assert secret not in main("dataset", "clear", "shop/orders", code=2).stderr
+
+
+def test_tab_offers_a_datasets_changes(hold, orders, sync, main):
+    sync(1)
+    hold.set("shop/sync", "note", 1)
+    sync(2)
+    offered = main("__complete", "fish", "--", "dataset", "show", "shop/orders", "--as-of", "")
+    words = [line.partition("\t")[0] for line in offered.stdout.splitlines()[1:]]
+    assert words == [str(change["id"]) for change in orders.log()]
+
+
+def test_a_sandbox_leaves_history_alone(hold, orders, write):
+    text = """name = "shop"
+        nodes.rows = { kind = "static_data", rows = [{ id = 3 }] }
+        nodes.orders = { kind = "data_storage", inputs = ["rows"] }"""
+    hold.save_template(write("shop.toml", text))
+    orders.load([{"id": 1}])
+    orders.load([{"id": 2}])
+    orders.undo()
+    before = orders.log()
+    assert hold.run("shop", sandbox=True)["status"] == "successful"
+    assert (orders.log(), ids(orders)) == (before, [1])
