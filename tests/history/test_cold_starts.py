@@ -73,6 +73,14 @@ def test_whatever_emptied_the_node_is_named(hold, cold, why, empty):
     assert cold("job/step") == []
 
 
+@pytest.mark.parametrize("purge", [False, True])
+def test_each_emptying_is_told_once(hold, cold, purge):
+    for _ in range(2):
+        cold("job/step", {"n": 1})
+        hold.clear("job/step", purge=purge)
+        assert (len(cold("job/step")), cold("job/step")) == (1, [])
+
+
 def test_a_rename_that_was_not_carried_is_named(hold, versioned_mail, template_file, cold):
     hold.save_template(template_file(inbox="1", forward="1"))
     assert cold("mail/inbox") == [("mail/inbox", "new in the save that removed receiver")]

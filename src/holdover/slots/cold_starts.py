@@ -12,8 +12,8 @@ from holdover.model.records import Branch, Edit, NodeChange, Task
 from holdover.slots import history
 
 _CURRENT = "branch_id = ? AND task_id IS NULL AND retired IS NULL AND scope != 'config'"
+_FORGET = "UPDATE boxes SET emptied_why = NULL, emptied_by = NULL WHERE id = ?"
 _HOLDS_DATA = "EXISTS (SELECT 1 FROM slots WHERE box_id = boxes.id)"
-_FORGET = "UPDATE boxes SET emptied_why = NULL, emptied_by = NULL WHERE "
 
 
 def note(
@@ -49,10 +49,12 @@ def record(tx: Transaction, task: Task, only: str | None) -> None:
     )
     cold = []
     for box_id, node, why, cause, holds_data in marked:
-        if holds_data:  # it has been put back
-            tx.run(_FORGET + "id = ?", box_id)
+        if holds_data or _is_over(tx, task, node, cause):
+            tx.run(_FORGET, box_id)
         elif only is None or node in (only, SHARED):
             cold.append(NodeChange(node, "cold start", *_versions(tx, cause, node), why, cause))
+            if cause is None:  # a purge leaves no change to know it by, so it is told once
+                tx.run(_FORGET, box_id)
     if cold:
         history.add_nodes(tx, history.open_for_task(tx, task), cold)
 
@@ -63,14 +65,12 @@ def _versions(tx: Transaction, change_id: int | None, node: str) -> tuple[str | 
     return old, new
 
 
-def settle(tx: Transaction, task: Task) -> None:
-    """The task has succeeded, so its cold start is over, even if it found nothing to store."""
-    tx.run(
-        _FORGET
-        + f"""{_CURRENT} AND emptied_why IS NOT NULL AND EXISTS (
-            SELECT 1 FROM changes c JOIN node_changes n ON n.change_id = c.id
-            WHERE c.task_id = ? AND n.node = boxes.node
-                AND coalesce(n.cause, 0) = coalesce(boxes.emptied_by, 0))""",
-        task.branch_id,
-        task.id,
-    )
+def _is_over(tx: Transaction, task: Task, node: str, cause: int | None) -> bool:
+    """Whether a task has succeeded since, even if it found nothing to store."""
+    sql = """
+        SELECT 1 FROM changes c JOIN node_changes n ON n.change_id = c.id
+            JOIN tasks t ON t.id = c.task_id
+        WHERE c.branch_id = ? AND n.node = ? AND n.cause = ?
+            AND t.status = 'successful' LIMIT 1
+    """
+    return bool(tx.rows(sql, task.branch_id, node, cause))

@@ -13,14 +13,12 @@ from holdover.model.options import Blank, option
 from holdover.model.records import Branch, Status, Task
 from holdover.ops import transactions
 from holdover.ops.session import Session
-from holdover.slots import boxes, cold_starts, history
+from holdover.slots import boxes, history
 
 
 def end(tx: Transaction, task: Task, status: Status, error: str | None = None) -> None:
     """The one way in which a task ends, once it is locked. The first ending stands."""
     if tasks.end(tx, task.id, status, error):
-        if status == "successful":
-            cold_starts.settle(tx, task)
         history.close_task(tx, task.id)
         boxes.drop_unreachable(tx, task.branch_id)
 
