@@ -161,12 +161,14 @@ def template_half(address: str) -> Text:
 
 
 def _index(boxes: list[BoxView]) -> RenderableType:
+    # Two times crowd 80 columns, so the second is there only if it says something else.
+    with_changed = any(map(_was_only_rewritten, boxes))
     table = tables.table(
         tables.addresses("Node"),
         "Kind",
         *map(tables.figures, ("Names", "Size")),
-        "Changed",
         "Last write",
+        *([Column("Changed", no_wrap=True)] if with_changed else []),
     )
     for box in boxes:
         slots = box["slots"]
@@ -177,11 +179,16 @@ def _index(boxes: list[BoxView]) -> RenderableType:
             _kind(box),
             Text(f"{len(slots)}/{MAX_NAMES}", "red" if len(slots) == MAX_NAMES else ""),
             wording.size(sum(slot["bytes"] for slot in slots)) if slots else "",
-            _changed(_changed_at(box)),
             _last_write(box),
+            *([_changed(_changed_at(box))] if with_changed else []),
             style="" if slots else "dim",
         )
     return table
+
+
+def _was_only_rewritten(box: BoxView) -> bool:
+    written_at = max((slot["updated_at"] for slot in box["slots"]), default=None)
+    return written_at != _changed_at(box)
 
 
 def _title(box: BoxView) -> Text:
