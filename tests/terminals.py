@@ -4,7 +4,10 @@ import os
 import select
 import signal
 import subprocess
+import time
 from contextlib import suppress
+
+PATIENCE_SECONDS = 60
 
 
 class Terminal:
@@ -32,14 +35,16 @@ class Terminal:
     def read_until(self, text):
         """What was shown since the last call, up to and including that text."""
         wanted, start = text.encode(), self._read_to
+        deadline = time.monotonic() + PATIENCE_SECONDS
         while (found := self._shown.find(wanted, start)) < 0:
-            assert self._shows_more(), f"{text!r} never came after {self._shown[-2000:]!r}"
+            assert self._shows_more(deadline), f"{text!r} never came after {self._shown[-2000:]!r}"
         self._read_to = found + len(wanted)
         return self._shown[start : self._read_to].decode(errors="replace")
 
     def read(self):
         """All that the program showed, once it has ended."""
-        while self._shows_more():
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while self._shows_more(deadline):
             pass
         return self._shown.decode(errors="replace").replace("\r\n", "\n")
 
@@ -49,8 +54,10 @@ class Terminal:
         self.process.wait()
         os.close(self._screen)
 
-    def _shows_more(self):
-        assert select.select([self._screen], [], [], 60)[0], self._shown[-2000:]
+    def _shows_more(self, deadline):
+        left = deadline - time.monotonic()  # a screen that keeps redrawing is never silent
+        is_ready = left > 0 and select.select([self._screen], [], [], left)[0]
+        assert is_ready, f"Gave up waiting after {self._shown[-2000:]!r}"
         more = b""
         with suppress(OSError):  # the program has ended
             more = os.read(self._screen, 65_536)
