@@ -106,14 +106,17 @@ def test_later_saves_go_back_first(hold, save):
     assert state(hold) == before
 
 
-def test_the_versions_that_a_node_has_left_are_as_they_were(hold, remember):
+def test_a_runner_on_the_version_that_was_rolled_back_is_refused(hold, remember):
     for version in "12":
         remember("mail/fetch", {"uid": 1}, version=version)
     hold.rollback(hold.bump("mail/fetch", "3", carry=True)["change"], yes=True)
-    with pytest.raises(holdover.InputError, match="has left version 1"):
-        remember("mail/fetch", {}, version="1")
+    for version in "13":
+        with pytest.raises(holdover.InputError, match=f"has left version {version}"):
+            remember("mail/fetch", {}, version=version)
+    remember("mail/fetch", {}, version="2")
+    hold.bump("mail/fetch", "3", carry=True)
     remember("mail/fetch", {}, version="3")
-    assert hold.ls("mail/fetch")["boxes"][0]["version"] == "3"
+    assert hold.get("mail/fetch", "uid") == 1
 
 
 def test_nodes_that_tasks_have_made_since_stay(hold, save, remember):

@@ -29,24 +29,10 @@ def replace(tx: Transaction, branch: Branch, nodes: Iterable[NodeRecord]) -> Non
 
 def leave_versions(tx: Transaction, branch: Branch, left: Iterable[NodeRecord]) -> None:
     """Remember the versions that these nodes had."""
-    _add_past(tx, branch, [(n.name, n.version) for n in left if n.version is not None])
-
-
-def past(tx: Transaction, branch: Branch) -> list[tuple[str, str]]:
-    """Each node with each version that it has left."""
-    return tx.rows("SELECT node, version FROM past_versions WHERE branch_id = ?", branch.id)
-
-
-def set_past(tx: Transaction, branch: Branch, left: list[tuple[str, str]]) -> None:
-    tx.run("DELETE FROM past_versions WHERE branch_id = ?", branch.id)
-    _add_past(tx, branch, left)
-
-
-def _add_past(tx: Transaction, branch: Branch, left: list[tuple[str, str]]) -> None:
     tx.run_many(
         "INSERT INTO past_versions (branch_id, node, version) VALUES (?, ?, ?)"
         " ON CONFLICT DO NOTHING",
-        [(branch.id, *pair) for pair in left],
+        [(branch.id, node.name, node.version) for node in left if node.version is not None],
     )
 
 

@@ -12,7 +12,6 @@ class Save(NamedTuple):
     after: Definition
     source: str | None
     """The file that `before` came from."""
-    past_versions: list[tuple[str, str]]
     origins: dict[str, str | None]
     """For each node that it did not simply keep, the id that the node had, if any."""
     lost_datasets: list[str]

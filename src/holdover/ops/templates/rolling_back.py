@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from holdover.catalog import branches, datasets, nodes, saves
+from holdover.catalog import branches, datasets, saves
 from holdover.catalog.saves import Save
 from holdover.db.driver import Transaction
 from holdover.model import addresses, wording
@@ -155,7 +155,6 @@ def _apply(tx: Transaction, back: _Return, action: str, is_preview: bool) -> Pla
         dry_run=is_preview,
         yes=True,
     )
-    nodes.set_past(tx, back.branch, save.past_versions)
     return {**plan, "blocked_by": back.blocked_by, "skipped": back.gone}
 
 

@@ -95,7 +95,7 @@ def apply(
     left_behind = (box for name in leaving for box in boxes.current(tx, branch, name))
     edits = contents.differences(contents.by_box(tx, left_behind), {})
 
-    was, past_versions = branch, nodes.past(tx, branch)
+    was = branch
     shared = [SHARED] if branch.revision == 0 else []  # opened once, and never retired
     branch = branches.save(tx, branch, definition, source)
     nodes.replace(tx, branch, new_nodes.values())
@@ -122,7 +122,6 @@ def apply(
             before=saved,
             after=definition,
             source=was.source,
-            past_versions=past_versions,
             origins={move.name: move.old and move.old.name for move in affected},
             lost_datasets=[step["node"] for step in lost],
             names=history.add_unchanged(tx, change_id, [m.name for m in affected if m.carries]),
