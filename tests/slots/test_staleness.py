@@ -47,6 +47,25 @@ def test_repeated_writes_of_one_task_move_it_only_when_they_differ(hold, age):
         assert stale(hold) == []
 
 
+def test_keys_in_another_order_are_no_change(hold, main, remember, age):
+    forth, back = [{"a": 1, "b": 2}], [{"b": 2, "a": 1}]
+    remember("job/poll", {"at": forth})
+    age()
+    hold.set("job/poll", "at", back)
+    with holdover.task("job/poll") as ctx:
+        at = ctx.store.private("at", "taskTemplate")
+        for value in (forth, back, back, forth):
+            at.set(value)
+            assert list(at.get()[0]) == list(value[0])
+        at.update(lambda _: back)
+        with ctx.transaction():
+            at.set(forth)
+        assert stale(hold) == ["job/poll"]
+        assert "2 d ago" in main("store", "ls", "job").stdout
+        at.set([{"b": 1, "a": 2}])
+        assert stale(hold) == []
+
+
 def test_a_box_is_stale_only_if_it_has_data_and_none_of_it_moves(hold, remember, age):
     remember("a/poll", {"page": 1, "since": 1})
     remember("b/poll", {"page": 1})

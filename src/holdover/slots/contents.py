@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple, TypeAlias
 
 from holdover.db.driver import Transaction
+from holdover.model import jsontext
 from holdover.model.addresses import Scope
 from holdover.model.errors import BoxFullError
 from holdover.model.records import Box, Branch, Edit, Slot, Task
-from holdover.model.values import MAX_NAMES
+from holdover.model.values import MAX_NAMES, same
 
 Texts: TypeAlias = dict[tuple[str, Scope], dict[str, str]]
 """By box and name, JSON as it is stored."""
@@ -86,12 +87,23 @@ def write(
         INSERT INTO slots (box_id, name, updated_at, task_id, value) VALUES (?, ?, {now}, ?, ?)
         ON CONFLICT (box_id, name) DO UPDATE
         SET updated_at = excluded.updated_at, task_id = excluded.task_id, value = excluded.value,
-            changed_at = CASE WHEN slots.value = excluded.value
+            changed_at = CASE WHEN slots.value = ?
                 THEN coalesce(slots.changed_at, slots.updated_at) END
         """,
-        [(box.id, e.name.encode(), task_id, e.after) for e in edits if e.after is not None],
+        [
+            (box.id, e.name.encode(), task_id, e.after, text_if_unchanged(e.before, e.after))
+            for e in edits
+            if e.after is not None
+        ],
     )
     return edits
+
+
+def text_if_unchanged(old: str | None, new: str) -> str:
+    """What a slot must hold for `new` to be no change: `old`, if only the order of keys differs."""
+    if old is None or old == new or len(old) != len(new) or "{" not in new:
+        return new
+    return old if same(jsontext.loads(old), jsontext.loads(new)) else new
 
 
 def _texts_of(tx: Transaction, box: Box, wanted_names: set[str]) -> dict[str, str]:
@@ -175,4 +187,5 @@ def differences(before: Texts, after: Texts) -> list[Edit]:
 
 def rewrite(tx: Transaction, box: Box, slot: Slot, text: str) -> bool:
     """Replace a value, if the task that wrote it last is still active."""
-    return bool(tx.run(REWRITE_AS_TASK, text, text, box.id, slot.name.encode(), slot.task_id))
+    equal = text_if_unchanged(slot.text, text)
+    return bool(tx.run(REWRITE_AS_TASK, text, equal, box.id, slot.name.encode(), slot.task_id))

@@ -187,6 +187,7 @@ class TaskBox:
         self._blocks = owner.blocks
         self._box: Box | None = None
         self._prepared_reads: dict[str, tuple[Parameters, Rereader]] = {}
+        self._objects_set: dict[str, str] = {}  # by name, the last text that had keys in it
         self._read = owner.session.db.reader(contents.READ_AS_TASK)
         self._rewrite = owner.session.db.writer(contents.REWRITE_AS_TASK)
 
@@ -214,11 +215,18 @@ class TaskBox:
         box = self._box or self._look_up()
         if self._blocks and (block := self._blocks.current()):
             self._put_off(block, name, text)
-        elif not (box and self._rewrite((text, text, box.id, key, owner.id))):
+            return
+        equal: str | None = text
+        if has_keys := "{" in text:  # SQL cannot tell that they have only changed places
+            last = self._objects_set.get(name)
+            equal = last and contents.text_if_unchanged(last, text)
+        if not (box and equal and self._rewrite((text, equal, box.id, key, owner.id))):
             self._write(name, lambda _: text)
+        if has_keys:
+            self._objects_set[name] = text
 
     def delete(self, name: str) -> None:
-        values.check_name(name)
+        self._objects_set.pop(values.check_name(name), None)
         if block := self._blocks.current():
             self._put_off(block, name, None)
         else:
