@@ -35,6 +35,7 @@ from holdover.ops.views import ChangeView as ChangeView
 from holdover.ops.views import DatasetCard as DatasetCard
 from holdover.ops.views import Deletion as Deletion
 from holdover.ops.views import EditView as EditView
+from holdover.ops.views import ListedTask as ListedTask
 from holdover.ops.views import Listing as Listing
 from holdover.ops.views import MessageView as MessageView
 from holdover.ops.views import NodeChangeView as NodeChangeView

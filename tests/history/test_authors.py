@@ -7,6 +7,7 @@ import pytest
 
 import holdover
 from holdover.model import authors
+from holdover.ops import config
 
 SECRET = "Zq7vXk2Jw9RbT4mYhC8dLp3N"
 
@@ -60,6 +61,20 @@ def test_a_program_is_recorded_without_its_folder_or_arguments(cli, hold):
     )
     shown = cli("task", "show", change["task"]).stdout
     assert re.search("actor +cron\ncommand +exec sh\nreason +backfill\n", shown)
+
+
+def test_listed_tasks_have_their_authors_unless_they_cannot_be_scrubbed(
+    main, remember, monkeypatch
+):
+    def listed():
+        return [author(task)[::2] for task in main("task", "ls", "--json").json()["tasks"]]
+
+    monkeypatch.setenv("HOLDOVER_ACTOR", "cron")
+    remember("open/step", {}, reason="nightly")
+    remember("closed/step", {}, reason=f"try {SECRET}", secrets={"TOKEN": SECRET})
+    assert listed() == [("cron", "try [secret:TOKEN]"), ("cron", "nightly")]
+    config.key_file().unlink()
+    assert listed() == [(None, None), ("cron", "nightly")]
 
 
 def test_python_gives_its_reason_as_a_keyword(hold, remember, monkeypatch):

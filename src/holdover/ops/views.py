@@ -174,6 +174,10 @@ class TaskView(TypedDict):
     ended_at: str | None
 
 
+class ListedTask(TaskView, AuthorView):
+    """Its author is all None, too, for a user who lacks the key to scrub it."""
+
+
 class MessageView(ValueView):
     id: int
     node: str

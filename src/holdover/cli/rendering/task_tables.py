@@ -8,12 +8,12 @@ from rich.text import Text
 
 from holdover.cli.rendering import change_tables, run_tables, store_tables, tables
 from holdover.model.wording import literal
-from holdover.ops.views import TaskDetails, TaskView
+from holdover.ops.views import ListedTask, TaskDetails, TaskView
 
 _MOST_MESSAGES = 50
 
 
-def listing(found: list[TaskView]) -> Iterator[RenderableType]:
+def listing(found: list[ListedTask]) -> Iterator[RenderableType]:
     if not found:
         yield Text("No tasks.", "dim")
         return

@@ -22,7 +22,7 @@ from holdover.ops.session import Session
 from holdover.ops.slots import editing
 from holdover.ops.tasks import tasks
 from holdover.ops.tasks.tasks import StartedTask
-from holdover.ops.views import Listing, Outcome, TaskDetails, TaskView
+from holdover.ops.views import ListedTask, Listing, Outcome, TaskDetails, TaskView
 from holdover.scrub.scrubber import Scrubber
 
 
@@ -48,7 +48,9 @@ class Bearer:
             return editing.clear(self._session, address, yes=True)
         return editing.remove_slots(self._session, address, name)
 
-    def list_tasks(self, address: str | None, status: Status | None, limit: int) -> list[TaskView]:
+    def list_tasks(
+        self, address: str | None, status: Status | None, limit: int
+    ) -> list[ListedTask]:
         address = self._token.template if address is None else address
         self._require("view", address)
         return tasks.list_tasks(self._session, address, status=status, limit=limit)

@@ -1,12 +1,19 @@
 """Tasks, from outside: starting one by hand, looking at them, stopping and deleting them."""
 
+from contextlib import suppress
 from typing import Literal, TypedDict, get_args
 
 from holdover.catalog import branches, messages, tasks
 from holdover.db.driver import Transaction
 from holdover.model import addresses, values, wording
 from holdover.model.addresses import Address
-from holdover.model.errors import BlockedError, ConfirmationError, InputError, NotFoundError
+from holdover.model.errors import (
+    BlockedError,
+    ConfirmationError,
+    InputError,
+    NotFoundError,
+    SecretError,
+)
 from holdover.model.records import Branch, Status, Task
 from holdover.ops import locating, transactions, views
 from holdover.ops.history import rows
@@ -15,7 +22,7 @@ from holdover.ops.runs import run_reports
 from holdover.ops.secrets import masking
 from holdover.ops.session import Session
 from holdover.ops.tasks import locking
-from holdover.ops.views import MessageView, TaskDetails, TaskView
+from holdover.ops.views import AuthorView, ListedTask, MessageView, TaskDetails, TaskView
 from holdover.scrub.scrubber import Scrubber
 from holdover.slots import history
 
@@ -47,7 +54,7 @@ def start_task(session: Session, template: str, *, pending: bool = False) -> Sta
 
 def list_tasks(
     session: Session, template: str | None = None, *, status: Status | None = None, limit: int = 50
-) -> list[TaskView]:
+) -> list[ListedTask]:
     """The tasks of one branch, or of all, newest first."""
     if status not in (None, *get_args(Status)):
         raise InputError(f"{status!r} is no status.", f"Use one of {', '.join(get_args(Status))}.")
@@ -55,7 +62,20 @@ def list_tasks(
         branch = None if template is None else branches.get(tx, addresses.parse_branch(template))
         found = tasks.newest(tx, branch, status, values.check_limit(limit))
         owners = {id_: branches.by_id(tx, id_) for id_ in {task.branch_id for task in found}}
-    return [_view(task, owners[task.branch_id]) for task in found]
+        scrubbers = {}
+        for id_, owner in owners.items():
+            with suppress(SecretError):  # statuses need no key
+                scrubbers[id_] = masking.scrubber_for(tx, owner)
+    return [
+        {**_view(task, owners[task.branch_id]), **_author(task, scrubbers.get(task.branch_id))}
+        for task in found
+    ]
+
+
+def _author(task: Task, scrubber: Scrubber | None) -> AuthorView:
+    if scrubber is None:
+        return {"actor": None, "command": None, "reason": None}
+    return views.of_author(task, scrubber)
 
 
 def show_task(session: Session, task: int | str) -> TaskDetails:
