@@ -150,3 +150,21 @@ def test_a_copy_does_not_land_on_a_template_made_meanwhile(hold, stalled, new_sq
             start(hold.set, "job/node", "cursor", 3, create=True)
             copy = start(source.copy, store)
     assert "already holds 1 template" in str(copy.exception())
+
+
+@pytest.mark.parametrize("held", ["a", "b"])
+def test_a_block_takes_slots_over_from_a_task_that_is_ending(hold, stalled, held):
+    def take_over():
+        with holdover.task("job/node") as ctx, ctx.transaction():
+            for name in "abc":
+                ctx.store.private(name, "taskTemplate").set(3)
+
+    with holdover.task("job/node") as ending:
+        for value in (1, 2):
+            for name in "cba":
+                ending.store.private(name, "taskTemplate").set(value)
+        with stalled(f"SELECT 1 FROM history WHERE name = '{held}' FOR UPDATE") as start:
+            calls = start(take_over), start(hold.stop_task, ending.task_id)
+        for call in calls:
+            call.result()
+    assert sorted(map(after, hold.log("job"))) == [[2, 2, 2], [3, 3, 3]]

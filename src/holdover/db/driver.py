@@ -11,9 +11,10 @@ differently:
 - `{id}`, `{bytes}`: column types, for migrations.
 
 SQLite admits one writer at a time. PostgreSQL admits many, so every transaction locks in one order:
-a template, its branches, their tasks, a box, a slot, the store's key. Whatever changes a branch or
-the state of its tasks holds that branch. A task's own writes start at the task. Several branches
-are locked by name, as `catalog.branches` lists them, and before anything is done to any of them.
+a template, its branches, their tasks, a box, a slot, a task's change, that change's edits, the
+store's key. Whatever changes a branch or the state of its tasks holds that branch. A task's own
+writes start at the task. Several branches are locked by name, as `catalog.branches` lists them, and
+before anything is done to any of them.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence

@@ -144,8 +144,8 @@ def settle_last_writer(tx: Transaction, box: Box, slot: Slot) -> None:
     tx.run(
         """
         UPDATE history SET new_value = ? WHERE node = ? AND scope = ? AND name = ? AND change_id = (
-            SELECT c.id FROM changes c JOIN tasks t ON t.id = c.task_id
-            WHERE t.id = ? AND t.ended_at IS NULL)
+            SELECT id FROM changes WHERE task_id = (
+                SELECT id FROM tasks WHERE id = ? AND ended_at IS NULL) {for_share})
         """,
         slot.text,
         box.node,
@@ -159,9 +159,10 @@ def close_task(tx: Transaction, task_id: int) -> None:
     """Settle what the task left behind, and forget the names that it left as it found them."""
     if (change := of_task(tx, task_id)) is None:
         return
+    # The change before its rows, as in `settle_last_writer`, which meets them in another order.
+    tx.run("UPDATE changes SET made_at = {now} WHERE id = ?", change.id)
     tx.run(f"UPDATE history SET new_value = {_TASKS_LAST_VALUE} WHERE change_id = ?", change.id)
     tx.run("DELETE FROM history WHERE change_id = ? AND old_value = new_value", change.id)
-    tx.run("UPDATE changes SET made_at = {now} WHERE id = ?", change.id)
     tx.run(f"DELETE FROM changes WHERE id = ? AND NOT {_has_details()}", change.id)
 
 
