@@ -6,6 +6,7 @@
 import asyncio
 import os
 import threading
+from collections import OrderedDict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
@@ -261,6 +262,17 @@ def test_rows_are_stored_as_they_were_when_they_were_given(ctx, ids):
         rows.clear()
 
     assert ids() == [1, 2, 3]
+
+
+@pytest.mark.parametrize("wrap", [lambda tags: OrderedDict(tags=tags), lambda tags: (tags,)])
+def test_nested_values_are_stored_as_they_were_given(ctx, wrap):
+    tags, notes = ["given"], ctx.dataset("notes")
+    notes.load([{"about": wrap(["first"])}])
+    with ctx.transaction():
+        notes.load([{"about": wrap(tags)}])
+        tags[0] = "changed"
+
+    assert "given" in str(notes.scan().collect().rows())
 
 
 def test_a_load_by_another_handle_is_in_the_block_or_is_refused(ctx, kept, hold):

@@ -23,6 +23,8 @@ from holdover.ops.tasks.active_task import ActiveTask
 from holdover.ops.tasks.committing import QueuedLoad
 from holdover.template.definition import DATA_STORAGE, NodeDefinition
 
+_NESTED = (dict, list, tuple, set)
+
 
 class _Promised(dict[str, Any]):
     """The result of a load in a transaction, which is filled in by the commit."""
@@ -166,7 +168,7 @@ def _copied(row: object) -> object:
     """Most rows are flat, and `deepcopy` takes longer than their load."""
     if not isinstance(row, Mapping):
         return row
-    is_flat = {dict, list}.isdisjoint(map(type, row.values()))
+    is_flat = not any(isinstance(value, _NESTED) for value in row.values())
     return dict(row) if is_flat else copy.deepcopy(dict(row))
 
 
