@@ -25,19 +25,21 @@ _Key: TypeAlias = tuple[Any, ...]
 class KeyIndex:
     """The position of each stored key, so that a page need not read the dataset.
 
-    The latest keys are in a dict, which is quick to ask. Older ones are sorted by their hash,
-    which is quick to build and takes far less memory.
+    New keys are in a dict, which is quick to ask. Stored ones, unless they are few, are sorted by
+    their hash, which is quick to build and takes far less memory.
     """
 
     def __init__(self, folder: Folder, manifest: Manifest, names: Sequence[str]) -> None:
         stored = parts.keyed(folder, manifest, names).collect()
         stored = _plain(stored, stored.columns)
         hashes = stored.drop(POSITION).hash_rows()
-        self.is_exact = hashes.n_unique() == stored.height
+        order = hashes.arg_sort()
+        self._hashes = hashes.gather(order).set_sorted()
+        self.is_exact = self._hashes.n_unique() == stored.height
         """False if two rows share a hash, as when a key is stored twice."""
-        self._positions = _positions(stored[-FEW_KEYS:])
-        order = hashes[:-FEW_KEYS].arg_sort()
-        self._hashes, self._older = hashes.gather(order).set_sorted(), stored[order]
+        are_few = stored.height <= FEW_KEYS
+        self._positions = _positions(stored) if are_few else {}
+        self._older = stored.clear() if are_few else stored[order]
 
     @property
     def is_full(self) -> bool:
@@ -47,9 +49,9 @@ class KeyIndex:
         """For each position, the index of its last row. New keys go from `end` on, and are kept."""
         older = {}
         if self._older.height:
-            near = self._hashes.search_sorted(keys.hash_rows()).to_list()
-            height = self._older.height
-            older = _positions(self._older[[at for at in near if at < height]])
+            # Without the last hash, so that no answer is past the end.
+            near = self._hashes.head(-1).search_sorted(keys.hash_rows())
+            older = _positions(self._older[near])
         new, placed = count(end), {}
         for index, key in enumerate(keys.rows()):
             position = self._positions.get(key, older.get(key))
