@@ -136,3 +136,16 @@ def test_a_page_meets_the_rows_of_a_rival(ledger, rows, spawn_python):
         for n in (4, 3):
             ctx.dataset("ledger").load([{"id": n, "v": 1}])
     assert [(row["id"], row["v"]) for row in rows()] == [(1, 0), (2, 0), (3, 1), (4, 1)]
+
+
+def test_a_page_follows_a_dataset_that_was_made_again(hold, trades_file, rows):
+    sync, storage = {"kind": "static_data", "rows": []}, {"kind": "data_storage"}
+    hold.save_template(trades_file(sync=sync))
+    with holdover.task("trades/sync") as ctx:
+        hold.save_template(trades_file(sync=sync, ledger=storage))
+        for n in (1, 2):
+            ctx.dataset("ledger").load([{"id": n}], keys="id")
+        hold.save_template(trades_file(sync=sync), yes=True)
+        hold.save_template(trades_file(sync=sync, ledger=storage))
+        assert ctx.dataset("ledger").load([{"id": 2}], keys="id")["inserted"] == 1
+    assert rows() == [{"id": 2}]

@@ -108,7 +108,8 @@ def load_together(
                 one.prepare()
             if beside or any(draft.is_changed or draft.taken for draft in drafts.values()):
                 committed = transactions.write(session, commit)
-                for draft, state in zip(drafts.values(), committed, strict=True):
+                for (node, draft), state in zip(drafts.items(), committed, strict=True):
+                    task.last_loaded[node] = state
                     draft.compact(state)
         finally:
             for draft in drafts.values():
@@ -124,14 +125,21 @@ def _lease(
     if not requests:
         return {}
     session = task.session
-    space = folders.space_to_write(session)
     ids = {node: _dataset_id(task, node) for node in dict(requests)}
     nodes = sorted(ids, key=ids.__getitem__)
     requests[0][1].progress("Waiting for another load")
     for node in nodes:
         leases.enter_context(garbage.leased(session, ids[node]))
     with session.db.read() as tx:
-        return {node: _Draft(task, space, _state(tx, task, node)) for node in nodes}
+        space = folders.find_space(session, tx)
+        found = {node: _state(tx, task, node) for node in nodes}
+    if space and all(state.record and state.id == ids[node] for node, state in found.items()):
+        folders.make(space)
+        return {node: _Draft(task, space, state) for node, state in found.items()}
+    # A dataset was deleted, and perhaps made again, since its id was read.
+    leases.close()
+    task.last_loaded.clear()
+    return _lease(task, requests, leases)
 
 
 def not_yet_taken(task: ActiveTask, node: str, files: Sequence[Input]) -> list[Input]:
@@ -172,10 +180,15 @@ def _not_yet_taken(
 
 
 def _dataset_id(task: ActiveTask, node: str) -> int:
+    """The dataset is made if need be, and before it the place for its files."""
+
     def create(tx: Transaction) -> int:
         _state(tx, task, node, lock=True)
         return datasets.ensure(tx, task.branch, node).id
 
+    if seen := task.last_loaded.get(node):
+        return seen.id
+    folders.space_to_write(task.session)
     with task.session.db.read() as tx:
         record = datasets.find(tx, task.branch, node)
     return record.id if record else transactions.write(task.session, create)
@@ -192,7 +205,7 @@ def _state(tx: Transaction, task: ActiveTask, node: str, *, lock: bool = False) 
             "and its dataset with it.",
             "Run the template as it is now.",
         )
-    return states.locate(tx, task.branch, node)
+    return states.locate(tx, task.branch, node, task.last_loaded.get(node))
 
 
 class _Draft:

@@ -57,7 +57,8 @@ class State(NamedTuple):
         return Folder(space.io.child(name) if space else file_io.at(name), str(self.address))
 
 
-def locate(tx: Transaction, branch: Branch, node: str) -> State:
+def locate(tx: Transaction, branch: Branch, node: str, seen: State | None = None) -> State:
+    """A manifest that is still as it was `seen` is not parsed again."""
     address = branch.address._replace(node=node)
     known = nodes.of(tx, branch)
     if node not in known:
@@ -71,7 +72,8 @@ def locate(tx: Transaction, branch: Branch, node: str) -> State:
             f"{address} is a {known[node].kind} node, which has no dataset.",
             f"List the datasets with `holdover dataset ls {branch.address}`.",
         )
-    return State.of(address, datasets.find(tx, branch, node))
+    record = datasets.find(tx, branch, node)
+    return seen if seen and seen.record == record else State.of(address, record)
 
 
 def of_record(tx: Transaction, record: Record) -> State:

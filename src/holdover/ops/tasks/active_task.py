@@ -26,6 +26,7 @@ from holdover.slots.rereading import WORTH_KEEPING, Rereader
 if TYPE_CHECKING:
     from holdover.datasets.inputs import Rule
     from holdover.datasets.paging import Pager
+    from holdover.ops.datasets.states import State
 
 
 class ActiveTask:
@@ -58,6 +59,8 @@ class ActiveTask:
         self.closed = False
         self.pagers: dict[int, Pager] = {}
         """For each dataset that it has loaded, by id."""
+        self.last_loaded: dict[str, State] = {}
+        """Each dataset as it left it, by node. Others may have changed it since."""
         self.rules: dict[str, Rule] = {}
         """For each dataset that it has asked to load, by node."""
         self.blocks = Blocks()
