@@ -172,6 +172,22 @@ def test_a_purge_leaves_no_rows_to_read_and_no_half_undo(hold, orders, sync):
     assert (files(hold), cursor(hold)) == ([], 2)
 
 
+@pytest.mark.parametrize("purge", [("rm", "shop/sync", "page"), ("clear", "shop", "--yes")])
+def test_rows_go_back_without_a_purged_cursor_only_if_agreed(hold, orders, sync, main, purge):
+    sync(1)
+    task = sync(2)
+    before = ids(orders)
+    main("store", *purge, "--purge")
+    hold.set("shop/sync", "page", 2)
+    for attempt in (lambda: hold.undo(task), orders.undo):
+        with pytest.raises(ConfirmationError, match="purged"):
+            attempt()
+    assert ids(orders) == before
+
+    orders.undo(yes=True)
+    assert (ids(orders), cursor(hold)) == ([1], 2)
+
+
 def test_the_logs_and_a_task_tell_of_rows(hold, orders, main, write):
     orders.load(write("a.csv", "id,n\n1,1\n2,1\n"), keys="id")
     task = orders.load(write("b.csv", "id,n\n2,2\n3,2\n"))["task"]

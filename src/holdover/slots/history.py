@@ -6,7 +6,7 @@ A change lasts, and is in the log of an address, while a table in `_DETAILS` has
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from holdover.db.driver import Transaction
+from holdover.db.driver import Parameters, Transaction
 from holdover.model import authors
 from holdover.model.addresses import SHARED, Address
 from holdover.model.errors import NotFoundError
@@ -288,16 +288,27 @@ def follow_rename(tx: Transaction, branch: Branch, old: str, new: str) -> None:
 def purge(tx: Transaction, branch: Branch, address: Address) -> None:
     """Erase every past value at the address."""
     narrowed, at_node = _narrowed_to(address)
-    tx.run(f"DELETE FROM history WHERE {_OF_BRANCH}{narrowed}", branch.id, *at_node)
-    _drop_empty(tx, branch)
+    _erase(tx, branch, narrowed, [at_node])
 
 
 def purge_names(tx: Transaction, branch: Branch, box: Box, names: Iterable[str]) -> None:
+    places = [(box.node, box.scope, name.encode()) for name in names]
+    _erase(tx, branch, " AND node = ? AND scope = ? AND name = ?", places)
+
+
+def _erase(tx: Transaction, branch: Branch, narrowed: str, places: Iterable[Parameters]) -> None:
+    doomed = f"FROM history WHERE {_OF_BRANCH}{narrowed}"
+    given = [(branch.id, *place) for place in places]
     tx.run_many(
-        f"DELETE FROM history WHERE {_OF_BRANCH} AND node = ? AND scope = ? AND name = ?",
-        [(branch.id, box.node, box.scope, name.encode()) for name in names],
+        f"UPDATE changes SET lacks_edits = 1 WHERE id IN (SELECT change_id {doomed})", given
     )
+    tx.run_many(f"DELETE {doomed}", given)
     _drop_empty(tx, branch)
+
+
+def lacks_edits(tx: Transaction, change_id: int) -> bool:
+    """Whether a purge has erased some of what the change did to slots."""
+    return bool(tx.rows("SELECT 1 FROM changes WHERE id = ? AND lacks_edits = 1", change_id))
 
 
 def _drop_empty(tx: Transaction, branch: Branch) -> None:

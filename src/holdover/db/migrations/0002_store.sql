@@ -100,3 +100,6 @@ CREATE TABLE saves (
     change_id BIGINT PRIMARY KEY REFERENCES changes ON DELETE CASCADE,
     replaced TEXT NOT NULL
 );
+
+-- 1 once a purge has erased some of the change's edits, so that an undo cannot be whole.
+ALTER TABLE changes ADD COLUMN lacks_edits INTEGER;

@@ -28,7 +28,7 @@ def undo(
     """Put back the values and rows from before a change, or before `task:17`, as a new change.
 
     `yes` agrees to overwriting values that have moved since, to taking back later changes to the
-    same datasets, and to leaving out removed nodes.
+    same datasets, and to leaving out removed nodes and purged slots.
     """
 
     def work(tx: Transaction) -> Outcome:
@@ -75,6 +75,10 @@ def take_back(
         doubts.append(f"{wording.count(moved, 'name')} changed again after it")
     if gone:
         doubts.append(f"the data of the removed node {wording.listed(gone)} cannot return")
+    if rewind.has_rows and any(history.lacks_edits(tx, id_) for id_ in rewind.change_ids):
+        doubts.append(
+            "slots that were written with its rows have been purged, and stay as they are"
+        )
     question = f"Undo change {undone.number}, although {' and '.join(doubts)}?"
     outcome = recording.counted(branch.address, edits, dry_run=dry_run, blocked_by=blocked_by)
     outcome["skipped"], outcome["datasets"] = gone, rewind.preview(session)
