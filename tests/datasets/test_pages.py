@@ -149,3 +149,12 @@ def test_a_page_follows_a_dataset_that_was_made_again(hold, trades_file, rows):
         hold.save_template(trades_file(sync=sync, ledger=storage))
         assert ctx.dataset("ledger").load([{"id": 2}], keys="id")["inserted"] == 1
     assert rows() == [{"id": 2}]
+
+
+@pytest.mark.parametrize("blank", [None, "", " \t", "\x85", "\xa0\u3000"])
+def test_a_page_with_a_blank_key_is_refused(ledger, rows, blank):
+    with holdover.task("trades/sync") as ctx:
+        ctx.dataset("ledger").load([{"code": "a"}], keys="code")
+        with pytest.raises(InputError, match="no value for the key code"):
+            ctx.dataset("ledger").load([{"code": "b"}, {"code": blank}])
+    assert rows() == [{"code": "a"}]

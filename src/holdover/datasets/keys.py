@@ -14,6 +14,7 @@ from holdover.model.errors import InputError, suggestion
 from holdover.model.options import option
 
 INDEX = f"{RESERVED_PREFIX}_index"
+_FEW_ROWS = 1_000
 
 
 def required(incoming: Incoming, keys: Sequence[str], origin: str) -> tuple[str, ...]:
@@ -85,6 +86,9 @@ def _column(key: str, incoming: Incoming, origin: str) -> str:
 def _first_empty(key: pl.Series) -> int | None:
     key = key.alias("")  # or polars may see a pattern
     if key.dtype == pl.String:
+        # Python is quicker for a few, and takes for a space all that polars does.
+        if len(key) <= _FEW_ROWS and all(text and not text.isspace() for text in key.to_list()):
+            return None
         key = raw_tables.trimmed(key)
     elif key.dtype.is_float():
         key = key.fill_nan(None)
