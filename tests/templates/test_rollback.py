@@ -161,6 +161,19 @@ def test_it_says_what_becomes_of_datasets(hold, save):
         hold.rollback(removed)
 
 
+def test_it_names_the_rows_that_would_be_ahead_of_the_cursor(hold, remember):
+    remember("shop/sync", {"page": 1}, version="1")
+    change = hold.bump("shop/sync", "2", carry=True)["change"]
+    with holdover.task("shop/sync", version="2") as ctx:
+        ctx.dataset("orders").load([{"id": 2}])
+        ctx.store.private("page", "taskTemplate").set(2)
+    with pytest.raises(holdover.ConfirmationError, match="rows loaded since into shop/orders"):
+        hold.rollback(change)
+    hold.undo(f"task:{ctx.task_id}")
+    hold.rollback(change)
+    assert hold.get("shop/sync", "page") == 1
+
+
 def test_any_other_change_is_left_to_undo(main, hold):
     change = hold.set("mail/fetch", "uid", 1, create=True)["change"]
     assert f"store undo {change}" in main("template", "rollback", change, "-y", code=2).stderr

@@ -145,6 +145,19 @@ def slots_written_with(tx: Transaction, dataset_id: int) -> list[tuple[str, Scop
     return sorted((node, scope, name.decode()) for node, scope, name in rows)
 
 
+def loaded_by_writers(tx: Transaction, branch_id: int, after: int) -> list[tuple[str, str]]:
+    """Each dataset that a later task loaded, with each node whose slots that task wrote."""
+    return tx.rows(
+        """
+        SELECT DISTINCT e.node, h.node FROM changes c
+        JOIN dataset_history e ON e.change_id = c.id JOIN history h ON h.change_id = c.id
+        WHERE c.branch_id = ? AND c.id > ? AND c.task_id IS NOT NULL
+        """,
+        branch_id,
+        after,
+    )
+
+
 def old_manifests(tx: Transaction, dataset_id: int) -> list[str]:
     sql = "SELECT old_manifest FROM dataset_history WHERE dataset_id = ?"
     return [text for (text,) in tx.rows(sql + " AND old_manifest IS NOT NULL", dataset_id)]

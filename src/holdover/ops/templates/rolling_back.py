@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from holdover.catalog import branches, datasets, saves
+from holdover.catalog import branches, dataset_history, datasets, saves
 from holdover.catalog.saves import Save
 from holdover.db.driver import Transaction
 from holdover.model import addresses, wording
@@ -31,6 +31,8 @@ class _Return(NamedTuple):
     """What its boxes held before the save, under the ids that they had."""
     moved: int
     """How many names there have changed since."""
+    ahead: list[str]
+    """The datasets that were loaded as those names moved, whose rows stay."""
     doomed: list[str]
     """The datasets with rows that have no place in the old definition."""
     gone: list[str]
@@ -107,8 +109,11 @@ def _prepare(tx: Transaction, branch: Branch, part: Change, save: Save, dry_run:
     # Only an editor's run can have made a node that was in no definition.
     unsaved = {old for (old, _), held in data.items() if held} - old_nodes.keys()
     gone = [f"{branch.address}/{name}" for name in sorted({*unsaved, *save.lost_datasets})]
-    moved = len(contents.differences(left, present))
-    return _Return(branch, save, data, moved, doomed, gone, blocked_by)
+    moved = contents.differences(left, present)
+    movers = {edit.node for edit in moved}
+    loads = dataset_history.loaded_by_writers(tx, branch.id, part.id) if moved else []
+    ahead = sorted({f"{branch.address}/{dataset}" for dataset, node in loads if node in movers})
+    return _Return(branch, save, data, len(moved), ahead, doomed, gone, blocked_by)
 
 
 def _with_first_uses(branch: Branch, present: Definition, save: Save) -> Save:
@@ -164,6 +169,9 @@ def _doubts(returns: list[_Return]) -> str:
         count = wording.count(sum(back.moved for back in moved), "name")
         where = wording.listed((back.branch.address for back in moved), most=3)
         doubts.append(f"{count} changed again after it, in {where}")
+    if ahead := [dataset for back in returns for dataset in back.ahead]:
+        where = wording.listed(ahead, most=3)
+        doubts.append(f"rows loaded since into {where} are not taken back, so may be fetched twice")
     if doomed := [dataset for back in returns for dataset in back.doomed]:
         doubts.append(f"that deletes the dataset of {wording.listed(doomed)} for good")
     if gone := [address for back in returns for address in back.gone]:
