@@ -6,6 +6,7 @@ from contextlib import closing
 
 import holdover
 from holdover.catalog import branches, tasks
+from holdover.model import authors
 from holdover.model.addresses import Address
 from holdover.ops.session import Session
 
@@ -66,5 +67,6 @@ def _add_finished_tasks(store, count):
                 has_process=False,
                 signature_digest=os.urandom(32).hex(),
                 definition=None,
+                author=authors.current(),
             )
             tasks.end(tx, task.id, "successful", None)

@@ -118,3 +118,20 @@ def test_actors_and_reasons_are_scrubbed_and_literal(
         assert "[secret:TOKEN]" in shown
         assert "[bold]" in shown
         assert not re.search(f"{SECRET}|{SECRET[::-1]}|\x1b|\nchange 9", shown)
+
+
+def test_a_fleets_reason_keeps_one_templates_secret_from_the_others(hold, remember):
+    remember("a/step", {"n": 1}, secrets={"TOKEN": SECRET})
+    remember("b/step", {"n": 1})
+    hold.bump("*/step", "2", yes=True, reason=f"rotate {SECRET}")
+    hold.delete_template("a")
+    assert hold.log("b")[0]["reason"] == "rotate [secret:TOKEN]"
+
+
+def test_a_secret_in_a_reason_is_never_stored(hold, remember, sql):
+    remember("a/step", {"n": 1}, secrets={"TOKEN": SECRET}, reason=SECRET)
+    hold.set("a/step", "n", 2, reason=SECRET)
+    hold.dataset("a/rows").load([{"id": 1}], reason=SECRET)
+    hold.undo(hold.log("a")[0]["id"], reason=SECRET)
+    stored = sql("SELECT reason FROM tasks UNION SELECT reason FROM changes")
+    assert stored == [("[secret:TOKEN]",)]

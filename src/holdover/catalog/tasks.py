@@ -4,7 +4,8 @@ from typing import Any
 
 from holdover.catalog import messages
 from holdover.db.driver import Transaction
-from holdover.model import authors, jsontext
+from holdover.model import jsontext
+from holdover.model.authors import Author
 from holdover.model.errors import NotFoundError
 from holdover.model.records import Branch, Status, Task
 from holdover.template.definition import Definition
@@ -28,6 +29,7 @@ def create(
     has_process: bool,
     signature_digest: str,
     definition: Definition | None,
+    author: Author,
 ) -> Task:
     [row] = tx.rows(
         """
@@ -45,7 +47,7 @@ def create(
         int(has_process),
         signature_digest,
         None if definition is None else jsontext.dumps(definition),
-        *authors.current(),
+        *author,
     )
     return Task(*row)
 

@@ -6,9 +6,14 @@ A change lasts, and is in the log of an address, while a table in `_DETAILS` has
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+<<<<<<< Updated upstream
 from holdover.db.driver import Parameters, Transaction
 from holdover.model import authors
+=======
+from holdover.db.driver import Transaction
+>>>>>>> Stashed changes
 from holdover.model.addresses import SHARED, Address
+from holdover.model.authors import Author
 from holdover.model.errors import NotFoundError
 from holdover.model.records import Box, Branch, Change, Edit, NodeChange, Slot, Task
 
@@ -24,14 +29,14 @@ def _has_details(narrowed: str = "", tables: Iterable[str] = _DETAILS) -> str:
     return f"({' OR '.join(tests)})"
 
 
-def open_change(tx: Transaction, branch: Branch, action: str) -> int:
+def open_change(tx: Transaction, branch: Branch, action: str, author: Author) -> int:
     """A new outside change, to which the caller adds details."""
     [(change_id,)] = tx.rows(
         "INSERT INTO changes (branch_id, made_at, action, actor, command, reason)"
         " VALUES (?, {now}, ?, ?, ?, ?) RETURNING id",
         branch.id,
         action,
-        *authors.current(),
+        *author,
     )
     return int(change_id)
 
@@ -72,13 +77,12 @@ def record(
     tx: Transaction,
     branch: Branch,
     action: str,
+    author: Author,
     edits: list[Edit],
-    saved: Sequence[NodeChange] = (),
-) -> int | None:
-    """Record an outside change, and return its id. Changing nothing is no change."""
-    if not (edits or saved):
-        return None
-    change_id = open_change(tx, branch, action)
+    saved: Sequence[NodeChange],
+) -> int:
+    """Record an outside change, and return its id."""
+    change_id = open_change(tx, branch, action, author)
     _add(tx, change_id, edits)
     add_nodes(tx, change_id, saved)
     return change_id
@@ -171,12 +175,10 @@ def of_task(tx: Transaction, task_id: int) -> Change | None:
     return Change(*rows[0]) if rows else None
 
 
-def join(tx: Transaction, change_ids: Sequence[int]) -> int | None:
+def join(tx: Transaction, change_ids: Sequence[int], author: Author) -> None:
     """Make changes that were just recorded, each in its own branch, the parts of one."""
-    if len(change_ids) > 1:
-        sql = "UPDATE changes SET part_of = ? WHERE id = ?"
-        tx.run_many(sql, [(change_ids[0], part) for part in change_ids])
-    return change_ids[0] if change_ids else None
+    sql = "UPDATE changes SET part_of = ?, actor = ?, command = ?, reason = ? WHERE id = ?"
+    tx.run_many(sql, [(change_ids[0], *author, part) for part in change_ids])
 
 
 def get(tx: Transaction, change_id: int) -> Change:

@@ -82,8 +82,8 @@ def _empty(
     if task:
         states.advance(tx, state, Manifest(action="clear"), [], Tally(), task.task)
         return None
-    change_id = history.open_change(tx, branch, "dataset purge" if purge else "dataset clear")
-    secrets.record_those_in_author(tx, branch)
+    action = "dataset purge" if purge else "dataset clear"
+    change_id = history.open_change(tx, branch, action, secrets.masked_author(tx, branch))
     if purge:
         states.purge(tx, state, change_id)
         return None

@@ -51,10 +51,9 @@ def conclude(
         with suppress(SecretError):
             scrubber = masking.scrubber_for(tx, branch).including(also_secret)
             outcome["edits"] = views.of_edits(branch.address, edits, scrubber)
-    elif action:
-        outcome["change"] = history.record(tx, branch, action, edits, saved)
-        if outcome["change"]:
-            secrets.record_those_in_author(tx, branch)
+    elif action and (edits or saved):  # changing nothing is no change
+        author = secrets.masked_author(tx, branch)
+        outcome["change"] = history.record(tx, branch, action, author, edits, saved)
     if not (outcome["dry_run"] or question):
         cold_starts.note(tx, branch, outcome["change"], action or "purge", edits, saved)
     if question and not outcome["dry_run"]:
@@ -79,7 +78,9 @@ def joined(
         for key, value in part.items():
             if value is not None:
                 gathered[key].append(value)
-    whole: Any = {**parts[0], "dry_run": dry_run, "change": history.join(tx, gathered["change"])}
+    if len(change_ids := gathered["change"]) > 1:
+        history.join(tx, change_ids, secrets.masked_author(tx, None))
+    whole: Any = {**parts[0], "dry_run": dry_run, "change": next(iter(change_ids), None)}
     for key, values in gathered.items():
         if key in ("added", "changed", "removed"):
             whole[key] = sum(values)

@@ -10,6 +10,7 @@ from holdover.model.errors import ConfirmationError, NotFoundError
 from holdover.model.records import Branch, Change, Edit
 from holdover.ops import transactions
 from holdover.ops.history import recording, rows
+from holdover.ops.secrets import secrets
 from holdover.ops.session import Session
 from holdover.ops.slots import editing
 from holdover.ops.tasks import locking
@@ -86,7 +87,9 @@ def take_back(
     action = f"undo of {undone.number}"
     recording.conclude(tx, branch, outcome, edits, action, question if doubts and not yes else None)
     if rewind.has_rows and not dry_run:
-        outcome["change"] = change_id = outcome["change"] or history.open_change(tx, branch, action)
+        if (change_id := outcome["change"]) is None:
+            author = secrets.masked_author(tx, branch)
+            outcome["change"] = change_id = history.open_change(tx, branch, action, author)
         rewind.apply(change_id)
     return outcome
 

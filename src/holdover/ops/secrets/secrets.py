@@ -8,6 +8,7 @@ from holdover.catalog import branches, secrets
 from holdover.db import schema
 from holdover.db.driver import Transaction
 from holdover.model import addresses, authors, jsontext, values, wording
+from holdover.model.authors import Author
 from holdover.model.errors import ConfirmationError, InputError
 from holdover.model.records import Branch, SealedSecret
 from holdover.ops import config, transactions, views
@@ -81,8 +82,19 @@ def record_those_in(tx: Transaction, branch: Branch, json_texts: list[str]) -> N
     record(tx, branch, Scrubber(present).found_in(json_texts))
 
 
-def record_those_in_author(tx: Transaction, branch: Branch) -> None:
-    record_those_in(tx, branch, [jsontext.dumps(text) for text in authors.current() if text])
+def masked_author(
+    tx: Transaction, branch: Branch | None, also: Iterable[tuple[str, str]] = ()
+) -> Author:
+    """The author as it is stored, without the secrets of that template, or of any.
+
+    Nothing needs these words raw, and they outlast a purge and the record of a secret.
+    """
+    scrubber = masking.scrubber_for_input(tx, branch).including(also)
+    author = authors.current()
+    masked = Author(*map(scrubber.optional, author))
+    if branch and masked != author:  # it may be said again where the variable is not set
+        record_those_in(tx, branch, [jsontext.dumps(text) for text in author if text])
+    return masked
 
 
 def list_secrets(session: Session, template: str) -> list[SecretView]:

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 
 from holdover.catalog import branches, messages, nodes, tasks, tokens
 from holdover.db.driver import Transaction
-from holdover.model import values, wording
+from holdover.model import authors, values, wording
 from holdover.model.addresses import SHARED, Address
 from holdover.model.errors import InputError, UnauthorizedError
 from holdover.model.records import Branch, Task
@@ -64,6 +64,9 @@ def start(
         _require_room(tx, branch, is_exclusive, emptied)
         secrets.record(tx, branch, list(used.items()))
         retention.sweep(session, tx)
+        author = authors.current()
+        if author.reason:  # most starts have none, and are spared the work
+            author = secrets.masked_author(tx, branch, used.items())
         task = tasks.create(
             tx,
             branch,
@@ -74,9 +77,8 @@ def start(
             has_process=has_process,
             signature_digest=tokens.digest(signature),
             definition=definition if is_a_run else None,
+            author=author,
         )
-        if task.reason:
-            secrets.record_those_in_author(tx, branch)
         cold_starts.record(tx, task, address.node)
         for old in holders:
             if taken := messages.hand_over(tx, old.id, task.id, deferred=False):
