@@ -6,12 +6,7 @@ A change lasts, and is in the log of an address, while a table in `_DETAILS` has
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-<<<<<<< Updated upstream
 from holdover.db.driver import Parameters, Transaction
-from holdover.model import authors
-=======
-from holdover.db.driver import Transaction
->>>>>>> Stashed changes
 from holdover.model.addresses import SHARED, Address
 from holdover.model.authors import Author
 from holdover.model.errors import NotFoundError
