@@ -103,6 +103,8 @@ def text_if_unchanged(old: str | None, new: str) -> str:
     """What a slot must hold for `new` to be no change: `old`, if only the order of keys differs."""
     if old is None or old == new or len(old) != len(new) or "{" not in new:
         return new
+    if sum(old.encode()) != sum(new.encode()):  # most real changes are spared the parsing
+        return new
     return old if same(jsontext.loads(old), jsontext.loads(new)) else new
 
 
