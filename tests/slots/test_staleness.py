@@ -77,6 +77,7 @@ def test_a_box_is_stale_only_if_it_has_data_and_none_of_it_moves(hold, remember,
 
 def test_bad_requests_are_not_taken_for_health(main, remember):
     assert "no store" in main("store", "ls", "--stale", "1h").stderr
+    assert "no store" in main("store", "log").stderr
     task = remember("job/poll", {"page": 1})
     main("store", "ls", "--stale", "soon", code=2)
     main("store", "ls", f"task:{task}", "--stale", "1h", code=2)

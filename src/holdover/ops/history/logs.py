@@ -20,6 +20,8 @@ from holdover.slots import history
 def log(session: Session, address: str | None = None, *, limit: int = 50) -> list[ChangeView]:
     """The changes at an address or pattern, or else in the store, newest first and scrubbed."""
     target = None if address is None else addresses.parse(address, pattern=True)
+    if target is None:
+        session.say_if_missing()
     with session.db.read() as tx:
 
         @cache
