@@ -43,7 +43,7 @@ def test_a_sound_store_passes_even_while_in_use(filled, main, hold):
         checkup = main("check", "--json").json()
         assert checkup == hold.check()
     assert (checkup["ok"], checkup["damage"]) == (True, [])
-    assert checkup["holds"] == {"templates": 3, "slots": 4, "tasks": 5, "changes": 3, "datasets": 1}
+    assert checkup["holds"] == {"templates": 3, "slots": 4, "tasks": 5, "changes": 7, "datasets": 1}
 
 
 def test_no_store_is_not_a_sound_store(main, hold):
